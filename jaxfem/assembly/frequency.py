@@ -1,0 +1,29 @@
+"""The highest natural frequency of a body, which limits an explicit step."""
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxfem.assembly.body import Body
+from jaxfem.assembly.region import Region
+from jaxfem.solvers.krylov import largest_eigenvalue
+from jaxfem.tensors import IDENTITY, precision, total
+
+
+def highest_frequency(body: Body) -> tuple[Array, Array]:
+    """The highest angular frequency at rest, and the node whose own frequency is highest."""
+    stiffness, mobility = body.stiffness(), body.mobility
+    own_squares = mobility.max(axis=1) * stiffness.diagonal(body.node_count)
+    scale = own_squares.max()
+    weights = jnp.sqrt(mobility / jnp.where(scale > 0, scale, 1))
+
+    # The forces of a random pressure are rich in high modes, and they turn with the scene, so
+    # that a turned scene gets the very same steps.
+    def random_forces(region: Region) -> Array:
+        pressure = jax.random.normal(jax.random.key(0), region.volumes.shape)
+        return region.integrate_stress(pressure * IDENTITY, body.node_count)
+
+    start = weights * total(map(random_forces, body.regions))
+    start /= jnp.maximum(jnp.abs(start).max(), precision().tiny)
+    eigenvalue = largest_eigenvalue(lambda mode: weights * (stiffness @ (weights * mode)), start)
+    return jnp.sqrt(scale * eigenvalue), own_squares.argmax()

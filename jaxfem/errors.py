@@ -1,0 +1,51 @@
+"""The errors that jaxfem raises on purpose."""
+
+import difflib
+from collections.abc import Iterable
+from typing import Any
+
+_MOST_LISTED = 20
+
+
+class JaxfemError(Exception):
+    """Base of every error whose message is meant for the user."""
+
+
+class InputError(JaxfemError, ValueError):
+    """An argument, a name or a file that cannot be used."""
+
+
+class ParameterError(InputError):
+    """A parameter of the wrong kind or outside its range."""
+
+
+class MeshError(InputError):
+    """A mesh, or a mesh file, that does not describe a solid."""
+
+
+class ConfigError(InputError):
+    """A config file that cannot be turned into a job."""
+
+
+class SimulationError(JaxfemError, RuntimeError):
+    """A run that failed on the way. `run` holds its status and the frames it finished."""
+
+    def __init__(self, message: str, run: Any = None) -> None:
+        super().__init__(message)
+        self.run = run
+
+
+class FitError(JaxfemError, RuntimeError):
+    """A fit that has no result to give."""
+
+
+def unknown(kind: str, name: object, known: Iterable[str]) -> str:
+    """The message for a name that is not among `known`, with the nearest one that is."""
+    names = list(known)
+    if not names:
+        return f"unknown {kind} {name!r}; there are none"
+    by_folded = {known_name.casefold(): known_name for known_name in names}
+    nearest = difflib.get_close_matches(str(name).casefold(), by_folded, n=1, cutoff=0.5)
+    hint = f"did you mean {by_folded[nearest[0]]!r}? " if nearest else ""
+    listed = ", ".join(names[:_MOST_LISTED]) + (", …" if len(names) > _MOST_LISTED else "")
+    return f"unknown {kind} {name!r}; {hint}(known: {listed})"

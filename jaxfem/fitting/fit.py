@@ -1,0 +1,140 @@
+"""Find the parameters that make a residual small."""
+
+import dataclasses
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import optax
+from scipy.stats import qmc
+
+from jaxfem.errors import FitError, InputError
+from jaxfem.fitting.coordinates import Coordinates
+from jaxfem.fitting.gradient_descent import GradientDescent
+from jaxfem.fitting.levenberg_marquardt import LevenbergMarquardt
+from jaxfem.fitting.problem import Outcome, Problem, cost_of
+from jaxfem.fitting.uncertainty import errors_and_correlation
+from jaxfem.paths import replace
+
+_FEW_PARAMETERS = 20
+_MOST_STARTS = 8
+_SPREAD = np.log(3)  # further starts lie within a factor of 3 of the first
+_SAME_POINT = 0.02
+
+
+class Iterate(NamedTuple):
+    """What a callback is given at each iteration. Both counts begin at 0."""
+
+    start: int
+    iteration: int
+    values: dict[str, Any]
+    cost: float
+
+
+class Start(NamedTuple):
+    """One descent: where it began and ended, its cost at each iteration, and whether it found the result."""
+
+    initial: dict[str, Any]
+    values: dict[str, Any]
+    costs: list[float]
+    agrees: bool
+
+
+@dataclasses.dataclass(frozen=True)
+class FitResult:
+    """The best of all starts. `cost` is half the sum of the squared residuals.
+
+    `errors` are standard errors, and `correlation` is in the order of `values`. Both take the
+    residuals to be independent, and are None for more than 20 numbers.
+    """
+
+    values: dict[str, Any]
+    errors: dict[str, Any] | None
+    correlation: np.ndarray | None
+    cost: float
+    rms: float
+    converged: bool
+    model: Any = dataclasses.field(repr=False)
+    starts: list[Start] = dataclasses.field(repr=False)
+
+
+def fit(
+    residual: Callable[[Any], Any],
+    model: Any,
+    start: Mapping[str, Any],
+    optimizer: optax.GradientTransformation | LevenbergMarquardt | None = None,
+    *,
+    bounds: Mapping[str, tuple[float, float]] | None = None,
+    starts: int | None = None,
+    max_iterations: int | None = None,
+    seed: int = 0,
+    callback: Callable[[Iterate], None] | None = None,
+) -> FitResult:
+    """Minimise the squares of `residual(model)` over the values at the paths in `start`.
+
+    `model` may also be a material. The optimiser is Levenberg–Marquardt for up to 20 numbers and
+    L-BFGS for more, unless one is given. `bounds` narrows the parameters' declared ranges.
+    By default a few parameters get further starts, up to 8, until two have found the best point.
+    """
+    for name, count in {"starts": starts, "max_iterations": max_iterations}.items():
+        if count is not None and not (isinstance(count, int) and count >= 1):
+            raise InputError(f"{name} must be a positive whole number, not {count!r}")
+    coordinates = Coordinates(model, start, bounds or {})
+    few = coordinates.size <= _FEW_PARAMETERS
+    problem = Problem(residual, model, coordinates)
+    first = problem.residuals(np.zeros(coordinates.size))
+    if not len(first) or cost_of(first) == np.inf:
+        residual(replace(model, coordinates.values(np.zeros(coordinates.size))))  # outside jit, a run says why
+        raise FitError(f"at the start the residual has {len(first)} entries, {np.sum(~np.isfinite(first))} not finite")
+    method = _method(optimizer or (LevenbergMarquardt() if few else optax.lbfgs()), problem, cost_of(first))
+
+    def plain(values: Mapping[str, Any]) -> dict[str, Any]:
+        return {path: np.asarray(value) if np.ndim(value) else float(value) for path, value in values.items()}
+
+    outcomes: list[Outcome] = []
+    trails: list[tuple[np.ndarray, list[float]]] = []
+
+    def watch(point: np.ndarray, cost: float) -> bool:
+        costs = trails[-1][1]
+        if callback:
+            callback(Iterate(len(outcomes), len(costs), plain(coordinates.values(point)), cost))
+        costs.append(cost)
+        return any(known.converged and _same(point, known.point) and cost >= known.cost for known in outcomes)
+
+    for origin in _origins(coordinates.size, starts or (_MOST_STARTS if few else 1), seed):
+        trails.append((origin, []))
+        outcomes.append(method.descend(problem, origin, max_iterations, watch))
+        best = min(outcomes, key=lambda outcome: outcome.cost)
+        agreeing = [_same(outcome.point, best.point) for outcome in outcomes]
+        if starts is None and sum(agreeing) >= 2:
+            break
+
+    errors = correlation = None
+    if few:
+        spreads, correlation = errors_and_correlation(problem.jacobian(best.point), best.cost)
+        errors = plain(coordinates.split(spreads * coordinates.slopes(best.point)))
+    values = coordinates.values(best.point)
+    tried = [
+        Start(plain(coordinates.values(origin)), plain(coordinates.values(outcome.point)), costs, agrees)
+        for (origin, costs), outcome, agrees in zip(trails, outcomes, agreeing, strict=True)
+    ]
+    rms = float(np.sqrt(2 * best.cost / len(first)))
+    return FitResult(plain(values), errors, correlation, best.cost, rms, best.converged, replace(model, values), tried)
+
+
+def _method(optimizer: Any, problem: Problem, first_cost: float) -> LevenbergMarquardt | GradientDescent:
+    if isinstance(optimizer, LevenbergMarquardt):
+        return optimizer
+    if isinstance(optimizer, optax.GradientTransformation):
+        return GradientDescent(optimizer, problem, first_cost)
+    raise InputError(f"optimizer must be an optax optimiser or LevenbergMarquardt(), not {optimizer!r}")
+
+
+def _origins(size: int, count: int, seed: int) -> Iterator[np.ndarray]:
+    """The given start, then a Latin hypercube around it."""
+    yield np.zeros(size)
+    yield from _SPREAD * (2 * qmc.LatinHypercube(size, seed=seed).random(count - 1) - 1)
+
+
+def _same(a: np.ndarray, b: np.ndarray) -> bool:
+    return bool(np.abs(a - b).max() < _SAME_POINT)

@@ -1,0 +1,62 @@
+"""`stage`: the one hint that jaxfem gives the compiler.
+
+On the CPU, XLA compiles one loop for each output array and recomputes in each whatever the
+outputs share. A material law has fifteen outputs that share nearly everything, so left alone it
+runs four times slower, and its derivatives take minutes to compile. The only operation for which
+XLA emits one loop with several outputs is a reduction of several operands. `stage` is the
+identity, written on the CPU as such a reduction: the maximum over two copies of each array.
+`lax.optimization_barrier` is removed before fusion there, and `lax.cond` keeps the loops apart.
+"""
+
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jax.extend.core import Primitive
+from jax.interpreters import ad, batching, mlir
+
+Tree = TypeVar("Tree")
+
+_stage = Primitive("stage")
+_stage.multiple_results = True
+
+
+def stage(tree: Tree) -> Tree:
+    """Return `tree`, a pytree of floats of one shape, computed once and in a single loop."""
+    leaves, structure = jax.tree.flatten(tree)
+    dtype = jnp.result_type(float, *leaves)
+    shape = jnp.broadcast_shapes(*map(jnp.shape, leaves))
+    return structure.unflatten(_stage.bind(*(jnp.broadcast_to(jnp.asarray(x, dtype), shape) for x in leaves)))
+
+
+def _one_loop(*arrays: Array) -> list[Array]:
+    if len(arrays) == 1 or arrays[0].size <= 1:
+        return list(arrays)
+    copies = [lax.broadcast(array, (2,)) for array in arrays]
+    lowest = [np.array(-np.inf, array.dtype) for array in arrays]
+    return lax.reduce(copies, lowest, lambda left, right: list(map(lax.max, left, right)), (0,))
+
+
+def _stage_nonzero(arrays: Any) -> list[Any]:
+    present = [array for array in arrays if type(array) is not ad.Zero]
+    staged = iter(_stage.bind(*present) if present else ())
+    return [array if type(array) is ad.Zero else next(staged) for array in arrays]
+
+
+def _batch(arrays: Any, axes: Any) -> tuple[list[Array], list[int | None]]:
+    # Entries that do not vary over the batch stay as they are, rather than being spread over it.
+    varying = [jnp.moveaxis(array, axis, 0) for array, axis in zip(arrays, axes, strict=True) if axis is not None]
+    staged = iter(_stage.bind(*varying))
+    outputs = [array if axis is None else next(staged) for array, axis in zip(arrays, axes, strict=True)]
+    return outputs, [None if axis is None else 0 for axis in axes]
+
+
+_stage.def_impl(lambda *arrays: list(arrays))
+_stage.def_abstract_eval(lambda *types: list(types))
+ad.primitive_jvps[_stage] = lambda primals, tangents: (_stage.bind(*primals), _stage_nonzero(tangents))
+ad.primitive_transposes[_stage] = lambda cotangents, *_: _stage_nonzero(cotangents)
+batching.primitive_batchers[_stage] = _batch
+mlir.register_lowering(_stage, lambda _, *arrays: list(arrays))
+mlir.register_lowering(_stage, mlir.lower_fun(_one_loop, multiple_results=True), platform="cpu")

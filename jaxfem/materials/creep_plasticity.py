@@ -1,0 +1,81 @@
+"""Corotational plasticity with yield, creep and a maximum."""
+
+from typing import Any, Self
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxfem.fusion import stage
+from jaxfem.materials.base import Isotropic, material_parameter
+from jaxfem.materials.kinematics import Corotational, Kinematics
+from jaxfem.parameters import Value, option
+from jaxfem.tensors import Scalar, Symmetric, Tensor, safe_sqrt, total
+
+
+class CreepPlasticity(Isotropic):
+    """Elastic strain beyond `yield_strain` turns plastic at the rate `creep`, up to `max_plastic`.
+
+    The history is the plastic strain.
+    """
+
+    yield_strain: Value = material_parameter(at_least=0)
+    creep: Value = material_parameter(at_least=0)
+    max_plastic: Value = material_parameter(at_least=0)
+    rotation: str = option("polar", "gram_schmidt")
+    norm: str = option("tensor", "voigt")
+    switch: str = option("continuous", "hard")
+    force: str = option("conservative", "warped")
+
+    @classmethod
+    def opentissue(cls, *arguments: Any, **named: Any) -> Self:
+        """The law exactly as OpenTissue has it. Any option can be overridden."""
+        original = {"rotation": "gram_schmidt", "norm": "voigt", "switch": "hard", "force": "warped"}
+        return cls(*arguments, **(original | named))
+
+    @property
+    def strain_measure(self) -> Kinematics:
+        return Corotational(self.rotation, self.force)
+
+    def initial_history(self) -> Symmetric:
+        return Symmetric.zero()
+
+    def update(self, gradient: Tensor, history: Symmetric, dt: Scalar) -> tuple[Tensor, Symmetric]:
+        strain, to_piola = self.strain_measure(gradient)
+        plastic = stage(self.flow(strain, history, dt))
+        return to_piola(self.hooke(strain - plastic)), plastic
+
+    def flow(self, strain: Symmetric, plastic: Symmetric, dt: Scalar) -> Symmetric:
+        """The plastic strain after a step."""
+        elastic = strain - plastic
+        size = self._size(elastic)
+        share = jnp.minimum(dt * self.creep, 1)
+        if self.switch == "continuous":  # flow stops at the yield surface
+            share = jnp.minimum(share, 1 - _shrinkage(size, self.yield_strain))
+        plastic = plastic + jnp.where(size > self.yield_strain, share, 0) * elastic
+        return plastic * _shrinkage(self._size(plastic), self.max_plastic)
+
+    def stored_energy(self, gradient: Tensor, history: Symmetric) -> Array:
+        return self.elastic_energy(self.strain_measure(gradient)[0] - history)
+
+    def plastic_strain(self, history: Symmetric) -> Array:
+        return self._size(history)
+
+    def why_not_fittable(self, name: str) -> str | None:
+        if name == "yield_strain" and self.switch == "hard":
+            return (
+                'with switch="hard" the flow jumps at yield, so the derivative with respect to it is exactly '
+                'zero. Use switch="continuous"'
+            )
+        return None
+
+    def _size(self, strain: Symmetric) -> Array:
+        if self.norm == "tensor":
+            return strain.norm
+        squares = [entry * entry for entry in strain.entries]
+        return safe_sqrt(total(squares[:3]) + 4 * total(squares[3:]))
+
+
+def _shrinkage(size: Array, limit: Array) -> Array:
+    """min(limit / size, 1), with finite derivatives where the size is zero."""
+    exceeds = size > limit
+    return jnp.where(exceeds, limit / jnp.where(exceeds, size, 1), 1)

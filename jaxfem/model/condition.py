@@ -1,0 +1,33 @@
+"""What all conditions share, and the one that sets the start."""
+
+import abc
+
+import equinox as eqx
+
+from jaxfem.errors import ParameterError
+from jaxfem.mesh import Mesh
+from jaxfem.parameters import Declared, Value, parameter, shape_at_one_time
+
+
+class Condition(Declared):
+    @abc.abstractmethod
+    def check_on(self, mesh: Mesh) -> None:
+        """Raise if this condition does not fit the mesh."""
+
+
+def check_one_or_each(name: str, value: Value, rank: int, mesh: Mesh, node_set: str | None) -> None:
+    """Raise unless `value` is one value of that `rank`, or one for each node of the set."""
+    shape, count = shape_at_one_time(value), len(mesh.nodes(node_set))
+    if len(shape) > rank and shape[0] != count:
+        owner = "the mesh" if node_set is None else f"the set {node_set!r}"
+        raise ParameterError(f"{name} has values for {shape[0]} nodes, but {owner} has {count}")
+
+
+class InitialVelocity(Condition):
+    """The velocity at the start: one vector, or one for each node of `set` (of the mesh by default)."""
+
+    vector: Value = parameter(shapes=((3,), (None, 3)))
+    set: str | None = eqx.field(static=True, default=None)
+
+    def check_on(self, mesh: Mesh) -> None:
+        check_one_or_each("vector", self.vector, 1, mesh, self.set)

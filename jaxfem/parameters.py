@@ -1,0 +1,204 @@
+"""Declared parameters: their ranges and shapes, and values that vary by cell or in time."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from collections.abc import Iterator
+from typing import Any, TypeAlias
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxfem.errors import ParameterError, unknown
+
+Value: TypeAlias = Any
+"""Given as numbers, a `PerCell` or a `Curve`; numbers are held as an array."""
+
+Shape: TypeAlias = tuple[int | None, ...]
+"""An array's shape, with None for an axis of any length."""
+
+
+def is_traced(*trees: Any) -> bool:
+    """Whether any value is unknown because a JAX transformation is tracing it."""
+    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(trees))
+
+
+def as_floats(value: Any) -> Any:
+    """Numbers as an array of JAX's default float. Anything else is left for validation to name."""
+    if is_traced(value):
+        return value if isinstance(value, eqx.Module) else jnp.asarray(value, float)
+    try:
+        array = np.asarray(value)
+    except ValueError:
+        return value
+    if array.dtype.kind not in "iuf":
+        return value
+    with jax.ensure_compile_time_eval():  # so that it can be checked even inside `jit`
+        return jnp.asarray(array, float)
+
+
+@dataclasses.dataclass(frozen=True)
+class Bounds:
+    """An interval that excludes its ends, unless it `includes_lower`."""
+
+    lower: float = -math.inf
+    upper: float = math.inf
+    includes_lower: bool = False
+
+    def contains(self, value: Any) -> Any:
+        return ((value >= self.lower) if self.includes_lower else (value > self.lower)) & (value < self.upper)
+
+    def __str__(self) -> str:
+        limits = []
+        if self.lower > -math.inf:
+            limits.append(f"{'at least' if self.includes_lower else 'above'} {self.lower:g}")
+        limits.append(f"below {self.upper:g}" if self.upper < math.inf else "finite")
+        return " and ".join(limits)
+
+
+@dataclasses.dataclass(frozen=True)
+class Declaration:
+    """What a parameter accepts."""
+
+    bounds: Bounds
+    shapes: tuple[Shape, ...]
+    varies: type | None
+    optional: bool
+
+    def check(self, name: str, value: Any) -> None:
+        if value is None and self.optional:
+            return
+        varying = self.varies is not None and isinstance(value, self.varies)
+        array = value.values if varying else value
+        if not isinstance(array, Array):
+            raise ParameterError(f"{name} must be {self._expected()}, not {value!r}")
+        shape = array.shape[1:] if varying else array.shape
+        if not any(_fits(shape, allowed) for allowed in self.shapes):
+            raise ParameterError(f"{name} must be {self._expected()}, not an array of shape {shape}")
+        if is_traced(array):
+            return
+        numbers = np.asarray(array)
+        outside = np.argwhere(~self.bounds.contains(numbers))
+        if len(outside):
+            index = tuple(outside[0])
+            place = f" at index {', '.join(map(str, index))}" if index else ""
+            raise ParameterError(f"{name} must be {self.bounds}, not {numbers[index]:g}{place}")
+
+    def _expected(self) -> str:
+        kinds = [
+            f"an array of shape {str(shape).replace('None', 'n')}" if shape else "a number" for shape in self.shapes
+        ]
+        return " or ".join(kinds + ([f"a {self.varies.__name__}"] if self.varies else []))
+
+
+def _fits(shape: tuple[int, ...], allowed: Shape) -> bool:
+    return len(shape) == len(allowed) and all(want in (None, have) for have, want in zip(shape, allowed, strict=True))
+
+
+def parameter(
+    *,
+    above: float = -math.inf,
+    at_least: float | None = None,
+    below: float = math.inf,
+    shapes: tuple[Shape, ...] = ((),),
+    varies: type | None = None,
+    **field: Any,
+) -> Any:
+    """Declare a field of a `Declared` class as a number that can be differentiated and fitted.
+
+    `varies` is `PerCell` or `Curve` if the value may be one. A default of None makes it optional.
+    """
+    bounds = Bounds(above, below) if at_least is None else Bounds(at_least, below, includes_lower=True)
+    declaration = Declaration(bounds, shapes, varies, optional=field.get("default", ...) is None)
+    return eqx.field(converter=as_floats, metadata={"declaration": declaration}, **field)
+
+
+def option(*choices: str) -> Any:
+    """Declare a field of a `Declared` class as one of several names, the first by default."""
+    return eqx.field(static=True, default=choices[0], metadata={"choices": choices})
+
+
+class Declared(eqx.Module):
+    """A pytree that checks its declared fields when it is made and when one is replaced."""
+
+    def __check_init__(self) -> None:
+        for field in dataclasses.fields(self):
+            value = getattr(self, field.name)
+            if "declaration" in field.metadata:
+                field.metadata["declaration"].check(field.name, value)
+            if "choices" in field.metadata and value not in field.metadata["choices"]:
+                raise ParameterError(unknown(field.name, value, field.metadata["choices"]))
+        self.check()
+
+    def check(self) -> None:
+        """Raise if the fields, each valid alone, do not go together. Values may be traced."""
+
+    def why_not_fittable(self, name: str) -> str | None:
+        """The reason why no fit can find the parameter `name`, if there is one."""
+        return None
+
+
+class PerCell(Declared):
+    """A material parameter with one value for each cell, in the mesh's order."""
+
+    values: Value = parameter(shapes=((None,),))
+
+
+class Curve(Declared):
+    """A value that is linear between `times` and constant before and after them."""
+
+    times: Value = parameter(shapes=((None,),))
+    values: Value = parameter(shapes=((None,), (None, None), (None, None, None)))
+
+    def check(self) -> None:
+        if len(self.times) != len(self.values) or len(self.times) < 2:
+            raise ParameterError(
+                "a Curve needs at least two times and one value for each, "
+                f"not {len(self.times)} times and {len(self.values)} values"
+            )
+        check_increasing("the times of a Curve", self.times)
+
+    def __call__(self, time: Any) -> Array:
+        after = jnp.searchsorted(self.times, time, side="right", method="scan_unrolled")
+        after = jnp.clip(after, 1, len(self.times) - 1)
+        share = (time - self.times[after - 1]) / (self.times[after] - self.times[after - 1])
+        share = jnp.where(share < 0, 0, jnp.where(share > 1, 1, share))
+        return (1 - share) * self.values[after - 1] + share * self.values[after]
+
+
+def check_increasing(name: str, times: Array) -> None:
+    if is_traced(times):
+        return
+    numbers = np.asarray(times)
+    for index in np.flatnonzero(np.diff(numbers) <= 0)[:1]:
+        raise ParameterError(
+            f"{name} must increase, but {numbers[index + 1]:g} follows {numbers[index]:g} at index {index + 1}"
+        )
+
+
+def at_time(value: Value, time: Any) -> Array:
+    """The value of a constant or of a `Curve`."""
+    return value(time) if isinstance(value, Curve) else value
+
+
+def shape_at_one_time(value: Value) -> tuple[int, ...]:
+    return value.values.shape[1:] if isinstance(value, Curve) else value.shape
+
+
+def declared_values(tree: Any, prefix: str = "") -> Iterator[tuple[str, Array, Bounds]]:
+    """The dotted path, numbers and bounds of every declared parameter in `tree`."""
+    if isinstance(tree, tuple | dict):
+        for key, child in tree.items() if isinstance(tree, dict) else enumerate(tree):
+            yield from declared_values(child, f"{prefix}{key}.")
+    elif isinstance(tree, Declared):
+        for field in dataclasses.fields(tree):
+            value, declaration = getattr(tree, field.name), field.metadata.get("declaration")
+            if declaration is None:
+                yield from declared_values(value, f"{prefix}{field.name}.")
+            elif value is not None:
+                numbers = value.values if isinstance(value, PerCell | Curve) else value
+                yield prefix + field.name, numbers, declaration.bounds

@@ -1,0 +1,113 @@
+"""Dotted paths such as "material.young" or "conditions.1.vector.2": one name for a value everywhere."""
+
+import copy
+import dataclasses
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeVar
+
+import jax
+from jax import Array
+
+from jaxfem.errors import InputError, ParameterError, unknown
+from jaxfem.parameters import Bounds, Declared, PerCell, as_floats, is_traced
+
+Root = TypeVar("Root")
+
+
+def split_path(path: str, names: Iterable[str], place: str) -> tuple[str, str]:
+    """The one of `names` that begins `path`, and the rest. A name may itself hold dots."""
+    names = list(names)
+    matches = [name for name in names if path == name or path.startswith(f"{name}.")]
+    if not matches:
+        raise InputError(f"{place}: {unknown('name', path.partition('.')[0], names)}")
+    name = max(matches, key=len)
+    return name, path[len(name) + 1 :]
+
+
+def lookup(root: Any, path: str) -> Any:
+    """The value at `path`."""
+    return _trail(root, path)[-1][1]
+
+
+def replace(root: Root, changes: Mapping[str, Any]) -> Root:
+    """A copy of `root` with new values at the given paths, checked as a new object would be.
+
+    An array given for a material parameter becomes a `PerCell`.
+    """
+    touched: dict[str, None] = {}
+    for path, value in changes.items():
+        trail = _trail(root, path)
+        for depth in reversed(range(1, len(trail))):
+            value = _with_child(trail[depth - 1][1], trail[depth][0], value, path)
+            touched[".".join(name for name, _ in trail[1:depth])] = None
+        root = value
+    # Checked last, and innermost first, since two changes may be valid only together.
+    for path in sorted(touched, key=len, reverse=True):
+        owner = lookup(root, path) if path else root
+        if isinstance(owner, Declared):
+            try:
+                Declared.__check_init__(owner)
+            except InputError as error:
+                raise type(error)(f"{path}: {error}" if path else str(error)) from None
+    return root
+
+
+def fitting_bounds(root: Any, path: str) -> Bounds:
+    """The declared bounds of the parameter at `path`, or an error if it cannot be fitted."""
+    trail = _trail(root, path)
+    for (_, owner), (name, _) in zip(trail, trail[1:], strict=False):
+        if isinstance(owner, Declared) and (declaration := _field(owner, name).metadata.get("declaration")):
+            if reason := owner.why_not_fittable(name):
+                raise ParameterError(f"{path} cannot be fitted: {reason}")
+            return declaration.bounds
+    raise ParameterError(f"{path} cannot be fitted: it is not a numerical parameter")
+
+
+def _trail(root: Any, path: str) -> list[tuple[str, Any]]:
+    """The name and value of everything on the way from `root` to the end of `path`."""
+    trail, rest = [("", root)], path
+    while rest or len(trail) == 1:
+        owner = trail[-1][1]
+        name, rest = split_path(rest, _names(owner), f"in {path!r}")
+        if isinstance(owner, dict):
+            trail.append((name, owner[name]))
+        else:
+            trail.append((name, getattr(owner, name) if dataclasses.is_dataclass(owner) else owner[int(name)]))
+    return trail
+
+
+def _names(owner: Any) -> list[str]:
+    if dataclasses.is_dataclass(owner):
+        return [field.name for field in dataclasses.fields(owner) if not field.metadata.get("internal")]
+    if isinstance(owner, dict):
+        return list(owner)
+    indexable = isinstance(owner, tuple) or (isinstance(owner, Array) and owner.ndim > 0)
+    return [str(index) for index in range(len(owner))] if indexable else []
+
+
+def _field(owner: Any, name: str) -> dataclasses.Field:
+    return next(field for field in dataclasses.fields(owner) if field.name == name)
+
+
+def _with_child(owner: Any, name: str, value: Any, path: str) -> Any:
+    if isinstance(owner, dict):
+        return owner | {name: value}
+    if isinstance(owner, tuple):
+        return (*owner[: int(name)], value, *owner[int(name) + 1 :])
+    if isinstance(owner, Array):
+        entry = as_floats(value)
+        if not isinstance(entry, Array) or entry.shape != owner.shape[1:]:
+            raise ParameterError(f"{path} must be numbers of shape {owner.shape[1:]}, not {value!r}")
+        if is_traced(owner, entry):
+            return owner.at[int(name)].set(entry)
+        with jax.ensure_compile_time_eval():
+            return owner.at[int(name)].set(entry)
+    metadata = _field(owner, name).metadata
+    if converter := metadata.get("converter"):
+        value = converter(value)
+    declaration = metadata.get("declaration")
+    if declaration and declaration.varies is PerCell and isinstance(value, Array):
+        value = PerCell(value) if value.ndim == len(declaration.shapes[0]) + 1 else value
+    changed = copy.copy(owner)
+    object.__setattr__(changed, name, value)
+    return changed

@@ -1,0 +1,1 @@
+"""Solvers and loops over plain arrays."""

@@ -1,0 +1,130 @@
+"""Loops whose reverse-mode derivatives need little memory."""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jax.custom_derivatives import SymbolicZero
+
+from jaxfem.solvers.linear_map import linear_map
+
+Step: TypeAlias = Callable[[Any, Array, Any], Any]
+
+_LONGEST_PLAIN_SCAN = 48
+_CHECKPOINTS = 32
+
+
+def blocked_scan(function: Callable[[Any, Any], tuple[Any, Any]], carry: Any, inputs: Array) -> tuple[Any, Any]:
+    """`lax.scan` whose gradient keeps about 2√n carries rather than n, for one more forward pass."""
+    length = len(inputs)
+    if length <= _LONGEST_PLAIN_SCAN:
+        return lax.scan(function, carry, inputs)
+    root = math.isqrt(length)
+    size = min(range(root // 2, 2 * root), key=lambda size: (-length % size, abs(size - root)))
+    padding = -length % size
+
+    def unless_padding(carry: Any, index: Array) -> tuple[Any, Any]:
+        if not padding:
+            return function(carry, inputs[index])
+        advance = functools.partial(function, carry, inputs[jnp.minimum(index, length - 1)])
+        blank = jax.tree.map(jnp.zeros_like, jax.eval_shape(advance)[1])
+        return lax.cond(index < length, advance, lambda: (carry, blank))
+
+    block = jax.checkpoint(functools.partial(lax.scan, unless_padding), prevent_cse=False)
+    carry, outputs = lax.scan(block, carry, jnp.arange(length + padding).reshape(-1, size))
+    return carry, jax.tree.map(lambda rows: rows.reshape(length + padding, *rows.shape[2:])[:length], outputs)
+
+
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
+def repeat(step: Step, count: Array, constants: Any, carry: Any) -> Any:
+    """Apply `carry = step(constants, index, carry)` `count` times, where `count` may be traced.
+
+    JAX cannot reverse a loop of unknown length; this one reverses itself, in constant memory.
+    `step` must take every traced value through `constants`.
+    """
+    return _loop(step, constants, 0, count, carry)
+
+
+def _loop(step: Step, constants: Any, first: Any, last: Array, carry: Any) -> Any:
+    return lax.fori_loop(jnp.asarray(first, last.dtype), last, functools.partial(step, constants), carry)
+
+
+def _floats(tree: Any) -> Any:
+    return eqx.filter(tree, eqx.is_inexact_array)
+
+
+@functools.partial(repeat.defjvp, symbolic_zeros=True)
+def _repeat_jvp(step: Step, primals: tuple[Any, ...], tangents: tuple[Any, ...]) -> tuple[Any, Any]:
+    _, constants, carry = primals
+    _, constant_tangents, carry_tangents = tangents
+    # Only the constants that vary are differentiated: the geometry usually does not.
+    varies = jax.tree.map(lambda tangent: not isinstance(tangent, SymbolicZero), constant_tangents)
+
+    def vary(function: Callable[[Any, Any], Any], constants: Any, carry: Any) -> tuple[Callable, tuple[Any, Any]]:
+        def of_floats(varying: Any, floats: Any) -> Any:
+            return _floats(function(eqx.combine(varying, constants), eqx.combine(floats, carry)))
+
+        return of_floats, (eqx.filter(constants, varies), _floats(carry))
+
+    def forward(primals: tuple[Any, ...], tangents: tuple[Any, Any]) -> Any:
+        count, *arguments = primals
+        function, point = vary(lambda constants, carry: _loop(step, constants, 0, count, carry), *arguments)
+        return jax.jvp(function, point, tangents)[1]
+
+    def backward(primals: tuple[Any, ...], cotangent: Any) -> tuple[Any, Any]:
+        count, constants, carry = primals
+
+        def step_back(index: Array, before: Any, cotangents: tuple[Any, Any]) -> tuple[Any, Any]:
+            function, point = vary(lambda constants, carry: step(constants, index, carry), constants, before)
+            from_step, cotangent = jax.vjp(function, *point)[1](cotangents[1])
+            return jax.tree.map(jnp.add, cotangents[0], from_step), cotangent
+
+        nothing_yet = jax.tree.map(jnp.zeros_like, eqx.filter(constants, varies))
+        return _reverse(functools.partial(_loop, step, constants), step_back, count, carry, (nothing_yet, cotangent))
+
+    def dense(primal: Array, tangent: Any) -> Array | None:
+        if not eqx.is_inexact_array(primal):
+            return None
+        return jnp.zeros_like(primal) if isinstance(tangent, SymbolicZero) else tangent
+
+    inputs = (eqx.filter(constant_tangents, varies), jax.tree.map(dense, carry, carry_tangents))
+    outputs = linear_map(forward, backward, primals, inputs, like=_floats(carry))
+    integers = jax.tree.map(lambda leaf: np.zeros(leaf.shape, jax.dtypes.float0), carry)
+    return repeat(step, *primals), eqx.combine(outputs, integers)
+
+
+def _reverse(advance: Callable, step_back: Callable, count: Array, first: Any, cotangents: Any) -> Any:
+    """Visit the carries from last to first, by Griewank's binomial checkpointing.
+
+    With s free places on a stack and r recomputations of each step, C(s + r, s) steps can be
+    reversed: 32 places take 33 steps for one more forward pass, 561 for two and 6,545 for three.
+    """
+    reach = jnp.array(
+        [[min(math.comb(free + r, free), 2**31 - 1) for r in range(16)] for free in range(_CHECKPOINTS + 1)],
+        count.dtype,
+    )
+
+    def descend(loop: tuple[Any, ...]) -> tuple[Any, ...]:
+        stack, positions, top, end, carry = loop
+        free, remaining = _CHECKPOINTS - top, end - positions[top]
+        repeats = jnp.sum(reach[free, :-1] < remaining)
+        position = positions[top] + jnp.maximum(1, remaining - reach[free - 1, repeats])
+        carry = advance(positions[top], position, carry)
+        stack = jax.tree.map(lambda places, leaf: places.at[top + 1].set(leaf), stack, carry)
+        return stack, positions.at[top + 1].set(position), top + 1, end, carry
+
+    def undo_last(loop: tuple[Any, ...]) -> tuple[Any, ...]:
+        stack, positions, top, end, cotangents = loop
+        start = (stack, positions, top, end, jax.tree.map(lambda places: places[top], stack))
+        stack, positions, top, end, carry = lax.while_loop(lambda at: at[1][at[2]] < at[3] - 1, descend, start)
+        return stack, positions, top - 1, end - 1, step_back(end - 1, carry, cotangents)
+
+    stack = jax.tree.map(lambda leaf: lax.broadcast(leaf, (_CHECKPOINTS + 1,)), first)
+    start = (stack, jnp.zeros(_CHECKPOINTS + 1, count.dtype), jnp.zeros_like(count), count, cotangents)
+    return lax.while_loop(lambda loop: loop[3] > 0, undo_last, start)[-1]

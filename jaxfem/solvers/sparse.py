@@ -1,0 +1,81 @@
+"""Sparse matrices of 3×3 blocks, one block for each pair of nodes that share a cell."""
+
+from collections.abc import Sequence
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxfem.tensors import Tensor, Vector
+
+
+def take(values: Array, indices: Array) -> Array:
+    """`values[indices]` without JAX's bounds handling, for indices that were checked on the host."""
+    return values.at[indices].get(mode="promise_in_bounds", wrap_negative_indices=False)
+
+
+def add_up(values: Array, indices: Array, size: int) -> Array:
+    """The transpose of `take`."""
+    flat = values.reshape(indices.size, *values.shape[indices.ndim :])
+    return jax.ops.segment_sum(flat, indices.ravel(), size, mode="promise_in_bounds")
+
+
+class Sparsity(eqx.Module):
+    """Where the blocks are, sorted by row. `slots[k][a, b, cell]` is the block of two nodes of a cell."""
+
+    rows: Array
+    columns: Array
+    diagonal: Array
+    slots: tuple[Array, ...]
+
+    @staticmethod
+    def of(cell_blocks: Sequence[np.ndarray], node_count: int) -> "Sparsity":
+        pairs = [cells.T[:, None].astype(np.int64) * node_count + cells.T[None, :] for cells in cell_blocks]
+        pairs.append(np.arange(node_count) * (node_count + 1))
+        keys, slots = np.unique(np.concatenate([pair.ravel() for pair in pairs]), return_inverse=True)
+        parts = np.split(slots, np.cumsum([pair.size for pair in pairs])[:-1])
+        *cell_slots, diagonal = (part.reshape(pair.shape) for part, pair in zip(parts, pairs, strict=True))
+        plan = (keys // node_count, keys % node_count, diagonal, tuple(cell_slots))
+        with jax.ensure_compile_time_eval():
+            return Sparsity(*jax.tree.map(lambda indices: jnp.asarray(indices.astype(np.int32)), plan))
+
+
+class BlockMatrix(eqx.Module):
+    """A matrix that acts on arrays of shape (nodes, 3)."""
+
+    sparsity: Sparsity
+    blocks: Array
+
+    def __matmul__(self, vector: Array) -> Array:
+        gathered = take(vector, self.sparsity.columns)
+        products = sum(self.blocks[:, :, j] * gathered[:, j, None] for j in range(3))
+        return add_up(jnp.asarray(products), self.sparsity.rows, len(vector))
+
+    def __rmul__(self, factor: Array) -> "BlockMatrix":
+        return BlockMatrix(self.sparsity, factor * self.blocks)
+
+    def plus_diagonal(self, entries: Array) -> "BlockMatrix":
+        """With `entries`, of shape (nodes, 3) or (nodes, 1), added to the diagonal."""
+        return BlockMatrix(self.sparsity, self.blocks.at[self.sparsity.diagonal].add(entries[..., None] * jnp.eye(3)))
+
+    def restricted(self, free: Array) -> "BlockMatrix":
+        """With the identity's rows and columns wherever `free` is false."""
+        kept = take(free, self.sparsity.rows)[:, :, None] & take(free, self.sparsity.columns)[:, None, :]
+        return BlockMatrix(self.sparsity, jnp.where(kept, self.blocks, 0)).plus_diagonal(jnp.where(free, 0.0, 1.0))
+
+    def block_jacobi(self) -> "BlockJacobi":
+        diagonal = take(self.blocks, self.sparsity.diagonal)
+        scale = 1 / jnp.sqrt(jnp.diagonal(diagonal, axis1=1, axis2=2))  # keeps the determinant in range
+        scales = scale[:, :, None] * scale[:, None, :]
+        return BlockJacobi(Tensor.of(Tensor.of(diagonal * scales).inverse.array * scales))
+
+
+class BlockJacobi(eqx.Module):
+    """The inverse of a matrix's diagonal blocks, as a preconditioner."""
+
+    inverses: Tensor
+
+    def __call__(self, vector: Array) -> Array:
+        return (self.inverses @ Vector.of(vector)).array

@@ -1,0 +1,28 @@
+"""Integrators, observables and `simulate`."""
+
+from jaxfem.stepping.explicit import Explicit
+from jaxfem.stepping.integrator import Integrator
+from jaxfem.stepping.observables import Displacements, Energy, Momentum, Observable, PlasticStrain, Velocities
+from jaxfem.stepping.semi_implicit import SemiImplicit
+from jaxfem.stepping.simulate import Frame, Run, simulate
+from jaxfem.stepping.state import State, initial_state
+from jaxfem.stepping.status import Failure, Status
+
+__all__ = [
+    "Displacements",
+    "Energy",
+    "Explicit",
+    "Failure",
+    "Frame",
+    "Integrator",
+    "Momentum",
+    "Observable",
+    "PlasticStrain",
+    "Run",
+    "SemiImplicit",
+    "State",
+    "Status",
+    "Velocities",
+    "initial_state",
+    "simulate",
+]

@@ -1,0 +1,184 @@
+"""The driver: one loop over `times` for every integrator."""
+
+import numbers
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, TypeAlias
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxfem.assembly import Body
+from jaxfem.errors import InputError, SimulationError
+from jaxfem.model import Model
+from jaxfem.parameters import Value, as_floats, check_increasing, declared_values, is_traced
+from jaxfem.paths import replace
+from jaxfem.solvers.loops import blocked_scan, repeat
+from jaxfem.stepping.integrator import Integrator, Progress, largest_at
+from jaxfem.stepping.observables import Observable
+from jaxfem.stepping.state import State, check_belongs, starting_state
+from jaxfem.stepping.status import Failure, Status
+
+Observers: TypeAlias = Mapping[str, Observable | Callable[[State], Any]]
+
+
+class Run(eqx.Module):
+    """`observed[name]` has one row for each of `times`, the first included; `state` is the last."""
+
+    times: Array
+    observed: dict[str, Any]
+    state: State
+    status: Status
+
+
+class Frame(NamedTuple):
+    """What a callback is given at each of `times`."""
+
+    number: int
+    state: State
+    observed: dict[str, Any]
+
+
+def simulate(
+    model: Model,
+    integrator: Integrator,
+    times: Value,
+    observe: Observers | None = None,
+    substeps: int | None = None,
+    state: State | None = None,
+    callback: Callable[[Frame], None] | None = None,
+) -> Run:
+    """Step `model` through `times`, from `state` or from rest.
+
+    `substeps` is the number of equal steps in each interval: by default 1, or under `Explicit` as
+    many as stability needs. `callback` sees each frame as it is finished, outside `jit` only.
+
+    A failure raises `SimulationError`. Under a transformation that hides the values, such as `jit`,
+    it is reported in `status` instead, and every output is NaN.
+    """
+    times, observe = as_floats(times), dict(observe or {})
+    _check_arguments(model, integrator, times, observe, substeps, state)
+    job = _Job(integrator, observe, None if substeps is None else np.asarray(substeps, np.int32))
+    if callback is None:
+        run, finished = _run(job, model, times, state)
+    elif is_traced(model, times, state):
+        raise InputError("a callback cannot be used under jit, grad or vmap")
+    else:
+        run, finished = _run_frame_by_frame(job, model, times, state, callback)
+
+    if is_traced(run.status.code):
+        poison = jnp.where(run.status.ok, 1, jnp.nan)  # a factor, so that derivatives are NaN too
+        outputs = jax.tree.map(lambda x: x * poison if eqx.is_inexact_array(x) else x, (run.observed, run.state))
+        return Run(times, *outputs, run.status)
+    if not run.status.ok:
+        kept = jax.tree.map(lambda rows: rows[: int(finished)], (times, run.observed))
+        raise SimulationError(run.status.explain(model), Run(*kept, run.state, run.status))
+    return run
+
+
+def _check_arguments(model: Any, integrator: Any, times: Any, observe: Any, substeps: Any, state: Any) -> None:
+    if not isinstance(model, Model):
+        raise InputError(f"model must be a Model, not {type(model).__name__}")
+    if not isinstance(integrator, Integrator):
+        raise InputError(f"integrator must be an object such as Explicit() or SemiImplicit(), not {integrator!r}")
+    if not isinstance(times, Array) or times.ndim != 1 or not len(times):
+        raise InputError("times must be a list of one or more numbers")
+    if substeps is not None and not (isinstance(substeps, numbers.Integral) and 1 <= int(substeps) < 2**31):
+        raise InputError(f"substeps must be a positive whole number, not {substeps!r}")
+    for name, observer in observe.items():
+        if isinstance(observer, type) or not (isinstance(observer, Observable) or callable(observer)):
+            raise InputError(f"observe[{name!r}] must be an observable or a function of the state, not {observer!r}")
+    check_increasing("times", times)
+    integrator.check_on(model)
+    if state is not None:
+        check_belongs(state, model)
+
+
+class _Job(eqx.Module):
+    """The stages of a run, which the two drivers below put in order."""
+
+    integrator: Integrator
+    observe: dict[str, Any]
+    substeps: Any
+
+    @eqx.filter_jit
+    def begin(self, model: Model, times: Array, state: State | None) -> tuple[Body, Any, Progress, dict[str, Any]]:
+        model, state = jax.tree.map(lambda x: x.astype(float) if eqx.is_inexact_array(x) else x, (model, state))
+        body = Body(model)
+        state = replace(starting_state(body) if state is None else state, {"time": times[0]})
+        progress = Progress(state, self.integrator.remember(body, state), _screen(body, times, state))
+        return body, self.integrator.plan(body, times), progress, self.measure(body, state)
+
+    @eqx.filter_jit
+    def advance(self, body: Body, plan: Any, progress: Progress, end: Array) -> tuple[Progress, dict[str, Any]]:
+        start = progress.state.time
+        count, status = self.integrator.count_steps(plan, start, end, self.substeps, progress.status)
+        progress = progress._replace(status=status)
+        if count is None:
+            progress = _recomputed(lambda: self.integrator.step(body, plan, progress, end, end - start))
+        else:
+            constants = (self.integrator, body, plan, end, (end - start) / count, count)
+            progress = repeat(_substep, jnp.where(status.ok, count, 0), constants, progress)
+        return progress, _recomputed(lambda: self.measure(body, progress.state))
+
+    def measure(self, body: Body, state: State) -> dict[str, Any]:
+        return {
+            name: observer.measure(body, state) if isinstance(observer, Observable) else observer(state)
+            for name, observer in self.observe.items()
+        }
+
+
+def _recomputed(function: Callable[[], Any]) -> Any:
+    """Call it so that reverse mode keeps its inputs alone."""
+    return jax.checkpoint(function, prevent_cse=False)()
+
+
+def _substep(constants: tuple[Any, ...], index: Array, progress: Progress) -> Progress:
+    integrator, body, plan, end, dt, count = constants
+    return integrator.step(body, plan, progress, end - (count - 1 - index) * dt, dt)
+
+
+def _screen(body: Body, times: Array, state: State) -> Status:
+    """The checks that the constructors had to skip if their values were traced."""
+    status = Status.success()
+    for index, (_, values, bounds) in enumerate(declared_values(body.model)):
+        inside = bounds.contains(values).ravel()
+        status = status.unless(~inside.all(), Failure.INVALID_PARAMETER, times[0], index, values.ravel()[inside.argmin()])
+    solid = body.cell_volumes > 0
+    status = status.unless(~solid.all(), Failure.INVALID_CELL, times[0], solid.argmin())
+    ordered = (jnp.diff(times, append=jnp.inf) > 0) & jnp.isfinite(times)
+    status = status.unless(~ordered.all(), Failure.INVALID_TIMES, times[ordered.argmin()])
+    largest, node = largest_at(jnp.abs(state.displacement) + jnp.abs(state.velocity))
+    return status.unless(~jnp.isfinite(largest), Failure.NOT_FINITE, times[0], node)
+
+
+@eqx.filter_jit
+def _run(job: _Job, model: Model, times: Array, state: State | None) -> tuple[Run, Array]:
+    """The run, and the number of frames that it finished."""
+    body, plan, first, first_row = job.begin(model, times, state)
+
+    def advance(progress: Progress, end: Array) -> tuple[Progress, tuple[Any, Array]]:
+        progress, row = job.advance(body, plan, progress, end)
+        return progress, (row, progress.status.ok)
+
+    last, (rows, finished) = blocked_scan(advance, first, times[1:])
+    observed = jax.tree.map(lambda row, rows: jnp.concatenate([row[None], rows]), first_row, rows)
+    return Run(times, observed, last.state, last.status), finished.sum() + first.status.ok
+
+
+def _run_frame_by_frame(
+    job: _Job, model: Model, times: Array, state: State | None, callback: Callable[[Frame], None]
+) -> tuple[Run, int]:
+    body, plan, progress, row = job.begin(model, times, state)
+    rows = []
+    for number, end in enumerate(np.asarray(times)):
+        if number:
+            progress, row = job.advance(body, plan, progress, np.asarray(end))
+        rows.append(jax.device_get(row))
+        if not progress.status.ok:
+            break
+        callback(Frame(number, progress.state, rows[-1]))
+    observed = jax.tree.map(lambda *each: jnp.asarray(np.stack(each)), *rows)
+    return Run(times, observed, progress.state, progress.status), len(rows) - (not progress.status.ok)

@@ -1,0 +1,89 @@
+"""Failure as data, since compiled code cannot raise."""
+
+import enum
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxfem.model import Model
+from jaxfem.parameters import declared_values
+
+
+class Failure(enum.IntEnum):
+    NONE = 0
+    INVALID_PARAMETER = enum.auto()
+    INVALID_CELL = enum.auto()
+    INVALID_TIMES = enum.auto()
+    NOT_FINITE = enum.auto()
+    STEP_TOO_LONG = enum.auto()
+    TOO_MANY_STEPS = enum.auto()
+    UNSTABLE = enum.auto()
+    NOT_CONVERGED = enum.auto()
+
+
+_MESSAGES = {
+    Failure.NONE: "the run succeeded",
+    Failure.INVALID_PARAMETER: "{parameter}, not {detail:g}",
+    Failure.INVALID_CELL: "cell {place} is flat or inside out at rest",
+    Failure.INVALID_TIMES: "times must be finite and increase, which fails after t = {time:g}",
+    Failure.NOT_FINITE: "the motion is not finite at t = {time:g}, at {node}",
+    Failure.STEP_TOO_LONG: (
+        "the explicit step from t = {time:g} is too long to be stable, worst near {node}. "
+        "Leave substeps out, or give at least {detail:.0f}"
+    ),
+    Failure.TOO_MANY_STEPS: (
+        "the interval from t = {time:g} needs {detail:.3g} explicit steps, because of the cells at {node}. "
+        "Check the units, or use SemiImplicit"
+    ),
+    Failure.UNSTABLE: "the explicit step became unstable at t = {time:g}, at {node}. Give more substeps",
+    Failure.NOT_CONVERGED: (
+        "the linear solve did not converge at t = {time:g}: its relative residual is {detail:.2g}, largest at "
+        "{node}. Give more substeps, a larger tolerance or more max_iterations"
+    ),
+}
+
+
+class Status(eqx.Module):
+    """How a run ended: the first `Failure`, its time, and the node, cell or parameter at fault."""
+
+    code: Array
+    time: Array
+    place: Array
+    detail: Array
+
+    @staticmethod
+    def success() -> "Status":
+        return Status(jnp.zeros((), jnp.int32), jnp.zeros(()), jnp.zeros((), jnp.int32), jnp.zeros(()))
+
+    @property
+    def ok(self) -> Array:
+        return self.code == Failure.NONE.value
+
+    @property
+    def failure(self) -> Failure:
+        return Failure(int(self.code))
+
+    def __bool__(self) -> bool:
+        return bool(self.ok)
+
+    def unless(self, failed: Array, failure: Failure, time: Any, place: Any = 0, detail: Any = 0) -> "Status":
+        """This status, unless it is fine and `failed` holds."""
+        first = failed & self.ok
+        new = jax.lax.stop_gradient(Status(failure.value, time, place, detail))  # type: ignore[arg-type]
+        return jax.tree.map(lambda old, new: jnp.where(first, jnp.asarray(new).astype(old.dtype), old), self, new)
+
+    def explain(self, model: Model) -> str:
+        """What happened, in a sentence."""
+        place, facts = int(self.place), {}
+        message = _MESSAGES[self.failure]
+        if "{node}" in message:
+            position = ", ".join(f"{x:.4g}" for x in np.asarray(jax.lax.stop_gradient(model.mesh.points))[place])
+            facts["node"] = f"node {place} ({position})"
+        if "{parameter}" in message:
+            path, _, bounds = list(declared_values(model))[place]
+            facts["parameter"] = f"{path} must be {bounds}"
+        return message.format(time=float(self.time), place=place, detail=float(self.detail), **facts)

@@ -1,0 +1,239 @@
+"""Vectors and 3×3 tensors that hold one array for each component.
+
+Under `vmap` each component becomes a contiguous array over the cells, so the arithmetic
+vectorises across cells, and no product goes through a matrix unit of reduced precision.
+"""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, Self, TypeAlias, overload
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+Scalar: TypeAlias = Any
+"""A Python number or an array: one value at each point in hand."""
+
+_AXES = range(3)
+_UPPER = ((0, 0), (1, 1), (2, 2), (0, 1), (0, 2), (1, 2))
+_PLACE_IN_UPPER = ((0, 3, 4), (3, 1, 5), (4, 5, 2))
+
+
+def precision() -> Any:
+    """The `finfo` of the floats that JAX is set to use."""
+    return jnp.finfo(jnp.result_type(float))
+
+
+def total(terms: Iterable[Any]) -> Any:
+    """`sum` without the leading zero, so that it also adds vectors and tensors."""
+    return functools.reduce(operator.add, terms)
+
+
+def safe_sqrt(square: Scalar) -> Array:
+    """A square root whose derivatives at zero are zero rather than NaN."""
+    zero = square <= 0
+    return jnp.where(zero, 0, jnp.sqrt(jnp.where(zero, 1, square)))
+
+
+def _times(a: Scalar, b: Scalar) -> Scalar:
+    # XLA may not drop 0 * x, since x could be NaN, so the zeros of IDENTITY are dropped here.
+    return 0 if any(type(factor) is int and factor == 0 for factor in (a, b)) else a * b
+
+
+class _Components:
+    __array_ufunc__ = None  # NumPy scalars leave `2.0 * tensor` to us
+
+    def __init__(self, *entries: Scalar) -> None:
+        self.entries = entries
+
+    def __init_subclass__(cls) -> None:
+        jax.tree_util.register_pytree_node(cls, lambda x: (x.entries, None), lambda _, entries: cls(*entries))
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}{self.entries}"
+
+    def map(self, function: Callable[[Scalar], Scalar]) -> Self:
+        return type(self)(*map(function, self.entries))
+
+    def __mul__(self, factor: Scalar) -> Self:
+        return self.map(lambda entry: _times(entry, factor))
+
+    __rmul__ = __mul__
+
+    def __truediv__(self, divisor: Scalar) -> Self:
+        return self * (1 / divisor)
+
+    def __neg__(self) -> Self:
+        return self.map(operator.neg)
+
+
+class Vector(_Components):
+    """`Vector(x, y, z)`."""
+
+    @staticmethod
+    def of(array: ArrayLike) -> Vector:
+        """From an array of shape (..., 3)."""
+        return Vector(*(jnp.asarray(array)[..., i] for i in _AXES))
+
+    @property
+    def array(self) -> Array:
+        return jnp.stack(jnp.broadcast_arrays(*self.entries), axis=-1)
+
+    def __getitem__(self, axis: int) -> Scalar:
+        return self.entries[axis]
+
+    def __iter__(self) -> Iterator[Scalar]:
+        return iter(self.entries)
+
+    def __add__(self, other: Vector) -> Vector:
+        return Vector(*map(operator.add, self, other))
+
+    def __sub__(self, other: Vector) -> Vector:
+        return Vector(*map(operator.sub, self, other))
+
+    def dot(self, other: Vector) -> Scalar:
+        return total(map(_times, self, other))
+
+    def cross(self, other: Vector) -> Vector:
+        return Vector(*(_times(self[i - 2], other[i - 1]) - _times(self[i - 1], other[i - 2]) for i in _AXES))
+
+    def outer(self, other: Vector) -> Tensor:
+        return Tensor(*(_times(a, b) for a in self for b in other))
+
+    @property
+    def skew(self) -> Tensor:
+        """The tensor W with W @ v = self × v."""
+        x, y, z = self
+        return Tensor(0, -z, y, z, 0, -x, -y, x, 0)
+
+
+class Tensor(_Components):
+    """A second-order tensor, from its nine entries row by row."""
+
+    @staticmethod
+    def of(array: ArrayLike) -> Tensor:
+        """From an array of shape (..., 3, 3)."""
+        return Tensor(*(jnp.asarray(array)[..., i, j] for i in _AXES for j in _AXES))
+
+    @staticmethod
+    def from_rows(*rows: Vector) -> Tensor:
+        return Tensor(*(entry for row in rows for entry in row))
+
+    @property
+    def array(self) -> Array:
+        entries = jnp.broadcast_arrays(*(self[i, j] for i in _AXES for j in _AXES))
+        return jnp.stack(entries, axis=-1).reshape(*entries[0].shape, 3, 3)
+
+    def __getitem__(self, index: tuple[int, int]) -> Scalar:
+        return self.entries[3 * index[0] + index[1]]
+
+    @property
+    def rows(self) -> list[Vector]:
+        return [Vector(*(self[i, j] for j in _AXES)) for i in _AXES]
+
+    @property
+    def T(self) -> Tensor:
+        return Tensor(*(self[j, i] for i in _AXES for j in _AXES))
+
+    def _combine(self, operation: Callable[[Scalar, Scalar], Scalar], other: Tensor) -> Any:
+        if isinstance(self, Symmetric) and isinstance(other, Symmetric):
+            return Symmetric(*map(operation, self.entries, other.entries))
+        return Tensor(*(operation(self[i, j], other[i, j]) for i in _AXES for j in _AXES))
+
+    def __add__(self, other: Tensor) -> Any:
+        return self._combine(operator.add, other)
+
+    def __sub__(self, other: Tensor) -> Any:
+        return self._combine(operator.sub, other)
+
+    @overload
+    def __matmul__(self, other: Tensor) -> Tensor: ...
+    @overload
+    def __matmul__(self, other: Vector) -> Vector: ...
+    def __matmul__(self, other: Tensor | Vector) -> Tensor | Vector:
+        if isinstance(other, Vector):
+            return Vector(*(row.dot(other) for row in self.rows))
+        return Tensor(*(row.dot(column) for row in self.rows for column in other.T.rows))
+
+    def ddot(self, other: Tensor) -> Scalar:
+        """The double contraction A : B."""
+        return total(a.dot(b) for a, b in zip(self.rows, other.rows, strict=True))
+
+    @property
+    def norm(self) -> Array:
+        return safe_sqrt(self.ddot(self))
+
+    @property
+    def trace(self) -> Scalar:
+        return total(self[i, i] for i in _AXES)
+
+    @property
+    def deviator(self) -> Self:
+        return self - self.trace / 3 * IDENTITY
+
+    @property
+    def symmetric(self) -> Symmetric:
+        """(A + Aᵀ)/2."""
+        return Symmetric(*(self[i, j] if i == j else (self[i, j] + self[j, i]) / 2 for i, j in _UPPER))
+
+    @property
+    def gram(self) -> Symmetric:
+        """AᵀA."""
+        columns = self.T.rows
+        return Symmetric(*(columns[i].dot(columns[j]) for i, j in _UPPER))
+
+    @property
+    def axial(self) -> Vector:
+        """The vector whose `skew` is A − Aᵀ."""
+        return Vector(self[2, 1] - self[1, 2], self[0, 2] - self[2, 0], self[1, 0] - self[0, 1])
+
+    @property
+    def cofactor(self) -> Tensor:
+        """det(A) A⁻ᵀ, which exists for a singular A too."""
+        a, b, c = self.rows
+        return Tensor.from_rows(b.cross(c), c.cross(a), a.cross(b))
+
+    @property
+    def det(self) -> Scalar:
+        a, b, c = self.rows
+        return a.dot(b.cross(c))
+
+    @property
+    def inverse(self) -> Tensor:
+        return self.cofactor.T / self.det
+
+
+class Symmetric(Tensor):
+    """A symmetric tensor, from its entries xx, yy, zz, xy, xz, yz."""
+
+    @staticmethod
+    def zero() -> Symmetric:
+        return Symmetric(*[jnp.zeros(())] * 6)
+
+    def __getitem__(self, index: tuple[int, int]) -> Scalar:
+        return self.entries[_PLACE_IN_UPPER[index[0]][index[1]]]
+
+    def ddot(self, other: Tensor) -> Scalar:
+        products = list(map(_times, self.entries, other.symmetric.entries))
+        return total(products[:3]) + 2 * total(products[3:])
+
+    @property
+    def T(self) -> Symmetric:
+        return self
+
+    @property
+    def symmetric(self) -> Symmetric:
+        return self
+
+    @property
+    def cofactor(self) -> Symmetric:
+        full = super().cofactor
+        return Symmetric(*(full[index] for index in _UPPER))
+
+
+IDENTITY = Symmetric(1, 1, 1, 0, 0, 0)
