@@ -28,7 +28,7 @@ def stage(tree: Tree) -> Tree:
     leaves, structure = jax.tree.flatten(tree)
     dtype = jnp.result_type(float, *leaves)
     shape = jnp.broadcast_shapes(*map(jnp.shape, leaves))
-    return structure.unflatten(_stage.bind(*(jnp.broadcast_to(jnp.asarray(x, dtype), shape) for x in leaves)))
+    return jax.tree.unflatten(structure, _stage.bind(*(jnp.broadcast_to(jnp.asarray(x, dtype), shape) for x in leaves)))
 
 
 def _one_loop(*arrays: Array) -> list[Array]:

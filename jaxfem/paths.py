@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import itertools
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar
 
@@ -55,7 +56,7 @@ def replace(root: Root, changes: Mapping[str, Any]) -> Root:
 def fitting_bounds(root: Any, path: str) -> Bounds:
     """The declared bounds of the parameter at `path`, or an error if it cannot be fitted."""
     trail = _trail(root, path)
-    for (_, owner), (name, _) in zip(trail, trail[1:], strict=False):
+    for (_, owner), (name, _) in itertools.pairwise(trail):
         if isinstance(owner, Declared) and (declaration := _field(owner, name).metadata.get("declaration")):
             if reason := owner.why_not_fittable(name):
                 raise ParameterError(f"{path} cannot be fitted: {reason}")

@@ -37,7 +37,8 @@ class GradientDescent:
         current = last_good = jnp.asarray(point, float)
         # Weak types in optax's first state would make the second iteration compile again.
         memory = jax.tree.map(lambda leaf: jnp.asarray(leaf, jnp.result_type(leaf)), self.optimizer.init(current))
-        best, losses, failures = Outcome(point, np.inf, False), [], 0
+        best, failures = Outcome(point, np.inf, False), 0
+        losses: list[float] = []
         for _ in range(max_iterations or 1000):
             loss, slope, following, new_memory = self._iterate(current, memory, problem.target)
             if not np.isfinite([loss, slope]).all():

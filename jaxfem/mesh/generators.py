@@ -23,9 +23,12 @@ def box(
         raise MeshError(f"divisions must be three positive whole numbers, not {divisions!r}")
     if element != "tet4":
         raise MeshError(unknown("element", element, ["tet4"]))
-    lattice = np.indices(counts + 1).reshape(3, -1).T
-    origins = np.indices(counts).reshape(3, -1).T
-    cells = np.ravel_multi_index(tuple(np.moveaxis(origins[:, None, None] + _tets_of_a_cube(), -1, 0)), counts + 1)
+    lattice = np.indices((counts + 1).tolist()).reshape(3, -1).T
+    origins = np.indices(counts.tolist()).reshape(3, -1).T[:, None, None]
+    # Each cube mirrors its neighbours. With all split alike, a beam would swing sideways as it bends.
+    corners = origins + (_tets_of_a_cube() ^ origins % 2)
+    cells = np.ravel_multi_index(tuple(np.moveaxis(corners, -1, 0)), counts + 1)
+    cells = np.where(origins.sum(axis=-1) % 2, cells[..., [0, 2, 1, 3]], cells)
     sides = {
         f"{name}{end}": lattice[:, axis] == index
         for axis, name in enumerate("xyz")

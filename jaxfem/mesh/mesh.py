@@ -35,11 +35,11 @@ class Mesh(Declared):
     A node set is a list of indices, a mask or a `Selection`. `repairs` says what a reader mended.
     """
 
-    points: Value = parameter(shapes=((None, 3),))
     blocks: tuple[Block, ...] = eqx.field(metadata={"internal": True})
     node_sets: dict[str, Array] = eqx.field(metadata={"internal": True})
     sparsity: Sparsity = eqx.field(repr=False, metadata={"internal": True})
     repairs: tuple[str, ...] = eqx.field(static=True, metadata={"internal": True})
+    points: Value = parameter(shapes=((None, 3),))
 
     def __init__(
         self,
@@ -53,7 +53,7 @@ class Mesh(Declared):
             raise MeshError(f"points must have shape (nodes, 3), not {shape}")
         if not isinstance(cells, Mapping) or not cells:
             raise MeshError('cells must map each kind of element to its cells, as in {"tet4": array}')
-        blocks = {element: _connectivity(element, block, shape[0]) for element, block in cells.items()}
+        blocks = {element: checked_cells(element, block, shape[0]) for element, block in cells.items()}
         self.points = points
         self.blocks = tuple(Block(element, _on_device(block)) for element, block in blocks.items())
         self.node_sets = {
@@ -133,7 +133,7 @@ def _check_indices(name: str, indices: np.ndarray, node_count: int) -> None:
         )
 
 
-def _connectivity(element: str, block: ArrayLike, node_count: int) -> np.ndarray:
+def checked_cells(element: str, block: ArrayLike, node_count: int) -> np.ndarray:
     if element not in LAYOUTS:
         raise MeshError(unknown("element", element, LAYOUTS))
     cells, size = _array(f"{element} cells", block), Basis.named(element).size

@@ -50,7 +50,7 @@ class Model(Declared):
                 raise type(error)(f"conditions.{index} ({type(condition).__name__}): {error}") from None
         check_agreement({i: each for i, each in enumerate(self.conditions) if isinstance(each, Support)}, self.mesh)
 
-    def conditions_of(self, kind: type[Kind] | Any) -> list[Kind]:
+    def conditions_of(self, kind: type[Kind]) -> list[Kind]:
         return [condition for condition in self.conditions if isinstance(condition, kind)]
 
 

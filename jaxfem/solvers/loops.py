@@ -61,7 +61,7 @@ def _floats(tree: Any) -> Any:
 
 @functools.partial(repeat.defjvp, symbolic_zeros=True)
 def _repeat_jvp(step: Step, primals: tuple[Any, ...], tangents: tuple[Any, ...]) -> tuple[Any, Any]:
-    _, constants, carry = primals
+    carry = primals[2]
     _, constant_tangents, carry_tangents = tangents
     # Only the constants that vary are differentiated: the geometry usually does not.
     varies = jax.tree.map(lambda tangent: not isinstance(tangent, SymbolicZero), constant_tangents)

@@ -59,7 +59,9 @@ def simulate(
     it is reported in `status` instead, and every output is NaN.
     """
     times, observe = as_floats(times), dict(observe or {})
-    _check_arguments(model, integrator, times, observe, substeps, state)
+    check_arguments(model, integrator, times, observe, substeps)
+    if state is not None:
+        check_belongs(state, model)
     job = _Job(integrator, observe, None if substeps is None else np.asarray(substeps, np.int32))
     if callback is None:
         run, finished = _run(job, model, times, state)
@@ -70,15 +72,17 @@ def simulate(
 
     if is_traced(run.status.code):
         poison = jnp.where(run.status.ok, 1, jnp.nan)  # a factor, so that derivatives are NaN too
-        outputs = jax.tree.map(lambda x: x * poison if eqx.is_inexact_array(x) else x, (run.observed, run.state))
-        return Run(times, *outputs, run.status)
+        observed, state = jax.tree.map(lambda x: x * poison if eqx.is_inexact_array(x) else x, (run.observed, run.state))
+        return Run(times, observed, state, run.status)
     if not run.status.ok:
-        kept = jax.tree.map(lambda rows: rows[: int(finished)], (times, run.observed))
-        raise SimulationError(run.status.explain(model), Run(*kept, run.state, run.status))
+        times, observed = jax.tree.map(lambda rows: rows[: int(finished)], (times, run.observed))
+        raise SimulationError(run.status.explain(model), Run(times, observed, run.state, run.status))
     return run
 
 
-def _check_arguments(model: Any, integrator: Any, times: Any, observe: Any, substeps: Any, state: Any) -> None:
+def check_arguments(model: Any, integrator: Any, times: Any, observe: Any, substeps: Any) -> None:
+    """Raise what `simulate` would, before anything is compiled."""
+    times = as_floats(times)
     if not isinstance(model, Model):
         raise InputError(f"model must be a Model, not {type(model).__name__}")
     if not isinstance(integrator, Integrator):
@@ -90,10 +94,13 @@ def _check_arguments(model: Any, integrator: Any, times: Any, observe: Any, subs
     for name, observer in observe.items():
         if isinstance(observer, type) or not (isinstance(observer, Observable) or callable(observer)):
             raise InputError(f"observe[{name!r}] must be an observable or a function of the state, not {observer!r}")
+        if isinstance(observer, Observable):
+            try:
+                observer.check_on(model.mesh)
+            except InputError as error:
+                raise type(error)(f"observe.{name}: {error}") from None
     check_increasing("times", times)
     integrator.check_on(model)
-    if state is not None:
-        check_belongs(state, model)
 
 
 class _Job(eqx.Module):
@@ -112,7 +119,7 @@ class _Job(eqx.Module):
         return body, self.integrator.plan(body, times), progress, self.measure(body, state)
 
     @eqx.filter_jit
-    def advance(self, body: Body, plan: Any, progress: Progress, end: Array) -> tuple[Progress, dict[str, Any]]:
+    def advance(self, body: Body, plan: Any, progress: Progress, end: Any) -> tuple[Progress, dict[str, Any]]:
         start = progress.state.time
         count, status = self.integrator.count_steps(plan, start, end, self.substeps, progress.status)
         progress = progress._replace(status=status)
@@ -145,7 +152,9 @@ def _screen(body: Body, times: Array, state: State) -> Status:
     status = Status.success()
     for index, (_, values, bounds) in enumerate(declared_values(body.model)):
         inside = bounds.contains(values).ravel()
-        status = status.unless(~inside.all(), Failure.INVALID_PARAMETER, times[0], index, values.ravel()[inside.argmin()])
+        status = status.unless(
+            ~inside.all(), Failure.INVALID_PARAMETER, times[0], index, values.ravel()[inside.argmin()]
+        )
     solid = body.cell_volumes > 0
     status = status.unless(~solid.all(), Failure.INVALID_CELL, times[0], solid.argmin())
     ordered = (jnp.diff(times, append=jnp.inf) > 0) & jnp.isfinite(times)
@@ -170,7 +179,7 @@ def _run(job: _Job, model: Model, times: Array, state: State | None) -> tuple[Ru
 
 def _run_frame_by_frame(
     job: _Job, model: Model, times: Array, state: State | None, callback: Callable[[Frame], None]
-) -> tuple[Run, int]:
+) -> tuple[Run, Any]:
     body, plan, progress, row = job.begin(model, times, state)
     rows = []
     for number, end in enumerate(np.asarray(times)):

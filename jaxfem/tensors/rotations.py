@@ -81,7 +81,7 @@ def _largest_eigenvalue(tensor: Symmetric) -> Array:
     radius = jnp.sqrt(deviator.ddot(deviator) / 6)
     cosine = deviator.det / jnp.maximum(2 * radius**3, precision().tiny)
     half_angle_cosine = jnp.sqrt(jnp.clip((1 + cosine) / 2, 0, 1))
-    centred, third_angle_cosine = 2 * half_angle_cosine - 1, 0
+    centred, third_angle_cosine = 2 * half_angle_cosine - 1, jnp.zeros(())
     for coefficient in _trisection_polynomial(precision().bits):
         third_angle_cosine = third_angle_cosine * centred + coefficient
     return tensor.trace / 3 + 2 * radius * third_angle_cosine
@@ -90,9 +90,9 @@ def _largest_eigenvalue(tensor: Symmetric) -> Array:
 @functools.cache
 def _trisection_polynomial(bits: int) -> list[float]:
     """cos(θ/3) in powers of 2cos(θ/2) − 1, to rounding. Unlike `arccos`, it vectorises."""
-    series = np.polynomial.chebyshev.chebinterpolate(
-        lambda centred: np.cos(2 / 3 * np.arccos((centred + 1) / 2)), {32: 8, 64: 18}[bits]
-    )
+    degree = {32: 8, 64: 18}[bits]
+    centred = np.polynomial.chebyshev.chebpts1(degree + 1)
+    series = np.polynomial.chebyshev.chebfit(centred, np.cos(2 / 3 * np.arccos((centred + 1) / 2)), degree)
     return np.polynomial.chebyshev.cheb2poly(series)[::-1].tolist()
 
 

@@ -1,0 +1,3 @@
+from jaxfem.cli import main
+
+main()

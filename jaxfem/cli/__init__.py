@@ -1,0 +1,5 @@
+"""The `jaxfem` command."""
+
+from jaxfem.cli.app import main
+
+__all__ = ["main"]

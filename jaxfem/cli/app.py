@@ -1,0 +1,84 @@
+"""Commands and flags."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+import jax
+import typer
+
+from jaxfem.cli.fit_job import fit_job
+from jaxfem.cli.job import Job
+from jaxfem.cli.run_job import run_job
+from jaxfem.cli.terminal import Terminal
+from jaxfem.errors import InputError, JaxfemError
+
+app = typer.Typer(
+    help="Simulate a solid, and find the material parameters that explain a measurement.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+ConfigFile = Annotated[Path, typer.Argument(help="A TOML config.", show_default=False)]
+Out = Annotated[Path | None, typer.Option(help="Folder for the results. By default, a new one under results/.")]
+Set = Annotated[list[str] | None, typer.Option("--set", metavar="PATH=VALUE", help="Change a value of the config.")]
+Json = Annotated[bool, typer.Option("--json", help="Print the summary as JSON, and nothing else, to standard output.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace earlier results in the folder.")]
+Float32 = Annotated[bool, typer.Option("--float32", help="Use single precision rather than double.")]
+Animate = Annotated[bool, typer.Option("--animate", help="Also save the motion as a GIF.")]
+
+
+def _add_command(name: str, work: Callable[[Job], None], summary: str) -> None:
+    @app.command(name, help=summary)
+    def _(
+        config: ConfigFile,
+        out: Out = None,
+        overrides: Set = None,
+        as_json: Json = False,
+        overwrite: Overwrite = False,
+        float32: Float32 = False,
+        animate: Animate = False,
+    ) -> None:
+        _carry_out(work, config, overrides, as_json, float32, out=out, overwrite=overwrite, animate=animate)
+
+
+_add_command("run", run_job, "Simulate a config.")
+_add_command("fit", fit_job, "Fit a config's parameters to its data.")
+
+
+@app.command()
+def demo(
+    out: Out = None,
+    overrides: Set = None,
+    as_json: Json = False,
+    overwrite: Overwrite = False,
+    float32: Float32 = False,
+) -> None:
+    """Bend a bar for good, and recover its material from noisy synthetic motion."""
+    config = Path(__file__).with_name("demo.toml")
+    _carry_out(fit_job, config, overrides, as_json, float32, out=out, overwrite=overwrite, animate=True)
+
+
+def _carry_out(
+    work: Callable[[Job], None], config: Path, overrides: list[str] | None, as_json: bool, float32: bool, **options: Any
+) -> None:
+    jax.config.update("jax_enable_x64", not float32)
+    _cache_compilations()
+    terminal = Terminal(as_json)
+    try:
+        work(Job(config, overrides or [], terminal, **options))
+    except (JaxfemError, OSError) as error:
+        terminal.error(str(error))
+        raise typer.Exit(2 if isinstance(error, InputError) else 1) from None
+
+
+def _cache_compilations() -> None:
+    caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    jax.config.update("jax_compilation_cache_dir", os.environ.get("JAX_COMPILATION_CACHE_DIR", str(caches / "jaxfem")))
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
+
+
+def main() -> None:
+    app(prog_name="jaxfem")

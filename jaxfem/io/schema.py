@@ -1,0 +1,85 @@
+"""TOML tables as calls to constructors. The keys of a table are the constructor's arguments."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+import optax
+
+from jaxfem.errors import ConfigError, InputError, unknown
+from jaxfem.fitting import LevenbergMarquardt
+from jaxfem.io.meshes import read_mesh
+from jaxfem.materials import CreepPlasticity, Elastic
+from jaxfem.mesh import InBox, Mesh, Nearest, OnPlane, OnSurface, box
+from jaxfem.model import Fixed, Gravity, InitialVelocity, NodalForces, Prescribed
+from jaxfem.parameters import Curve, PerCell
+from jaxfem.stepping import Displacements, Energy, Explicit, Momentum, PlasticStrain, SemiImplicit, Velocities
+
+Constructors = Mapping[str, Callable[..., Any]]
+
+
+def _named(*constructors: Callable[..., Any]) -> dict[str, Callable[..., Any]]:
+    return {constructor.__name__: constructor for constructor in constructors}
+
+
+def linspace(stop: float, num: int, start: float = 0.0) -> np.ndarray:
+    if not isinstance(num, int) or not 2 <= num <= 10**8:
+        raise InputError(f"num must be a whole number from 2 to 100,000,000, not {num!r}")
+    return np.linspace(float(start), float(stop), num)
+
+
+# The only code that a config can reach. A table without `type` gets the constructor under "".
+MESHES = _named(read_mesh, box, Mesh) | {"": read_mesh}
+SELECTIONS = _named(InBox, OnPlane, Nearest, OnSurface)
+MATERIALS = _named(Elastic, CreepPlasticity) | {"CreepPlasticity.opentissue": CreepPlasticity.opentissue}
+CONDITIONS = _named(Fixed, Prescribed, Gravity, NodalForces, InitialVelocity)
+VALUES = _named(Curve, PerCell) | {"": Curve}
+INTEGRATORS = _named(Explicit, SemiImplicit)
+OBSERVABLES = _named(Displacements, Velocities, Energy, Momentum, PlasticStrain)
+TIMES = _named(linspace) | {"": linspace}
+OPTIMIZERS = _named(LevenbergMarquardt, optax.lbfgs, optax.adam, optax.adabelief, optax.rmsprop, optax.sgd)
+
+
+def build(table: Any, constructors: Constructors, place: str) -> Any:
+    """The object that a table describes. A name alone stands for a table with only that `type`."""
+    arguments = {"type": table} if isinstance(table, str) else dict(expect(table, dict, place))
+    kind, kinds = arguments.pop("type", ""), [name for name in constructors if name]
+    if not isinstance(kind, str) or kind not in constructors:
+        raise ConfigError(
+            f"{place}: " + (unknown("type", kind, kinds) if kind else f"needs a type: {', '.join(kinds)}")
+        )
+    constructor = constructors[kind]
+    owner = getattr(constructor, "__self__", constructor)  # a preset takes the arguments of its class
+    check_keys(arguments, owner, place)
+    arguments = {key: _argument(key, value, f"{place}.{key}") for key, value in arguments.items()}
+    try:
+        return constructor(**arguments)
+    except (ValueError, TypeError) as error:
+        raise ConfigError(f"{place}: {error}") from None
+
+
+def _argument(key: str, value: Any, place: str) -> Any:
+    if key == "node_sets":
+        return {
+            name: build(nodes, SELECTIONS, f"{place}.{name}") if isinstance(nodes, dict | str) else nodes
+            for name, nodes in expect(value, dict, place).items()
+        }
+    return build(value, VALUES, place) if isinstance(value, dict) and key != "cells" else value
+
+
+def check_keys(table: Mapping[str, Any], constructor: Callable[..., Any], place: str) -> None:
+    parameters, prefix = inspect.signature(constructor).parameters, f"{place}: " if place else ""
+    for key in table:
+        if key not in parameters:
+            raise ConfigError(prefix + unknown("key", key, parameters))
+    for name, parameter in parameters.items():
+        if parameter.default is parameter.empty and name not in table:
+            raise ConfigError(f"{prefix}the key {name!r} is missing")
+
+
+def expect(value: Any, kind: type, place: str) -> Any:
+    if not isinstance(value, kind):
+        wanted = {dict: "a table", list: "a list", str: "text", int: "a whole number"}[kind]
+        raise ConfigError(f"{place} must be {wanted}, not {value!r}")
+    return value
