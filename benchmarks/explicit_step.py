@@ -54,7 +54,9 @@ def main() -> int:
         for name, run in runs.items():
             started = time.perf_counter()
             run()
-            nanoseconds[name].append(1e9 * (time.perf_counter() - started) / options.steps / scene.model.mesh.cell_count)
+            nanoseconds[name].append(
+                1e9 * (time.perf_counter() - started) / options.steps / scene.model.mesh.cell_count
+            )
 
     print(f"{scene.model.mesh.cell_count:,} tets, {options.steps} steps, JAX {jax.__version__}")
     print(f"{jax.devices()[0].device_kind}; {os.cpu_count()} {platform.machine()} cores")

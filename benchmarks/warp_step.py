@@ -28,7 +28,9 @@ def cell_forces(
     tet = tets[cell]
     identity = wp.identity(3, dtype=float)
     first = displacement[tet[0]]
-    edges = wp.matrix_from_cols(displacement[tet[1]] - first, displacement[tet[2]] - first, displacement[tet[3]] - first)
+    edges = wp.matrix_from_cols(
+        displacement[tet[1]] - first, displacement[tet[2]] - first, displacement[tet[3]] - first
+    )
     deformation = identity + edges @ inverse_edges[cell]
     rotation = deformation
     for _ in range(4):
@@ -79,7 +81,9 @@ def move_nodes(
 def prepare(scene: Scene, steps: int) -> Callable[[], np.ndarray]:
     device, arrays, dt = "cuda" if jax.default_backend() == "gpu" else "cpu", plain_arrays(scene), scene.dt
     kinds = (wp.vec4i, wp.mat33, float, float)
-    *cells, inverse_mass = (wp.array(array, dtype=kind, device=device) for array, kind in zip(arrays, kinds, strict=False))
+    *cells, inverse_mass = (
+        wp.array(array, dtype=kind, device=device) for array, kind in zip(arrays, kinds, strict=False)
+    )
 
     def run() -> np.ndarray:
         displacement = wp.array(scene.displacement, dtype=wp.vec3, device=device)

@@ -111,7 +111,8 @@ def fit(
 
     errors = correlation = None
     if few:
-        spreads, correlation = errors_and_correlation(problem.jacobian(best.point), best.cost)
+        jacobian = problem.jacobian(best.point) if best.jacobian is None else best.jacobian
+        spreads, correlation = errors_and_correlation(jacobian, best.cost)
         errors = plain(coordinates.split(spreads * coordinates.slopes(best.point)))
     values = coordinates.values(best.point)
     tried = [

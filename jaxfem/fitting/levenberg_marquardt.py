@@ -29,7 +29,7 @@ class LevenbergMarquardt:
             model = _LinearModel(jacobian, residuals)
             step, gain = model.best_step(_LARGEST_RADIUS)
             if gain * len(residuals) <= _NEGLIGIBLE_CHI_SQUARE * cost or np.abs(step).max() < precision().eps ** 0.6:
-                return Outcome(point, cost, True)
+                return Outcome(point, cost, True, jacobian)
             while True:
                 step, gain = model.best_step(radius)
                 trial = problem.residuals(point + step)
@@ -43,7 +43,7 @@ class LevenbergMarquardt:
                 if radius < _SMALLEST_RADIUS:
                     # The laws have kinks, so a minimum need not have a zero gradient. A wall of
                     # failed runs, though, is no minimum.
-                    return Outcome(point, cost, cost_of(trial) < np.inf)
+                    return Outcome(point, cost, cost_of(trial) < np.inf, jacobian)
             point, residuals, cost = point + step, trial, cost_of(trial)
         watch(point, cost)
         return Outcome(point, cost, False)

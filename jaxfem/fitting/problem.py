@@ -19,6 +19,7 @@ class Outcome(NamedTuple):
     point: np.ndarray
     cost: float
     converged: bool
+    jacobian: np.ndarray | None = None
 
 
 Watcher: TypeAlias = Callable[[np.ndarray, float], bool]

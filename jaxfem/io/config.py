@@ -23,6 +23,9 @@ class Measured:
 
     path: Path
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "path", Path(self.path))
+
 
 @dataclasses.dataclass(frozen=True)
 class Synthetic:

@@ -63,6 +63,8 @@ class Mesh(Declared):
         self.repairs = tuple(repairs)
 
     def check(self) -> None:
+        if len(self.points) != len(self.sparsity.diagonal):
+            raise MeshError(f"there are {len(self.points)} points for {len(self.sparsity.diagonal)} nodes")
         if is_traced(self.points, self.blocks):
             return
         points = np.asarray(self.points, float)

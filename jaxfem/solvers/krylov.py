@@ -44,7 +44,13 @@ def conjugate_gradients(
         return count + 1, solution + step * direction, residual, new_direction, new_alignment
 
     direction = precondition(first_residual)
-    start: tuple[Array, ...] = (jnp.array(0), jnp.zeros_like(right_side), first_residual, direction, inner(first_residual, direction))
+    start: tuple[Array, ...] = (
+        jnp.array(0),
+        jnp.zeros_like(right_side),
+        first_residual,
+        direction,
+        inner(first_residual, direction),
+    )
     _, solution, residual, _, _ = lax.while_loop(unfinished, iterate, start)
     relative = jnp.sqrt(inner(residual, residual) / first_square)
     worst_row = jnp.argmax(jnp.abs(residual).reshape(len(residual), -1).max(axis=1))

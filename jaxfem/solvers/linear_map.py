@@ -26,10 +26,16 @@ def linear_map(forward: Callable, backward: Callable, known: Any, inputs: Any, l
     output_tree = jax.tree.structure(like)
 
     def flat(function: Callable, tree: Any) -> Callable:
-        return jax.jit(lambda known, x: jax.tree.leaves(function(jax.tree.unflatten(known_tree, known), jax.tree.unflatten(tree, x))))
+        return jax.jit(
+            lambda known, x: jax.tree.leaves(
+                function(jax.tree.unflatten(known_tree, known), jax.tree.unflatten(tree, x))
+            )
+        )
 
     functions = {"forward": flat(forward, input_tree), "backward": flat(backward, output_tree)}
-    return jax.tree.unflatten(output_tree, _linear_map.bind(*known_leaves, *input_leaves, split=len(known_leaves), **functions))
+    return jax.tree.unflatten(
+        output_tree, _linear_map.bind(*known_leaves, *input_leaves, split=len(known_leaves), **functions)
+    )
 
 
 def _apply(*arrays: Any, split: int, forward: Callable, backward: Callable) -> list[Array]:

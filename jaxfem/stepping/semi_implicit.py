@@ -21,7 +21,7 @@ from jaxfem.tensors import precision
 class SemiImplicit(Integrator):
     """First order, with long steps and numerical damping: OpenTissue's step.
 
-    `tolerance` is on the relative residual of each step's linear solve. By default it is 1e-12 in
+    `tolerance` is on the relative residual of each step's linear solve. By default it is 1e-14 in
     float64 and 1e-5 in float32.
     """
 
@@ -45,7 +45,7 @@ class SemiImplicit(Integrator):
     def step(self, body: Body, plan: Any, progress: Progress, time: Array, dt: Array) -> Progress:
         state, _, status = progress
         model, free = body.model, body.free
-        tolerance = self.tolerance or {32: 1e-5, 64: 1e-12}[precision().bits]
+        tolerance = self.tolerance or {32: 1e-5, 64: 1e-14}[precision().bits]
         internal, history = body.internal_forces(state.displacement, state.history, dt)
         stiffness = body.stiffness(state.displacement)
         extra_mass = dt * model.mass_damping * body.mass

@@ -71,13 +71,22 @@ def simulate(
         run, finished = _run_frame_by_frame(job, model, times, state, callback)
 
     if is_traced(run.status.code):
-        poison = jnp.where(run.status.ok, 1, jnp.nan)  # a factor, so that derivatives are NaN too
-        observed, state = jax.tree.map(lambda x: x * poison if eqx.is_inexact_array(x) else x, (run.observed, run.state))
-        return Run(times, observed, state, run.status)
+        return _poisoned_if_failed(run, (model, times, state))
     if not run.status.ok:
         times, observed = jax.tree.map(lambda rows: rows[: int(finished)], (times, run.observed))
         raise SimulationError(run.status.explain(model), Run(times, observed, run.state, run.status))
     return run
+
+
+@jax.jit
+def _poisoned_if_failed(run: Run, inputs: Any) -> Run:
+    """The poison is tied to every input, so that derivatives are NaN too, even if no step was taken."""
+    tie = sum(leaf.mean() for leaf in jax.tree.leaves(inputs) if eqx.is_inexact_array(leaf))
+    poison = jnp.where(run.status.ok, 0, jnp.nan) * tie
+    observed, state = jax.tree.map(
+        lambda x: x + poison.astype(x.dtype) if eqx.is_inexact_array(x) else x, (run.observed, run.state)
+    )
+    return Run(run.times, observed, state, run.status)
 
 
 def check_arguments(model: Any, integrator: Any, times: Any, observe: Any, substeps: Any) -> None:

@@ -1,0 +1,75 @@
+import json
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from vtkmodules.util.numpy_support import vtk_to_numpy
+from vtkmodules.vtkIOXML import vtkXMLUnstructuredGridReader
+
+from tests.scenes import ROOT, command
+
+BEAM = [ROOT / "configs" / "beam.toml", "--set", "mesh.divisions=[4,1,1]", "--set", "times={stop=1, num=26}"]
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("command")
+    done = command("run", *BEAM, "--json", "--animate", cwd=folder)
+    assert done.returncode == 0, done.stderr
+    assert json.loads(done.stdout) == json.loads((folder / "results/beam/summary.json").read_text())
+    return folder
+
+
+def test_run_writes_a_series_that_vtk_reads_and_a_table_that_agrees(folder):
+    out = folder / "results/beam"
+    frames = ElementTree.parse(out / "frames.pvd").findall(".//DataSet")
+    table = np.genfromtxt(out / "observables.csv", delimiter=",", names=True, deletechars="")
+    np.testing.assert_allclose([float(frame.get("timestep")) for frame in frames], np.linspace(0, 1, 26))
+    reader = vtkXMLUnstructuredGridReader(file_name=str(out / frames[-1].get("file")))
+    reader.Update()
+    grid = reader.GetOutput()
+    assert (grid.GetNumberOfPoints(), grid.GetNumberOfCells()) == (20, 24)
+    assert vtk_to_numpy(grid.GetPointData().GetArray("displacement"))[19, 1] == table["tip.19.y"][-1] < -0.01
+    assert vtk_to_numpy(grid.GetCellData().GetArray("plastic_strain")).max() > 0
+    assert (out / "run.png").stat().st_size > 10_000 < (out / "animation.gif").stat().st_size
+    assert json.loads((out / "summary.json").read_text())["seconds"].keys() == {"compile", "run"}
+    assert list((folder / "cache/jaxfem").iterdir())
+
+
+def test_earlier_results_are_never_overwritten_unasked(folder):
+    before = (folder / "results/beam/summary.json").read_text()
+    done = command("run", *BEAM, "--out", "results/beam", cwd=folder)
+    assert done.returncode != 0
+    assert "--overwrite" in done.stderr
+    assert command("run", *BEAM, cwd=folder).stdout.endswith("beam-2\n")
+    assert command("run", *BEAM, "--set", "times.num=3", "--out", "results/beam-2", "--overwrite", cwd=folder).stdout
+    assert len(list((folder / "results/beam-2/frames").iterdir())) == 3
+    assert (folder / "results/beam/summary.json").read_text() == before
+
+
+def test_fit_finds_the_material_from_a_table(folder):
+    data = ["--set", "fit.data.path=results/beam/observables.csv", "--set", "material.young=1"]
+    done = command("fit", *BEAM, *data, "--out", "fitted", "--json", cwd=folder)
+    assert done.returncode == 0, done.stderr
+    result = json.loads(done.stdout)["fit"]
+    assert result["values"] == pytest.approx({"material.young": 5e5, "material.yield_strain": 0.04}, rel=1e-5)
+    assert not result["synthetic"]
+    assert (folder / "fitted/fit.png").exists()
+
+
+def test_a_failed_run_keeps_its_frames_and_shows_no_traceback(tmp_path):
+    changes = ["--set", "integrator=Explicit", "--set", "substeps=1", "--set", "times=[0, 0.001, 0.002, 1]"]
+    done = command("run", *BEAM, *changes, "--out", "out", cwd=tmp_path)
+    assert done.returncode == 1
+    assert done.stderr.startswith("error: the explicit step from t = 0.002")
+    assert len(ElementTree.parse(tmp_path / "out/frames.pvd").findall(".//DataSet")) == 3
+    assert len((tmp_path / "out/observables.csv").read_text().splitlines()) == 4
+    assert json.loads((tmp_path / "out/summary.json").read_text())["ok"] is False
+
+
+def test_a_bad_config_gives_one_line_and_writes_nothing(tmp_path):
+    done = command("run", *BEAM, "--set", "material.[bold]yung=1", cwd=tmp_path)
+    assert done.returncode == 2
+    assert len(done.stderr.splitlines()) == 1
+    assert "'[bold]yung'" in done.stderr
+    assert not (tmp_path / "results").exists()

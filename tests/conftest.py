@@ -1,0 +1,31 @@
+import os
+from pathlib import Path
+
+import jax
+import pytest
+from hypothesis import settings
+
+jax.config.update("jax_enable_x64", True)
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def public_data():
+    """Finds public files that may not be committed, under JAXFEM_TEST_DATA."""
+    if "JAXFEM_TEST_DATA" not in os.environ:
+        pytest.skip("JAXFEM_TEST_DATA is not set, so the public meshes and measurements are absent")
+
+    def find(name):
+        path = Path(os.environ["JAXFEM_TEST_DATA"], name)
+        assert path.exists(), f"{path} is missing"
+        return path
+
+    return find
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _forget_compilations():
+    """Thousands of kept executables would use up the process's memory mappings."""
+    yield
+    jax.clear_caches()

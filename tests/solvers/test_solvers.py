@@ -1,0 +1,64 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from jaxfem.solvers.krylov import conjugate_gradients, largest_eigenvalue
+from jaxfem.solvers.loops import blocked_scan, repeat
+
+FACTOR = np.random.default_rng(0).normal(size=(60, 60))
+MATRIX = jnp.asarray(FACTOR @ FACTOR.T + np.eye(60))
+
+
+@pytest.mark.parametrize("scale", [0, 1e-200, 1, 1e200])
+def test_conjugate_gradients_is_relative(scale):
+    solution, _ = conjugate_gradients(MATRIX.__matmul__, lambda r: r, scale * jnp.ones(60), 1e-12, 1000)
+    np.testing.assert_allclose(solution, scale * np.linalg.solve(MATRIX, np.ones(60)), rtol=1e-8)
+
+
+def test_an_unconverged_solve_is_nan():
+    solution, convergence = conjugate_gradients(MATRIX.__matmul__, lambda r: r, jnp.ones(60), 1e-12, 3)
+    assert np.isnan(solution).all()
+    assert convergence.relative_residual > 1e-3
+
+
+@pytest.mark.parametrize("size", [1, 3, 60])
+def test_largest_eigenvalue(size):
+    matrix = MATRIX[:size, :size]
+    assert largest_eigenvalue(matrix.__matmul__, jnp.ones(size)) == pytest.approx(np.linalg.eigvalsh(matrix)[-1], 2e-3)
+
+
+def _step(constants, index, carry):
+    (rate, shift), (value, tally) = constants, carry
+    return value + 1e-3 * jnp.sin(rate * value + shift * index), tally + 1
+
+
+def _repeated(point, count):
+    return repeat(_step, count, (point[0], 0.01), (point[1], jnp.array(0)))[0]
+
+
+@pytest.mark.parametrize("count", [0, 1, 2, 33, 34, 600, 7000])
+def test_repeat_has_the_derivatives_of_a_plain_loop(count):
+    def plain(point):
+        return jax.lax.fori_loop(0, count, lambda i, carry: _step((point[0], 0.01), i, carry), (point[1], 0))[0]
+
+    point = jnp.array([1.3, 0.4])
+    for transform in (jax.grad, jax.jacfwd, jax.hessian):
+        np.testing.assert_allclose(jax.jit(transform(_repeated))(point, count), transform(plain)(point), rtol=1e-10)
+
+
+def test_each_member_of_a_batch_repeats_its_own_number_of_times():
+    points, counts = jnp.array([[1.3, 0.4], [0.7, 0.1]]), jnp.array([5, 70])
+    expected = [jax.grad(_repeated)(*member) for member in zip(points, counts, strict=True)]
+    np.testing.assert_allclose(jax.vmap(jax.grad(_repeated))(points, counts), expected, rtol=1e-12)
+    np.testing.assert_allclose(jax.grad(lambda p: jax.vmap(_repeated)(p, counts).sum())(points), expected, rtol=1e-12)
+
+
+@pytest.mark.parametrize("length", [0, 5, 100, 101])
+def test_blocked_scan_is_scan(length):
+    def total(scan, start):
+        last, outputs = scan(lambda carry, x: (jnp.sin(carry + x), carry * x), start, jnp.linspace(0, 1, length))
+        return last + jnp.sum(outputs * jnp.arange(length))
+
+    ours, expected = (jax.value_and_grad(total, 1)(scan, 0.3) for scan in (blocked_scan, jax.lax.scan))
+    np.testing.assert_allclose(ours, expected, rtol=1e-12)
