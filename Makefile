@@ -21,6 +21,7 @@ lint: $(VENV)/.dev
 
 bench: $(VENV)/.bench
 	$(BIN)/python benchmarks/explicit_step.py
+	$(BIN)/python benchmarks/basis.py
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

@@ -7,16 +7,14 @@ or a target is missed.
 import argparse
 import importlib
 import importlib.util
-import os
-import platform
 import statistics
 import sys
-import time
 from collections.abc import Callable
 
 import jax
 import numpy as np
 from scene import Scene, twisted_cube
+from timing import in_turn, machine
 
 import jaxfem as jf
 
@@ -48,18 +46,12 @@ def main() -> int:
             runs[name] = importlib.import_module(module).prepare(scene, options.steps)
         else:
             print(f"{name} is not installed, and is left out")
-    answers = {name: np.asarray(run()) for name, run in runs.items()}  # this also compiles
-    nanoseconds: dict[str, list[float]] = {name: [] for name in runs}
-    for _ in range(options.rounds):  # in turn, so that a slow spell hits all alike
-        for name, run in runs.items():
-            started = time.perf_counter()
-            run()
-            nanoseconds[name].append(
-                1e9 * (time.perf_counter() - started) / options.steps / scene.model.mesh.cell_count
-            )
+    answers, seconds = in_turn(runs, options.rounds)
+    answers = {name: np.asarray(answer) for name, answer in answers.items()}
+    cells = scene.model.mesh.cell_count
+    nanoseconds = {name: 1e9 * np.array(times) / options.steps / cells for name, times in seconds.items()}
 
-    print(f"{scene.model.mesh.cell_count:,} tets, {options.steps} steps, JAX {jax.__version__}")
-    print(f"{jax.devices()[0].device_kind}; {os.cpu_count()} {platform.machine()} cores")
+    print(f"{cells:,} tets, {options.steps} steps; {machine()}")
     print(f"{'':12}{'ns/tet':>9}{'range':>16}{'difference':>12}{'ours is':>9}{'target':>8}")
     motion, passed = np.abs(answers["jaxfem"] - scene.displacement).max(), True
     for name, times in nanoseconds.items():

@@ -3,13 +3,47 @@
 Importing it changes none of JAX's settings. Pictures are in `jaxfem.plot`.
 """
 
-from jaxfem.basis import Basis
-from jaxfem.errors import ConfigError, FitError, InputError, JaxfemError, MeshError, ParameterError, SimulationError
+from jaxfem.basis import Basis, CustomBasis, check_basis, physical_derivatives, quadrature
+from jaxfem.errors import (
+    BasisError,
+    ConfigError,
+    FitError,
+    InputError,
+    JaxfemError,
+    MeshError,
+    ParameterError,
+    SimulationError,
+)
 from jaxfem.fitting import FitResult, LevenbergMarquardt, fit
 from jaxfem.io import Series, read_config, read_mesh
 from jaxfem.materials import CreepPlasticity, Elastic
-from jaxfem.mesh import InBox, Mesh, Nearest, OnPlane, OnSurface, box
-from jaxfem.model import Fixed, Gravity, InitialVelocity, Model, NodalForces, Prescribed
+from jaxfem.mesh import (
+    InBox,
+    Mesh,
+    Nearest,
+    OnPlane,
+    OnSurface,
+    box,
+    cylinder,
+    dogbone,
+    locate,
+    plate_with_hole,
+    refine,
+    second_order,
+)
+from jaxfem.model import (
+    BodyForce,
+    Fixed,
+    Force,
+    Gravity,
+    InitialVelocity,
+    Model,
+    NodalForces,
+    PointMass,
+    Prescribed,
+    Pressure,
+    Traction,
+)
 from jaxfem.parameters import Curve, PerCell
 from jaxfem.paths import replace
 from jaxfem.stepping import (
@@ -17,8 +51,10 @@ from jaxfem.stepping import (
     Energy,
     Explicit,
     Failure,
+    LinearStatic,
     Momentum,
     PlasticStrain,
+    Probe,
     Run,
     SemiImplicit,
     State,
@@ -32,9 +68,12 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Basis",
+    "BasisError",
+    "BodyForce",
     "ConfigError",
     "CreepPlasticity",
     "Curve",
+    "CustomBasis",
     "Displacements",
     "Elastic",
     "Energy",
@@ -43,12 +82,14 @@ __all__ = [
     "FitError",
     "FitResult",
     "Fixed",
+    "Force",
     "Gravity",
     "InBox",
     "InitialVelocity",
     "InputError",
     "JaxfemError",
     "LevenbergMarquardt",
+    "LinearStatic",
     "Mesh",
     "MeshError",
     "Model",
@@ -60,19 +101,32 @@ __all__ = [
     "ParameterError",
     "PerCell",
     "PlasticStrain",
+    "PointMass",
     "Prescribed",
+    "Pressure",
+    "Probe",
     "Run",
     "SemiImplicit",
     "Series",
     "SimulationError",
     "State",
     "Status",
+    "Traction",
     "Velocities",
     "box",
+    "check_basis",
+    "cylinder",
+    "dogbone",
     "fit",
     "initial_state",
+    "locate",
+    "physical_derivatives",
+    "plate_with_hole",
+    "quadrature",
     "read_config",
     "read_mesh",
+    "refine",
     "replace",
+    "second_order",
     "simulate",
 ]

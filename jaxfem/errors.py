@@ -23,6 +23,14 @@ class MeshError(InputError):
     """A mesh, or a mesh file, that does not describe a solid."""
 
 
+class BasisError(InputError):
+    """A basis that does not exist. `kind` is "configuration", "compatibility" or "construction"."""
+
+    def __init__(self, message: str, kind: str = "configuration") -> None:
+        super().__init__(message)
+        self.kind = kind
+
+
 class ConfigError(InputError):
     """A config file that cannot be turned into a job."""
 

@@ -122,6 +122,11 @@ def option(*choices: str) -> Any:
     return eqx.field(static=True, default=choices[0], metadata={"choices": choices})
 
 
+def internal(**field: Any) -> Any:
+    """Declare a field that follows from the others, and that no dotted path may name."""
+    return eqx.field(metadata={"internal": True}, **field)
+
+
 class Declared(eqx.Module):
     """A pytree that checks its declared fields when it is made and when one is replaced."""
 
@@ -185,6 +190,11 @@ def at_time(value: Value, time: Any) -> Array:
     return value(time) if isinstance(value, Curve) else value
 
 
+def numbers_of(value: Value) -> Any:
+    """The array that holds a value, whether or not it varies."""
+    return value.values if isinstance(value, PerCell | Curve) else value
+
+
 def shape_at_one_time(value: Value) -> tuple[int, ...]:
     return value.values.shape[1:] if isinstance(value, Curve) else value.shape
 
@@ -200,5 +210,4 @@ def declared_values(tree: Any, prefix: str = "") -> Iterator[tuple[str, Array, B
             if declaration is None:
                 yield from declared_values(value, f"{prefix}{field.name}.")
             elif value is not None:
-                numbers = value.values if isinstance(value, PerCell | Curve) else value
-                yield prefix + field.name, numbers, declaration.bounds
+                yield prefix + field.name, numbers_of(value), declaration.bounds

@@ -4,15 +4,19 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import equinox as eqx
+import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxfem.assembly.region import Region
+from jaxfem.assembly.dilatation import Projection, project, projections_of
+from jaxfem.assembly.loads import NodalLoad, nodal_load
+from jaxfem.assembly.region import Region, regions_of
 from jaxfem.assembly.stiffness import Stiffness
+from jaxfem.fusion import stage
 from jaxfem.materials import History
-from jaxfem.model import Load, Model, Support
+from jaxfem.model import Load, Model, PointMass, Support
 from jaxfem.parameters import at_time
-from jaxfem.tensors import total
+from jaxfem.tensors import Tensor, total
 
 Histories: TypeAlias = tuple[History, ...]
 """The history of each region, with leaves of shape (points, cells, ...)."""
@@ -23,23 +27,24 @@ class Body(eqx.Module):
 
     model: Model
     regions: tuple[Region, ...]
+    projections: tuple[Projection, ...]
     mass: Array
-    """(nodes, 1). It is zero at a node that belongs to no cell."""
+    """(nodes, 1). It is also what gravity pulls on, so that a free body falls without straining."""
     free: Array
     """(nodes, 3). False where a support holds the node, or it belongs to no cell."""
+    loads: tuple[NodalLoad, ...]
 
-    def __init__(self, model: Model) -> None:
-        mesh, regions, first_cell = model.mesh, [], 0
-        for block in mesh.blocks:
-            regions.append(Region.of(mesh.points, block.element, block.cells, first_cell, model.material))
-            first_cell += len(block.cells)
+    def __init__(self, model: Model, lumped: bool = True) -> None:
+        mesh = model.mesh
         self.model = model
-        self.regions = tuple(regions)
-        self.mass = total(
-            region.to_nodes(region.lumped(region.at_points(lambda law: law.density)), mesh.node_count)
-            for region in regions
-        )[:, None]
-        free = jnp.broadcast_to(self.mass != 0, mesh.points.shape)
+        self.regions = tuple(regions_of(model))
+        self.projections = tuple(projections_of(model, self.regions))
+        mass = total(region.nodal_masses(mesh.points, lumped) for region in self.regions)
+        for extra in model.conditions_of(PointMass):
+            mass = mass.at[mesh.nodes(extra.set)].add(extra.mass / len(mesh.nodes(extra.set)))
+        self.mass = mass[:, None]
+        self.loads = tuple(nodal_load(load, mesh, self.mass) for load in model.conditions_of(Load))
+        free = jnp.broadcast_to(mesh.sparsity.connected[:, None], mesh.points.shape)
         for support in model.conditions_of(Support):
             for axis in support.displacements:
                 free = free.at[mesh.nodes(support.set), axis].set(False)
@@ -66,33 +71,66 @@ class Body(eqx.Module):
                 displacement = displacement.at[mesh.nodes(support.set), axis].set(at_time(value, time))
         return displacement
 
-    def applied_forces(self, time: Array) -> Array:
-        mesh = self.model.mesh
-        loads = (load.forces(mesh, self.mass, time) for load in self.model.conditions_of(Load))
-        return sum(loads, jnp.zeros_like(mesh.points))
+    def applied_forces(self, time: Array, displacement: Any) -> Array:
+        positions = self.model.mesh.points + displacement
+        return sum((load(time, positions) for load in self.loads), jnp.zeros_like(positions))
 
     def internal_forces(self, displacement: Array, histories: Histories, dt: Any) -> tuple[Array, Histories]:
         """The forces of the stress on the nodes, and the histories, after a step `dt` to `displacement`."""
-        forces, updated = [], []
-        for region, history in zip(self.regions, histories, strict=True):
-            stress, history = region.at_points(
-                lambda law, gradient, history: law.update(gradient, history, dt), region.gradient(displacement), history
-            )
-            forces.append(region.integrate_stress(stress, self.node_count))
+        gradients, to_nodal_gradients = jax.vjp(self._cured, [region.gradient(displacement) for region in self.regions])
+        weighted, updated = [], []
+        for region, gradient, history in zip(self.regions, gradients, histories, strict=True):
+            stress, history = region.at_points(lambda law, *at: law.update(*at, dt), gradient, history)
+            weighted.append(Tensor.from_rows(*stress.rows) * -region.volumes)
             updated.append(history)
-        return -total(forces), tuple(updated)
+        # Taking the stress back through the cure keeps the forces the gradient of the stored energy.
+        (weighted,) = to_nodal_gradients(weighted)
+        forces = total(
+            region.divergence(each, self.node_count) for region, each in zip(self.regions, weighted, strict=True)
+        )
+        return forces, tuple(updated)
+
+    def _cured(self, gradients: list[Tensor]) -> list[Tensor]:
+        """The displacement gradients that the laws see."""
+        dilatations = {
+            index: self.regions[index].at_points(lambda law, at: law.strain_measure.dilatation(at), gradients[index])
+            for projection in self.projections
+            for index in projection.volumes
+        }
+        cured = list(gradients)
+        for index, target in project(self.projections, dilatations).items():
+            arguments = (gradients[index], dilatations[index], target)
+            cured[index] = stage(
+                self.regions[index].at_points(lambda law, *at: law.strain_measure.dilated(*at), *arguments)
+            )
+        return cured
 
     def stiffness(self, displacement: Array | None = None) -> Stiffness:
-        return Stiffness.at(self.regions, displacement)
+        """Turned to `displacement`, or at rest."""
+        rotations = None
+        if displacement is not None:
+            rotations = tuple(
+                region.at_points(lambda law, at: law.strain_measure.frame(at), region.gradient(displacement))
+                for region in self.regions
+            )
+        return Stiffness(self.regions, self.projections, self.model.mesh.sparsity, rotations)
 
     def cell_integrals(self, function: Callable[..., Array], displacement: Array, histories: Histories) -> Array:
         """∫ function(material, gradient, history) dV over each cell."""
-        integrals = [
-            jnp.sum(region.volumes * region.at_points(function, region.gradient(displacement), history), axis=0)
-            for region, history in zip(self.regions, histories, strict=True)
-        ]
-        return jnp.concatenate(integrals)
+        gradients = self._cured([region.gradient(displacement) for region in self.regions])
+        return self.by_cell(
+            jnp.sum(region.volumes * region.at_points(function, gradient, history), axis=0)
+            for region, gradient, history in zip(self.regions, gradients, histories, strict=True)
+        )
 
     @property
     def cell_volumes(self) -> Array:
-        return jnp.concatenate([region.volumes.sum(axis=0) for region in self.regions])
+        return self.by_cell(region.volumes.sum(axis=0) for region in self.regions)
+
+    def by_cell(self, by_region: Any) -> Array:
+        """Values for each region's cells, in the mesh's order."""
+        numbers, values = (
+            jnp.concatenate([region.cell_numbers for region in self.regions]),
+            jnp.concatenate([*by_region]),
+        )
+        return jnp.zeros((self.model.mesh.cell_count, *values.shape[1:]), values.dtype).at[numbers].add(values)

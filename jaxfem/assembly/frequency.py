@@ -13,7 +13,7 @@ from jaxfem.tensors import IDENTITY, precision, total
 def highest_frequency(body: Body) -> tuple[Array, Array]:
     """The highest angular frequency at rest, and the node whose own frequency is highest."""
     stiffness, mobility = body.stiffness(), body.mobility
-    own_squares = mobility.max(axis=1) * stiffness.diagonal(body.node_count)
+    own_squares = mobility.max(axis=1) * stiffness.diagonal()
     scale = own_squares.max()
     weights = jnp.sqrt(mobility / jnp.where(scale > 0, scale, 1))
 
@@ -21,7 +21,7 @@ def highest_frequency(body: Body) -> tuple[Array, Array]:
     # that a turned scene gets the very same steps.
     def random_forces(region: Region) -> Array:
         pressure = jax.random.normal(jax.random.key(0), region.volumes.shape)
-        return region.integrate_stress(pressure * IDENTITY, body.node_count)
+        return region.divergence(pressure * region.volumes * IDENTITY, body.node_count)
 
     start = weights * total(map(random_forces, body.regions))
     start /= jnp.maximum(jnp.abs(start).max(), precision().tiny)

@@ -1,9 +1,6 @@
-"""Cells of one element and one material, and the maps between their nodes and their quadrature points.
+"""Cells of one element and one material."""
 
-A value at the quadrature points is an array of shape (points, cells), or a tensor of such arrays.
-"""
-
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import equinox as eqx
@@ -11,12 +8,15 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jaxfem.assembly.interpolation import contract, point_volumes, reference_divergence, reference_gradient
+from jaxfem.basis import LAYOUTS
+from jaxfem.basis.elements import Rule, mass_rule, stiffness_rule
 from jaxfem.fusion import stage
 from jaxfem.materials import Material
-from jaxfem.mesh.geometry import tabulate
+from jaxfem.model import Model
 from jaxfem.parameters import PerCell
-from jaxfem.solvers.sparse import add_up, take
-from jaxfem.tensors import Tensor, Vector, total
+from jaxfem.solvers.sparse import add_up
+from jaxfem.tensors import Tensor, Vector
 
 
 def _is_field(node: Any) -> bool:
@@ -24,36 +24,21 @@ def _is_field(node: Any) -> bool:
 
 
 class Region(eqx.Module):
-    """Node 0's shape gradient is minus the sum of the others', and is never stored.
-
-    Working from differences to node 0 makes a translation exactly free of strain, and the forces
-    of a cell sum to zero.
-    """
-
     element: str = eqx.field(static=True)
+    cell_set: str | None = eqx.field(static=True)
     material: Material
-    nodes: tuple[Array, ...]
-    shape_gradients: tuple[Vector, ...]
+    cell_numbers: Array
+    nodes: Array
+    """(nodes of one cell, cells)."""
+    slots: Array
+    """Where the block of each pair of those nodes lies in the mesh's sparsity."""
+    inverse_jacobian: Tensor
     volumes: Array
+    """(points, cells)."""
 
-    @staticmethod
-    def of(points: Array, element: str, cells: Array, first_cell: int, material: Material) -> "Region":
-        weights, _, gradients = tabulate(element)
-        nodes = tuple(cells.T)
-        reference = tuple(Vector.of(gradients[:, a, None]) for a in range(1, len(nodes)))
-        jacobian = _gradient(points, nodes, reference)
-        to_physical = stage(jacobian.inverse.T)
-
-        def own_cells(value: Any) -> Any:
-            return PerCell(value.values[first_cell : first_cell + len(cells)]) if _is_field(value) else value
-
-        return Region(
-            element,
-            jax.tree.map(own_cells, material, is_leaf=_is_field),
-            nodes,
-            tuple(to_physical @ gradient for gradient in reference),
-            jnp.asarray(weights[:, None], float) * jacobian.det,
-        )
+    @property
+    def rule(self) -> Rule:
+        return stiffness_rule(self.element)
 
     def at_points(self, function: Callable[..., Any], *values: Any) -> Any:
         """`function(material, *values)` at every quadrature point, seeing that point's values alone."""
@@ -65,32 +50,54 @@ class Region(eqx.Module):
 
     def gradient(self, nodal: Array) -> Tensor:
         """The gradient of a (nodes, 3) field at the quadrature points."""
-        return _gradient(nodal, self.nodes, self.shape_gradients)
+        return stage(reference_gradient(self.rule, self.nodes, nodal) @ self.inverse_jacobian)
 
-    def integrate_stress(self, stress: Tensor, node_count: int) -> Array:
-        """∫ stress·∇N dV for every node: the transpose of `gradient`, weighted by volume."""
-        weighted = stage(stress * self.volumes)
-        others = [(weighted @ gradient).map(lambda entry: entry.sum(axis=0)) for gradient in self.shape_gradients]
-        forces = [-total(others), *others]
-        return Vector(*(self.to_nodes([force[i] for force in forces], node_count) for i in range(3))).array
+    def divergence(self, weighted_stress: Tensor, node_count: int) -> Array:
+        """Σ weighted_stress·∇N for every node: the transpose of `gradient`."""
+        return reference_divergence(self.rule, self.nodes, stage(weighted_stress) @ self.inverse_jacobian.T, node_count)
 
-    def to_nodes(self, shares: Any, node_count: int) -> Array:
-        """The sum at each node of `shares[a][cell]`, over the cells whose node a it is."""
-        return total(add_up(share, nodes, node_count) for share, nodes in zip(shares, self.nodes, strict=True))
+    def shape_gradients(self, frame: Tensor) -> Vector:
+        """R∇N, with entries of shape (nodes of one cell, points, cells)."""
+        reference = Vector.of(jnp.asarray(self.rule.gradients.transpose(1, 0, 2)[:, :, None], float))
+        return stage(stage(frame @ self.inverse_jacobian.T) @ reference)
 
-    @property
-    def all_shape_gradients(self) -> Vector:
-        """With node 0's, and with entries of shape (nodes, points, cells)."""
-        return jax.tree.map(lambda *entries: jnp.stack(entries), -total(self.shape_gradients), *self.shape_gradients)
+    def nodal_masses(self, points: Array, lumped: bool) -> Array:
+        """∫ ρN dV at each node or, if `lumped`, shares of each cell's mass that are all positive."""
+        if self.material.density is None:
+            return jnp.zeros(len(points))
+        rule = mass_rule(self.element)
+        mass = self.at_points(lambda law: law.density)[0] * point_volumes(
+            rule, reference_gradient(rule, self.nodes, points)
+        )
+        if lumped and LAYOUTS[self.element][1] > 1:  # ∫ N is negative at the corners of tet10 and hex20
+            squares = contract(rule.values.T**2, mass)
+            return add_up(squares / squares.sum(axis=0) * mass.sum(axis=0), self.nodes, len(points))
+        return add_up(contract(rule.values.T, mass), self.nodes, len(points))
 
-    def lumped(self, density: Array) -> Array:
-        """Each cell's mass, shared among its nodes in proportion to ∫ N² dV, as (nodes, cells)."""
-        mass = density * self.volumes
-        shares = jnp.sum(jnp.asarray(tabulate(self.element)[1].T[:, :, None] ** 2, float) * mass, axis=1)
-        return shares / shares.sum(axis=0) * mass.sum(axis=0)
+
+def regions_of(model: Model) -> Iterator[Region]:
+    mesh = model.mesh
+    for name, material in model.materials.items():
+        first_in_mesh = first_in_set = 0
+        for index, (block, slots) in enumerate(zip(mesh.blocks, mesh.sparsity.slots, strict=True)):
+            rows: Any = slice(None) if name is None else mesh.cell_rows[name][index]
+            nodes, numbers = block.cells[rows].T, first_in_mesh + jnp.arange(len(block.cells))[rows]
+            if len(numbers):
+                rule = stiffness_rule(block.element)
+                jacobian = stage(reference_gradient(rule, nodes, mesh.points))
+                own = _own_values(material, numbers, first_in_set, mesh.cell_count)
+                geometry = stage((jacobian.inverse, point_volumes(rule, jacobian)))
+                yield Region(block.element, name, own, numbers, nodes, slots[:, :, rows], *geometry)
+            first_in_mesh, first_in_set = first_in_mesh + len(block.cells), first_in_set + len(numbers)
 
 
-def _gradient(nodal: Array, nodes: tuple[Array, ...], shape_gradients: tuple[Vector, ...]) -> Tensor:
-    components = Vector.of(nodal)
-    first, *others = (components.map(lambda component, at=at: take(component, at)) for at in nodes)  # type: ignore[misc]
-    return stage(total((value - first).outer(slope) for value, slope in zip(others, shape_gradients, strict=True)))
+def _own_values(material: Material, numbers: Array, first_in_set: int, cell_count: int) -> Material:
+    """A field has a value for each cell of the mesh, or for each of its material's set."""
+
+    def own(value: Any) -> Any:
+        if not _is_field(value):
+            return value
+        whole_mesh = len(value.values) == cell_count
+        return PerCell(value.values[numbers if whole_mesh else slice(first_in_set, first_in_set + len(numbers))])
+
+    return jax.tree.map(own, material, is_leaf=_is_field)

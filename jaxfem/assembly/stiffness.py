@@ -3,65 +3,122 @@
 It holds no derivative of the rotation or of the history, so it is symmetric and never indefinite.
 """
 
+from collections.abc import Sequence
+
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jaxfem.assembly.dilatation import CellProjection, Fields, Projection, project
 from jaxfem.assembly.region import Region
 from jaxfem.fusion import stage
-from jaxfem.materials import Isotropic
+from jaxfem.solvers.implicit import solve_symmetric
+from jaxfem.solvers.krylov import Convergence, conjugate_gradients
 from jaxfem.solvers.sparse import BlockMatrix, Sparsity, add_up
-from jaxfem.tensors import IDENTITY, Tensor, Vector, total
+from jaxfem.tensors import IDENTITY, Symmetric, Tensor, Vector, total
 
 
 class Stiffness(eqx.Module):
     regions: tuple[Region, ...]
-    frames: tuple[Tensor | None, ...]
-    """The rotation at each point of each region, or None at rest."""
+    projections: tuple[Projection, ...]
+    sparsity: Sparsity
+    rotations: tuple[Tensor, ...] | None
+    """At each point of each region, or None at rest."""
 
-    @staticmethod
-    def at(regions: tuple[Region, ...], displacement: Array | None) -> "Stiffness":
-        def frames(region: Region) -> Tensor | None:
-            if displacement is None:
-                return None
-            return region.at_points(lambda law, at: law.strain_measure.frame(at), region.gradient(displacement))
+    def _frame(self, index: int) -> Tensor:
+        return IDENTITY if self.rotations is None else self.rotations[index]
 
-        return Stiffness(regions, tuple(map(frames, regions)))
+    def _moduli(self, index: int) -> tuple[Array, Array]:
+        return self.regions[index].at_points(lambda law: (law.bulk_modulus, law.shear_modulus))
+
+    def _strain(self, index: int, nodal: Array) -> Symmetric:
+        return stage((self._frame(index).T @ self.regions[index].gradient(nodal)).symmetric)
+
+    def _forces(self, index: int, stress: Symmetric) -> Array:
+        region = self.regions[index]
+        return region.divergence(self._frame(index) @ (stress * region.volumes), len(self.sparsity.diagonal))
+
+    def _pressures(self, projections: Sequence[Projection], dilatations: Fields) -> Fields:
+        seen = dilatations | project(projections, dilatations)
+        pressures = {index: self._moduli(index)[0] * dilatation for index, dilatation in seen.items()}
+        return pressures | project(projections, pressures)
 
     def __matmul__(self, nodal: Array) -> Array:
         """The product without the matrix, which is the cheap form to differentiate."""
-
-        def stress(law: Isotropic, frame: Tensor | None, gradient: Tensor) -> Tensor:
-            frame = frame or IDENTITY
-            return frame @ stage(law.hooke((frame.T @ gradient).symmetric))
-
+        strains = {index: self._strain(index, nodal) for index in range(len(self.regions))}
+        pressures = self._pressures(self.projections, {index: strain.trace for index, strain in strains.items()})
         return total(
-            region.integrate_stress(region.at_points(stress, frames, region.gradient(nodal)), len(nodal))
-            for region, frames in zip(self.regions, self.frames, strict=True)
+            self._forces(index, 2 * self._moduli(index)[1] * strain.deviator + pressures[index] * IDENTITY)
+            for index, strain in strains.items()
         )
 
-    def assembled(self, sparsity: Sparsity) -> BlockMatrix:
-        """The matrix, which is the cheap form to apply many times."""
-        parts = zip(self.regions, self.frames, sparsity.slots, strict=True)
-        return BlockMatrix(sparsity, total(add_up(_blocks(r, f), slots, len(sparsity.rows)) for r, f, slots in parts))
-
-    def diagonal(self, node_count: int) -> Array:
+    def diagonal(self) -> Array:
         """The largest eigenvalue that each node's diagonal block can have, as (nodes,)."""
 
-        def of(region: Region) -> Array:
-            modulus = region.at_points(lambda law: law.lame_modulus + 2 * law.shear_modulus)
-            slopes = region.all_shape_gradients
-            return region.to_nodes(jnp.sum(modulus * region.volumes * slopes.dot(slopes), axis=1), node_count)
+        def of(index: int, region: Region) -> Array:
+            (bulk, shear), slopes = self._moduli(index), region.shape_gradients(IDENTITY)
+            own = jnp.sum((bulk + 4 / 3 * shear) * region.volumes * slopes.dot(slopes), axis=1)
+            return add_up(own, region.nodes, len(self.sparsity.diagonal))
 
-        return total(map(of, self.regions))
+        return total(of(*each) for each in enumerate(self.regions))
+
+    def solve(
+        self, mass: Array, weight: Array, free: Array, forces: Array, tolerance: float, max_iterations: int
+    ) -> tuple[Array, Convergence]:
+        """The x that is zero unless `free`, and there has (mass + weight·K)x = forces."""
+
+        def product(change: Array) -> Array:
+            inside = jnp.where(free, change, 0)
+            return jnp.where(free, mass * inside + weight * (self @ inside), change)
+
+        # Derivatives go through `product` alone, so the matrix is assembled without them.
+        frozen, frozen_mass, frozen_weight = jax.lax.stop_gradient((self, mass, weight))
+        local, shared_diagonal = frozen._assembled()
+        matrix = (frozen_weight * local).plus_diagonal(frozen_mass).restricted(free)
+        precondition = matrix.plus_diagonal(frozen_weight * shared_diagonal).block_jacobi()
+        shared = [each for each in frozen.projections if not isinstance(each, CellProjection)]
+
+        def fast_product(change: Array) -> Array:
+            dilatations = {index: frozen._strain(index, change).trace for each in shared for index in each.volumes}
+            parts = (frozen._forces(index, p * IDENTITY) for index, p in frozen._pressures(shared, dilatations).items())
+            return total([matrix @ change, *(jnp.where(free, frozen_weight * part, 0) for part in parts)])
+
+        def solve(right_side: Array) -> tuple[Array, Convergence]:
+            change, report = conjugate_gradients(
+                fast_product, precondition, jnp.where(free, right_side, 0), tolerance, max_iterations
+            )
+            return jnp.where(free, change, right_side), report
+
+        return solve_symmetric(product, jnp.where(free, forces, 0), solve)
+
+    def _assembled(self) -> tuple[BlockMatrix, Array]:
+        """The matrix, less the volume term of a nodal projection, and an estimate of that term's diagonal.
+
+        That term couples cells that share no node, so it is cheaper to apply than to store.
+        """
+        projection_of = {index: each for each in self.projections for index in each.volumes}
+        sparsity, matrices = self.sparsity, []
+        shared_diagonal = jnp.zeros((len(sparsity.diagonal), 3))
+        for index, region in enumerate(self.regions):
+            bulk, shear = (modulus * region.volumes for modulus in self._moduli(index))
+            slopes, projection = region.shape_gradients(self._frame(index)), projection_of.get(index)
+            pairs = _pairs(shear, slopes)
+            blocks = pairs.T + pairs.trace * IDENTITY - 2 / 3 * pairs
+            if projection is None:
+                blocks += _pairs(bulk, slopes)
+            elif isinstance(projection, CellProjection):
+                blocks += _pairs(bulk, slopes.map(lambda h, at=index, onto=projection: onto({at: h})[at]))  # type: ignore[misc]
+            else:
+                squares = jnp.sum(bulk[..., None] * slopes.array**2, axis=1)
+                shared_diagonal += add_up(squares, region.nodes, len(sparsity.diagonal))
+            matrices.append(add_up(blocks.array, region.slots, len(sparsity.rows)))
+        return BlockMatrix(sparsity, total(matrices)), shared_diagonal
 
 
-def _blocks(region: Region, frames: Tensor | None) -> Array:
-    """K_ab = ∫ λ h_a⊗h_b + μ h_b⊗h_a + μ (h_a·h_b) I dV with h = R∇N, as (a, b, cells, 3, 3)."""
-    lame, shear = region.at_points(lambda law: (law.lame_modulus, law.shear_modulus))
-    turned: Vector = stage((frames or IDENTITY) @ region.all_shape_gradients)
-    left, right = turned.map(lambda entry: entry[:, None]), turned.map(lambda entry: entry[None])
-    pair = left.outer(right)
-    block = region.volumes * (lame * pair + shear * (pair.T + pair.trace * IDENTITY))
-    return jax.tree.map(lambda entry: jnp.sum(entry, axis=2), block).array
+def _pairs(weights: Array, slopes: Vector) -> Tensor:
+    """Σ_points weight·h_a⊗h_b, with entries of shape (a, b, cells)."""
+    if len(weights) == 1:
+        return (slopes * weights).map(lambda h: h[:, None, 0]).outer(slopes.map(lambda h: h[None, :, 0]))
+    array = slopes.array
+    return Tensor.of(jnp.einsum("aqci,bqcj->abcij", weights[..., None] * array, array, precision="highest"))

@@ -1,6 +1,21 @@
 """Reference cells, their bases and their quadrature."""
 
-from jaxfem.basis.basis import LAYOUTS, Basis
+from jaxfem.basis.basis import ELEMENTS, LAYOUTS, AbstractBasis, Basis, CustomBasis
+from jaxfem.basis.cells import CELLS
+from jaxfem.basis.checks import Report, check_basis
+from jaxfem.basis.mapping import physical_derivatives
 from jaxfem.basis.quadrature import Quadrature, quadrature
 
-__all__ = ["LAYOUTS", "Basis", "Quadrature", "quadrature"]
+__all__ = [
+    "CELLS",
+    "ELEMENTS",
+    "LAYOUTS",
+    "AbstractBasis",
+    "Basis",
+    "CustomBasis",
+    "Quadrature",
+    "Report",
+    "check_basis",
+    "physical_derivatives",
+    "quadrature",
+]

@@ -1,55 +1,205 @@
-"""Nodal bases on reference cells."""
+"""Nodal bases on reference cells: which ones exist, and how they are asked for."""
 
+from __future__ import annotations
+
+import abc
 import dataclasses
-from typing import Self
+import functools
+import numbers
+from collections.abc import Callable
+from typing import Any
 
+import chex
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxfem.errors import InputError, unknown
+from jaxfem.basis.cells import CELLS
+from jaxfem.basis.lagrange import lagrange
+from jaxfem.basis.polynomial import Polynomials
+from jaxfem.basis.products import Tabulation
+from jaxfem.basis.pyramid import pyramid
+from jaxfem.basis.serendipity import serendipity
+from jaxfem.errors import BasisError, InputError, unknown
 
-LAYOUTS = {"tet4": ("tetrahedron", 1, "lagrange")}
+FAMILIES = ("lagrange", "serendipity")
+LAYOUTS = {
+    "point1": ("point", 0, "lagrange"),
+    "line2": ("line", 1, "lagrange"),
+    "line3": ("line", 2, "lagrange"),
+    "tri3": ("triangle", 1, "lagrange"),
+    "tri6": ("triangle", 2, "lagrange"),
+    "quad4": ("quadrilateral", 1, "lagrange"),
+    "quad8": ("quadrilateral", 2, "serendipity"),
+    "quad9": ("quadrilateral", 2, "lagrange"),
+    "tet4": ("tetrahedron", 1, "lagrange"),
+    "tet10": ("tetrahedron", 2, "lagrange"),
+    "hex8": ("hexahedron", 1, "lagrange"),
+    "hex20": ("hexahedron", 2, "serendipity"),
+    "hex27": ("hexahedron", 2, "lagrange"),
+    "wedge6": ("wedge", 1, "lagrange"),
+    "wedge15": ("wedge", 2, "serendipity"),
+    "wedge18": ("wedge", 2, "lagrange"),
+    "pyramid5": ("pyramid", 1, "lagrange"),
+}
+ELEMENTS = tuple(name for name, (topology, _, _) in LAYOUTS.items() if CELLS[topology].dimension == 3)
 
 
-@dataclasses.dataclass(frozen=True)
-class Basis:
-    """The functions N with N_a(node b) = δ_ab on a reference cell."""
+class AbstractBasis(abc.ABC):
+    """The functions N with N_a(node b) = δ_ab. Points are (..., 3), and axes beyond the dimension are ignored."""
 
     topology: str
-    order: int = 1
-    family: str = "lagrange"
-
-    def __post_init__(self) -> None:
-        if (self.topology, self.order, self.family) not in LAYOUTS.values():
-            raise InputError(f"{self} is not available; the layouts are {', '.join(LAYOUTS)}")
-
-    @classmethod
-    def named(cls, layout: str) -> Self:
-        if layout not in LAYOUTS:
-            raise InputError(unknown("element", layout, LAYOUTS))
-        return cls(*LAYOUTS[layout])
+    order: int
+    family: str
+    nodes: np.ndarray
 
     @property
-    def nodes(self) -> np.ndarray:
-        return np.vstack([np.zeros(3), np.eye(3)])
+    def dimension(self) -> int:
+        return CELLS[self.topology].dimension
 
     @property
     def size(self) -> int:
         return len(self.nodes)
 
-    @property
-    def faces(self) -> np.ndarray:
-        """The corners of each face, anticlockwise seen from outside."""
-        return np.array([[0, 2, 1], [0, 1, 3], [1, 2, 3], [0, 3, 2]])
+    @abc.abstractmethod
+    def _tabulate(self, xi: Array) -> Tabulation: ...
+
+    def tabulate(self, xi: ArrayLike) -> Tabulation:
+        """Values, gradients and Hessians, in one pass."""
+        return _evaluate(self, None, _points(xi))
 
     def values(self, xi: ArrayLike) -> Array:
-        xi = jnp.asarray(xi, float)
-        return jnp.concatenate([1 - xi.sum(-1, keepdims=True), xi], axis=-1)
+        """(..., n)."""
+        return _evaluate(self, 0, _points(xi))
 
     def gradients(self, xi: ArrayLike) -> Array:
-        return jnp.broadcast_to(jnp.vstack([-jnp.ones(3), jnp.eye(3)]), (*np.shape(xi)[:-1], 4, 3))
+        """(..., n, 3)."""
+        return _evaluate(self, 1, _points(xi))
 
     def hessians(self, xi: ArrayLike) -> Array:
-        return jnp.zeros((*np.shape(xi)[:-1], 4, 3, 3))
+        """(..., n, 3, 3)."""
+        return _evaluate(self, 2, _points(xi))
+
+
+def _points(xi: ArrayLike) -> Array:
+    points = jnp.asarray(xi)
+    if points.shape[-1:] != (3,):
+        raise InputError(f"reference points must have shape (..., 3), padded with zeros, not {points.shape}")
+    return points if jnp.issubdtype(points.dtype, jnp.floating) else points.astype(float)
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _evaluate(basis: AbstractBasis, part: int | None, xi: Array) -> Any:
+    """The parts that are not returned are never computed."""
+    tabulation = basis._tabulate(xi)
+    chex.assert_shape(tabulation.values, (*xi.shape[:-1], basis.size))
+    return tabulation if part is None else tabulation[part]
+
+
+@jax.tree_util.register_static
+@dataclasses.dataclass(frozen=True, init=False)
+class Basis(AbstractBasis):
+    """A Lagrange or serendipity basis with analytical derivatives. Equal requests give the same object."""
+
+    topology: str
+    order: int
+    family: str
+    nodes: np.ndarray = dataclasses.field(repr=False, compare=False)
+    _functions: Callable[[Array], Tabulation] = dataclasses.field(repr=False, compare=False)
+
+    def __new__(cls, topology: str, order: int | None = None, family: str = "lagrange") -> Basis:
+        _check_family_and_order(family, order)
+        if not isinstance(topology, str) or topology not in CELLS:
+            hint = f"; for the layout, use Basis.named({topology!r})" if str(topology).lower() in LAYOUTS else ""
+            raise BasisError(unknown("topology", topology, CELLS) + hint)
+        if family == "serendipity" and topology not in ("quadrilateral", "hexahedron"):
+            raise BasisError(
+                f"there is no serendipity basis on a {topology}: only on a quadrilateral, "
+                'on a hexahedron, and Basis.named("wedge15")',
+                "compatibility",
+            )
+        if topology == "pyramid" and order != 1:
+            raise BasisError("the pyramid has order 1 only", "compatibility")
+        if (topology == "point" and order != 0) or (family == "serendipity" and order == 0):
+            raise BasisError("a point has order 0 only" if topology == "point" else "serendipity begins at order 1")
+        return _built(topology, int(order or 0), family)
+
+    @staticmethod
+    def named(layout: str, order: int | None = None, family: str | None = None) -> Basis:
+        """The basis of a layout such as "hex20". An order and family, if given, must be that layout's."""
+        if family is not None:
+            _check_family_and_order(family, order)
+        if str(layout).lower() not in LAYOUTS:
+            raise BasisError(unknown("layout", layout, LAYOUTS), "compatibility")
+        topology, own_order, own_family = LAYOUTS[layout.lower()]
+        if family not in (None, own_family) and layout.lower() != "hex8":
+            raise BasisError(f"{layout} is {own_family}, not {family}", "compatibility")
+        if order not in (None, own_order):
+            raise BasisError(f"{layout} has order {own_order}, not {order}")
+        return _built(topology, own_order, family or own_family)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _built, (self.topology, self.order, self.family)
+
+    def _tabulate(self, xi: Array) -> Tabulation:
+        return self._functions(xi)
+
+
+def _check_family_and_order(family: Any, order: Any) -> None:
+    if family not in FAMILIES:
+        raise BasisError(unknown("family", family, FAMILIES))
+    if not isinstance(order, numbers.Integral) or int(order) < 0:
+        raise BasisError(f"order must be a whole number from 0, not {order!r}")
+
+
+@functools.cache
+def _built(topology: str, order: int, family: str) -> Basis:
+    functions: Callable[[Array], Tabulation]
+    if topology == "pyramid":
+        nodes, functions = CELLS[topology].vertices, pyramid
+    else:
+        functions = Polynomials(*(lagrange if family == "lagrange" else serendipity)(topology, order))
+        nodes = functions.nodes
+    nodes.flags.writeable = False
+    basis = object.__new__(Basis)
+    basis.__dict__.update(topology=topology, order=order, family=family, nodes=nodes, _functions=functions)
+    return basis
+
+
+@jax.tree_util.register_static
+@dataclasses.dataclass(frozen=True, eq=False)
+class CustomBasis(AbstractBasis):
+    """A user's basis: `function` takes one point (3,) to the values (n,), and autodiff gives the rest.
+
+    `order` is the highest degree up to which it reproduces every polynomial.
+    """
+
+    topology: str
+    nodes: np.ndarray = dataclasses.field(repr=False)
+    function: Callable[[Array], Any]
+    order: int = 1
+    family: str = "custom"
+
+    def __post_init__(self) -> None:
+        if self.topology not in CELLS:
+            raise BasisError(unknown("topology", self.topology, CELLS))
+        nodes = np.array(self.nodes, float)
+        if nodes.ndim != 2 or not self.dimension <= nodes.shape[1] <= 3:
+            raise BasisError(f"nodes must have shape (n, 3), not {nodes.shape}")
+        nodes = np.pad(nodes, ((0, 0), (0, 3 - nodes.shape[1])))
+        nodes.flags.writeable = False
+        object.__setattr__(self, "nodes", nodes)
+        shape = jax.eval_shape(lambda xi: jnp.asarray(self.function(xi)), jnp.zeros(3)).shape
+        if shape != (len(nodes),):
+            raise BasisError(f"the function gives values of shape {shape} for {len(nodes)} nodes")
+
+    def _tabulate(self, xi: Array) -> Tabulation:
+        def values(point: Array) -> Array:
+            return jnp.asarray(self.function(point))
+
+        def together(point: Array) -> tuple[Array, ...]:
+            return values(point), jax.jacfwd(values)(point), jax.hessian(values)(point)
+
+        return Tabulation(*jnp.vectorize(together, signature="(d)->(n),(n,d),(n,d,d)")(xi))

@@ -11,10 +11,12 @@ from jaxfem.cli.run_job import record
 from jaxfem.errors import ConfigError, FitError, InputError
 from jaxfem.fitting import FitResult, Iterate, fit
 from jaxfem.fitting.coordinates import Coordinates
+from jaxfem.fitting.fit import with_fixed_formulation
 from jaxfem.fitting.tracks import Tracks
 from jaxfem.io.config import FitSettings, Synthetic
 from jaxfem.io.tables import read_observed, write_observed
-from jaxfem.parameters import PerCell
+from jaxfem.model import Model
+from jaxfem.parameters import numbers_of
 from jaxfem.paths import lookup
 from jaxfem.plot import draw_convergence, draw_tracks
 from jaxfem.stepping import Run
@@ -27,19 +29,19 @@ def fit_job(job: Job) -> None:
     if not settings or not config.observe or len(config.times) < 2:
         raise ConfigError(f"{config.path}: a fit needs a [fit] table, something under [observe] and two or more times")
     try:
-        Coordinates(config.model, settings.start, settings.bounds or {})  # fails before any long run
+        model = with_fixed_formulation(config.model, Coordinates(config.model, settings.start, settings.bounds or {}))
     except InputError as error:
         raise ConfigError(f"{config.path}: fit.start: {error}") from None
-    tracks, synthetic = _data(job, settings), isinstance(settings.data, Synthetic)
+    tracks, synthetic = _data(job, settings, model), isinstance(settings.data, Synthetic)
 
     def report(iterate: Iterate) -> None:
         show(description=f"start {iterate.start + 1}, iteration {iterate.iteration}, cost {iterate.cost:.4g}")
 
     options = {field.name: getattr(settings, field.name) for field in dataclasses.fields(settings)[1:]}
     with job.terminal.progress() as show:
-        result = fit(lambda model: tracks.residual(config.simulate(model)), config.model, **options, callback=report)
+        result = fit(lambda trial: tracks.residual(config.simulate(trial)), model, **options, callback=report)
 
-    truth = {path: _numbers(lookup(config.model, path)) for path in result.values} if synthetic else None
+    truth = {path: numbers_of(lookup(config.model, path)) for path in result.values} if synthetic else None
     _report(job, result, truth)
     if synthetic:
         write_observed(job.folder / "synthetic.csv", tracks.times, tracks.values, job.columns)
@@ -53,7 +55,7 @@ def fit_job(job: Job) -> None:
         raise FitError(failure)
 
 
-def _data(job: Job, settings: FitSettings) -> Tracks:
+def _data(job: Job, settings: FitSettings, model: Model) -> Tracks:
     data = settings.data
     if isinstance(data, Synthetic):
         job.terminal.say(
@@ -61,7 +63,7 @@ def _data(job: Job, settings: FitSettings) -> Tracks:
         )
         with job.terminal.progress() as show:
             show(description="making the data")
-            return Tracks.synthetic(job.config.simulate(), data.noise, data.seed)
+            return Tracks.synthetic(job.config.simulate(model), data.noise, data.seed)
     job.folder.protect(data.path)
     tracks = Tracks(*read_observed(data.path, job.columns))
     tracks.check_within(job.config.times)
@@ -69,10 +71,6 @@ def _data(job: Job, settings: FitSettings) -> Tracks:
     empty = (~present[:, present.any(axis=0)]).sum()
     job.terminal.say(f"{data.path.name}: {present.sum():,} values" + (f", {empty:,} empty left out" if empty else ""))
     return tracks
-
-
-def _numbers(value: Any) -> Any:
-    return value.values if isinstance(value, PerCell) else value
 
 
 def _report(job: Job, result: FitResult, truth: dict[str, Any] | None) -> None:

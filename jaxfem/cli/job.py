@@ -12,6 +12,7 @@ from jaxfem.cli.terminal import Terminal
 from jaxfem.io import read_config
 from jaxfem.io.results import ResultsFolder
 from jaxfem.io.tables import column_names
+from jaxfem.model import Model
 from jaxfem.parameters import declared_values
 from jaxfem.tensors import precision
 
@@ -44,9 +45,18 @@ class Job:
         for repair in mesh.repairs:
             terminal.say(f"mesh: {repair}", "yellow")
 
-    def describe_material(self, material: Any) -> None:
-        numbers = {path: value for path, value, _ in declared_values(material)}
-        self.summary["material"] = {"type": type(material).__name__, **numbers}
+    def describe(self, model: Model) -> None:
+        described = {
+            name: {"type": type(material).__name__, **{path: value for path, value, _ in declared_values(material)}}
+            for name, material in model.materials.items()
+        }
+        formulations = model.formulations
+        self.summary |= {
+            "material": described.get(None, described),
+            "formulation": formulations.get(None, formulations),
+        }
+        named = (f"{kind} in {name}" if name else kind for name, kind in formulations.items())
+        self.terminal.say(f"formulation: {', '.join(named)}")
 
     def finish(self, error: str | None = None) -> None:
         seconds = self.stopwatch.read()

@@ -51,7 +51,7 @@ def record(job: Job, model: Model) -> Run:
             film.append(now)
         show(description=f"t = {now.time:.4g}", completed=frame.number + 1)
 
-    job.describe_material(model.material)
+    job.describe(model)
     try:
         with Series(job.folder / "frames.pvd", model.mesh) as series, job.terminal.progress(total) as show:
             run = config.simulate(model, observe={**config.observe, field: PlasticStrain()}, callback=save)

@@ -47,6 +47,14 @@ class Coordinates:
         replace(target, {unknown.path: unknown.start for unknown in self.unknowns})  # checks the shapes
         self.size = sum(unknown.start.size for unknown in self.unknowns)
 
+    def near_upper_bounds(self) -> dict[str, np.ndarray]:
+        """For each path that is bounded on both sides, the largest value that a fit may reach."""
+        return {
+            each.path: np.full(each.start.shape, each.bounds.upper - 1e-6 * (each.bounds.upper - each.bounds.lower))
+            for each in self.unknowns
+            if math.isfinite(each.bounds.upper - each.bounds.lower)
+        }
+
     def split(self, flat: Any) -> dict[str, Any]:
         ends = np.cumsum([unknown.start.size for unknown in self.unknowns])
         return {

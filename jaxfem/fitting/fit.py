@@ -14,6 +14,7 @@ from jaxfem.fitting.gradient_descent import GradientDescent
 from jaxfem.fitting.levenberg_marquardt import LevenbergMarquardt
 from jaxfem.fitting.problem import Outcome, Problem, cost_of
 from jaxfem.fitting.uncertainty import errors_and_correlation
+from jaxfem.model import Model
 from jaxfem.paths import replace
 
 _FEW_PARAMETERS = 20
@@ -81,6 +82,7 @@ def fit(
             raise InputError(f"{name} must be a positive whole number, not {count!r}")
     coordinates = Coordinates(model, start, bounds or {})
     few = coordinates.size <= _FEW_PARAMETERS
+    model = with_fixed_formulation(model, coordinates)
     problem = Problem(residual, model, coordinates)
     first = problem.residuals(np.zeros(coordinates.size))
     if not len(first) or cost_of(first) == np.inf:
@@ -121,6 +123,14 @@ def fit(
     ]
     rms = float(np.sqrt(2 * best.cost / len(first)))
     return FitResult(plain(values), errors, correlation, best.cost, rms, best.converged, replace(model, values), tried)
+
+
+def with_fixed_formulation(model: Any, coordinates: Coordinates) -> Any:
+    """The model, with the cure for locking if any value within the bounds would need it."""
+    extremes = {path: value for path, value in coordinates.near_upper_bounds().items() if path.startswith("material.")}
+    if not isinstance(model, Model) or not extremes:
+        return model
+    return replace(replace(model, extremes), {"material": model.material})
 
 
 def _method(optimizer: Any, problem: Problem, first_cost: float) -> LevenbergMarquardt | GradientDescent:

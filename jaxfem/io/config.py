@@ -12,6 +12,7 @@ from jaxfem.io import schema
 from jaxfem.io.schema import build, check_keys, expect
 from jaxfem.model import Model
 from jaxfem.stepping import Integrator, Observable, Run, simulate
+from jaxfem.stepping.observables import placed
 from jaxfem.stepping.simulate import check_arguments
 
 VERSION = 1
@@ -103,19 +104,20 @@ class _Document:
     conditions: Any = dataclasses.field(default_factory=list)
     mass_damping: Any = 0.0
     stiffness_damping: Any = None
+    formulation: Any = "auto"
     observe: Any = dataclasses.field(default_factory=dict)
     substeps: Any = None
     fit: Any = None
     version: int = VERSION
 
     def config(self, path: Path) -> Config:
-        material = build(self.material, schema.MATERIALS, "material")
+        material = _materials(self.material)
         conditions = [
             build(table, schema.CONDITIONS, f"conditions.{index}")
             for index, table in enumerate(expect(self.conditions, list, "conditions"))
         ]
-        mesh = build(self.mesh, schema.MESHES, "mesh")
-        model = Model(mesh, material, conditions, self.mass_damping, self.stiffness_damping)
+        mesh = schema.build_mesh(self.mesh, "mesh")
+        model = Model(mesh, material, conditions, self.mass_damping, self.stiffness_damping, self.formulation)
         integrator = build(self.integrator, schema.INTEGRATORS, "integrator")
         times = build(self.times, schema.TIMES, "times") if isinstance(self.times, dict) else self.times
         observe = {
@@ -123,7 +125,15 @@ class _Document:
             for name, table in expect(self.observe, dict, "observe").items()
         }
         check_arguments(model, integrator, times, observe, self.substeps)
+        placed(observe, mesh)
         return Config(path, model, integrator, times, observe, self.substeps, self.fit and _fit_settings(self.fit))
+
+
+def _materials(table: Any) -> Any:
+    """One material, or a table of them by cell set."""
+    if isinstance(table, dict) and table and all(isinstance(value, dict) for value in table.values()):
+        return {name: build(value, schema.MATERIALS, f"material.{name}") for name, value in table.items()}
+    return build(table, schema.MATERIALS, "material")
 
 
 def _fit_settings(table: Any) -> FitSettings:

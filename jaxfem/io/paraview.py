@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from jaxfem.io.files import replacing
 from jaxfem.mesh import Mesh
 
-_CELL_TYPES = {"tet4": 10}
+_CELL_TYPES = dict(tet4=10, hex8=12, wedge6=13, pyramid5=14, tet10=24, hex20=25, wedge15=26, hex27=29, wedge18=32)  # noqa: C408
 _SECONDS_BETWEEN_LISTINGS = 1.0  # relisting after every frame would take quadratic time
 
 

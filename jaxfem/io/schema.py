@@ -11,10 +11,32 @@ from jaxfem.errors import ConfigError, InputError, unknown
 from jaxfem.fitting import LevenbergMarquardt
 from jaxfem.io.meshes import read_mesh
 from jaxfem.materials import CreepPlasticity, Elastic
-from jaxfem.mesh import InBox, Mesh, Nearest, OnPlane, OnSurface, box
-from jaxfem.model import Fixed, Gravity, InitialVelocity, NodalForces, Prescribed
+from jaxfem.mesh import (
+    InBox,
+    Mesh,
+    Nearest,
+    OnPlane,
+    OnSurface,
+    box,
+    cylinder,
+    dogbone,
+    plate_with_hole,
+    refine,
+    second_order,
+)
+from jaxfem.model import Fixed, Force, Gravity, InitialVelocity, NodalForces, PointMass, Prescribed, Pressure, Traction
 from jaxfem.parameters import Curve, PerCell
-from jaxfem.stepping import Displacements, Energy, Explicit, Momentum, PlasticStrain, SemiImplicit, Velocities
+from jaxfem.stepping import (
+    Displacements,
+    Energy,
+    Explicit,
+    LinearStatic,
+    Momentum,
+    PlasticStrain,
+    Probe,
+    SemiImplicit,
+    Velocities,
+)
 
 Constructors = Mapping[str, Callable[..., Any]]
 
@@ -30,13 +52,13 @@ def linspace(stop: float, num: int, start: float = 0.0) -> np.ndarray:
 
 
 # The only code that a config can reach. A table without `type` gets the constructor under "".
-MESHES = _named(read_mesh, box, Mesh) | {"": read_mesh}
+MESHES = _named(read_mesh, box, cylinder, dogbone, plate_with_hole, refine, second_order, Mesh) | {"": read_mesh}
 SELECTIONS = _named(InBox, OnPlane, Nearest, OnSurface)
 MATERIALS = _named(Elastic, CreepPlasticity) | {"CreepPlasticity.opentissue": CreepPlasticity.opentissue}
-CONDITIONS = _named(Fixed, Prescribed, Gravity, NodalForces, InitialVelocity)
+CONDITIONS = _named(Fixed, Prescribed, Gravity, NodalForces, Force, Traction, Pressure, PointMass, InitialVelocity)
 VALUES = _named(Curve, PerCell) | {"": Curve}
-INTEGRATORS = _named(Explicit, SemiImplicit)
-OBSERVABLES = _named(Displacements, Velocities, Energy, Momentum, PlasticStrain)
+INTEGRATORS = _named(Explicit, SemiImplicit, LinearStatic)
+OBSERVABLES = _named(Displacements, Velocities, Probe, Energy, Momentum, PlasticStrain)
 TIMES = _named(linspace) | {"": linspace}
 OPTIMIZERS = _named(LevenbergMarquardt, optax.lbfgs, optax.adam, optax.adabelief, optax.rmsprop, optax.sgd)
 
@@ -59,12 +81,20 @@ def build(table: Any, constructors: Constructors, place: str) -> Any:
         raise ConfigError(f"{place}: {error}") from None
 
 
-def _argument(key: str, value: Any, place: str) -> Any:
-    if key == "node_sets":
-        return {
-            name: build(nodes, SELECTIONS, f"{place}.{name}") if isinstance(nodes, dict | str) else nodes
-            for name, nodes in expect(value, dict, place).items()
+def build_mesh(table: Any, place: str) -> Mesh:
+    """Any mesh may be given more sets, as `Mesh` takes them."""
+    arguments, sets = dict(expect(table, dict, place)), {}
+    for kind in ("node_sets", "cell_sets", "face_sets"):
+        sets[kind] = {
+            name: build(members, SELECTIONS, f"{place}.{kind}.{name}") if isinstance(members, dict | str) else members
+            for name, members in expect(arguments.pop(kind, {}), dict, f"{place}.{kind}").items()
         }
+    return build(arguments, MESHES, place).with_sets(**sets)
+
+
+def _argument(key: str, value: Any, place: str) -> Any:
+    if key == "mesh":
+        return build_mesh(value, place)
     return build(value, VALUES, place) if isinstance(value, dict) and key != "cells" else value
 
 

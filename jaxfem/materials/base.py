@@ -3,15 +3,18 @@
 import abc
 from typing import Any, TypeAlias
 
+import equinox as eqx
 import jax.numpy as jnp
 from jax import Array
 
 from jaxfem.materials.kinematics import Kinematics
-from jaxfem.parameters import Declared, PerCell, Value, parameter
+from jaxfem.parameters import Declared, PerCell, Value, numbers_of, parameter
 from jaxfem.tensors import IDENTITY, Scalar, Symmetric, Tensor
 
 History: TypeAlias = Any
 """Any pytree of floats that a law carries from one step to the next."""
+
+LOCKING_POISSON = 0.45
 
 
 def material_parameter(**declaration: Any) -> Any:
@@ -23,6 +26,26 @@ class Material(Declared):
     """A law at one point. It knows no element and no integrator."""
 
     density: Value = material_parameter(above=0, default=None, kw_only=True)
+    always_plain: bool = eqx.field(static=True, default=False, kw_only=True, repr=False)
+    """Whether the cure for locking is ruled out, as it is for a law that must match another program."""
+
+    @property
+    @abc.abstractmethod
+    def strain_measure(self) -> Kinematics: ...
+
+    @property
+    @abc.abstractmethod
+    def shear_modulus(self) -> Array:
+        """At rest."""
+
+    @property
+    @abc.abstractmethod
+    def bulk_modulus(self) -> Array:
+        """At rest."""
+
+    def would_lock(self) -> Any:
+        """Whether plain elements are too stiff for this law. Here a parameter may still be a `PerCell`."""
+        return True
 
     def initial_history(self) -> History:
         return ()
@@ -47,16 +70,19 @@ class Isotropic(Material):
     poisson: Value = material_parameter(above=-1, below=0.5)
 
     @property
-    @abc.abstractmethod
-    def strain_measure(self) -> Kinematics: ...
-
-    @property
     def shear_modulus(self) -> Array:
         return self.young / (2 * (1 + self.poisson))
 
     @property
+    def bulk_modulus(self) -> Array:
+        return self.young / (3 * (1 - 2 * self.poisson))
+
+    @property
     def lame_modulus(self) -> Array:
         return self.young * self.poisson / ((1 + self.poisson) * (1 - 2 * self.poisson))
+
+    def would_lock(self) -> Any:
+        return jnp.any(numbers_of(self.poisson) >= LOCKING_POISSON)
 
     def hooke(self, strain: Symmetric) -> Symmetric:
         return self.lame_modulus * strain.trace * IDENTITY + 2 * self.shear_modulus * strain

@@ -30,7 +30,7 @@ class CreepPlasticity(Isotropic):
     def opentissue(cls, *arguments: Any, **named: Any) -> Self:
         """The law exactly as OpenTissue has it. Any option can be overridden."""
         original = {"rotation": "gram_schmidt", "norm": "voigt", "switch": "hard", "force": "warped"}
-        return cls(*arguments, **(original | named))
+        return cls(*arguments, **(original | {"always_plain": True} | named))
 
     @property
     def strain_measure(self) -> Kinematics:

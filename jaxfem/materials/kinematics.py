@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import jax
+from jax import Array
 
 from jaxfem.fusion import stage
 from jaxfem.tensors import IDENTITY, Symmetric, Tensor, gram_schmidt_rotation, nearest_rotation, spin
@@ -24,6 +25,14 @@ class Kinematics(abc.ABC):
     def frame(self, gradient: Tensor) -> Tensor:
         """The rotation that carries the stiffness at rest along with the point."""
 
+    def dilatation(self, gradient: Tensor) -> Array:
+        """The measure of the change of volume that the cure for locking smooths."""
+        return self(gradient)[0].trace
+
+    def dilated(self, gradient: Tensor, dilatation: Array, target: Array) -> Tensor:
+        """The gradient with the same rotation and change of shape, but the dilatation `target`."""
+        return gradient + (target - dilatation) / 3 * self.frame(gradient)
+
 
 class Small(Kinematics):
     """Linear strain, right only while rotations are small."""
@@ -38,6 +47,14 @@ class Small(Kinematics):
 @dataclasses.dataclass(frozen=True)
 class Corotational(Kinematics):
     """The strain sym(RᵀF) − I, measured in a frame R that turns with the point."""
+
+    def dilatation(self, gradient: Tensor) -> Array:
+        """The measure of the change of volume that the cure for locking smooths."""
+        return self(gradient)[0].trace
+
+    def dilated(self, gradient: Tensor, dilatation: Array, target: Array) -> Tensor:
+        """The gradient with the same rotation and change of shape, but the dilatation `target`."""
+        return gradient + (target - dilatation) / 3 * self.frame(gradient)
 
     rotation: str = "polar"
     force: str = "conservative"

@@ -1,7 +1,25 @@
-"""Points, blocks of cells, named sets and generators."""
+"""Points, blocks of cells, named sets, generators and point location."""
 
-from jaxfem.mesh.generators import box
+from jaxfem.mesh.generators import box, cylinder, dogbone, plate_with_hole
+from jaxfem.mesh.location import Location, locate
 from jaxfem.mesh.mesh import Block, Mesh
+from jaxfem.mesh.refinement import refine, second_order
 from jaxfem.mesh.selections import InBox, Nearest, OnPlane, OnSurface, Selection
 
-__all__ = ["Block", "InBox", "Mesh", "Nearest", "OnPlane", "OnSurface", "Selection", "box"]
+__all__ = [
+    "Block",
+    "InBox",
+    "Location",
+    "Mesh",
+    "Nearest",
+    "OnPlane",
+    "OnSurface",
+    "Selection",
+    "box",
+    "cylinder",
+    "dogbone",
+    "locate",
+    "plate_with_hole",
+    "refine",
+    "second_order",
+]

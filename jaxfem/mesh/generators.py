@@ -1,47 +1,176 @@
-"""Meshes of simple shapes."""
+"""Meshes of simple shapes, in any element. Quadratic cells follow the curved sides."""
 
 import itertools
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jaxfem.errors import MeshError, unknown
-from jaxfem.mesh.mesh import Mesh, NodeSets
+from jaxfem.errors import MeshError
+from jaxfem.mesh.extrusion import Section, extrude, grid, joined
+from jaxfem.mesh.mesh import Mesh
+from jaxfem.mesh.selections import InBox
+
+_CORE = 0.55  # the half-width of a cylinder's square core, over the radius
 
 
-def box(
-    size: ArrayLike = (1, 1, 1),
-    divisions: ArrayLike = (1, 1, 1),
-    element: str = "tet4",
-    node_sets: NodeSets | None = None,
+def box(size: ArrayLike = (1, 1, 1), divisions: ArrayLike = (1, 1, 1), element: str = "tet4") -> Mesh:
+    """From the origin to `size`, with the sets xmin, xmax, … zmax."""
+    lengths, counts = _lengths("size", size, 3), _counts(divisions, 3)
+    xs, ys, zs = (np.linspace(0, length, count + 1) for length, count in zip(lengths, counts, strict=True))
+    return extrude(grid(xs, ys), zs, element, _ends("xyz"))
+
+
+def cylinder(
+    radius: float,
+    length: float,
+    divisions: ArrayLike = (4, 2, 4),
+    element: str = "hex8",
+    inner_radius: float = 0.0,
+    quarter: bool = False,
 ) -> Mesh:
-    """A box from the origin to `size`, with the node sets xmin, xmax, … zmax and any others given."""
-    lengths, counts = np.asarray(size), np.asarray(divisions)
-    if lengths.shape != (3,) or lengths.dtype.kind not in "iuf" or not (lengths > 0).all():
-        raise MeshError(f"size must be three positive lengths, not {size!r}")
-    if counts.shape != (3,) or counts.dtype.kind not in "iu" or not (counts > 0).all():
-        raise MeshError(f"divisions must be three positive whole numbers, not {divisions!r}")
-    if element != "tet4":
-        raise MeshError(unknown("element", element, ["tet4"]))
-    lattice = np.indices((counts + 1).tolist()).reshape(3, -1).T
-    origins = np.indices(counts.tolist()).reshape(3, -1).T[:, None, None]
-    # Each cube mirrors its neighbours. With all split alike, a beam would swing sideways as it bends.
-    corners = origins + (_tets_of_a_cube() ^ origins % 2)
-    cells = np.ravel_multi_index(tuple(np.moveaxis(corners, -1, 0)), counts + 1)
-    cells = np.where(origins.sum(axis=-1) % 2, cells[..., [0, 2, 1, 3]], cells)
-    sides = {
-        f"{name}{end}": lattice[:, axis] == index
-        for axis, name in enumerate("xyz")
-        for end, index in (("min", 0), ("max", counts[axis]))
+    """Along z from 0, with the sets zmin, zmax, outer and, for a tube, inner.
+
+    `divisions` are along a quarter of the circumference (an even number), across the wall or the
+    ring around the core, and along the axis. A `quarter` has x, y ≥ 0, and the sets xmin and ymin.
+    """
+    _lengths("radius and length", (radius, length), 2)
+    around, across, along = _counts(divisions, 3, even=1)
+    if not 0 <= inner_radius < radius:
+        raise MeshError(f"inner_radius must be at least 0 and below the radius, not {inner_radius!r}")
+    inside = inner_radius or _CORE * radius
+    sections = _ring(np.linspace(inside, radius, across + 1), around, quarter)
+    if not inner_radius:
+        sections.append(grid(*[inside * _steps(around, quarter)] * 2))
+
+    def bend(points: np.ndarray) -> np.ndarray:
+        roundness = 1 if inner_radius else np.clip((_half_width(points) - inside) / (radius - inside), 0, 1)
+        return _rounded(points, roundness)
+
+    surfaces = _ends("z") | {"outer": _on_square(radius)} | ({"inner": _on_square(inside)} if inner_radius else {})
+    surfaces |= {name: choose for name, choose in _ends("xy").items() if quarter and name.endswith("min")}
+    return extrude(joined(sections), np.linspace(0, length, along + 1), element, surfaces, bend)
+
+
+def plate_with_hole(
+    size: ArrayLike, radius: float, divisions: ArrayLike = (8, 6, 1), element: str = "hex8", quarter: bool = False
+) -> Mesh:
+    """Centred on its hole, which runs along z from 0, with the sets xmin … zmax and hole.
+
+    `divisions` are along a quarter of the hole (an even number), from the hole outwards, and
+    through the thickness. A `quarter` has x, y ≥ 0.
+    """
+    *sides, thickness = _lengths("size", size, 3)
+    around, outwards, through = _counts(divisions, 3, even=1)
+    half = min(sides) / 2
+    if not 0 < radius < half:
+        raise MeshError(f"radius must be above 0 and below half the plate's width, {half:g}, not {radius!r}")
+    sections = _ring(np.geomspace(radius, half, outwards + 1), around, quarter)
+    if (reach := max(sides) / 2) > half:
+        beyond = np.linspace(half, reach, int(np.ceil((reach - half) / half * around / 2)) + 1)
+        for lengthwise in [beyond] if quarter else [beyond, -beyond[::-1]]:
+            sections.append(grid(*(lengthwise, half * _steps(around, quarter))[:: 1 if sides[0] > sides[1] else -1]))
+
+    def bend(points: np.ndarray) -> np.ndarray:
+        return _rounded(points, np.clip((half - _half_width(points)) / (half - radius), 0, 1))
+
+    surfaces = _ends("xyz") | {"hole": _on_square(radius)}
+    return extrude(joined(sections), np.linspace(0, thickness, through + 1), element, surfaces, bend)
+
+
+def dogbone(
+    gauge_length: float,
+    gauge_width: float,
+    grip_length: float,
+    grip_width: float,
+    fillet_radius: float,
+    thickness: float,
+    divisions: ArrayLike = (12, 4, 1),
+    element: str = "hex8",
+) -> Mesh:
+    """A flat tensile specimen along x, centred in x and y, with the sets xmin … zmax.
+
+    `divisions` are along the gauge, across the width and through the thickness. The cell sets are
+    gauge, left_grip and right_grip.
+    """
+    sizes = (gauge_length, gauge_width, grip_length, grip_width, fillet_radius, thickness)
+    _lengths("the lengths, widths, radius and thickness", sizes, 6)
+    along, across, through = _counts(divisions, 3)
+    shoulder = (grip_width - gauge_width) / 2
+    if not 0 < shoulder < fillet_radius:
+        raise MeshError("the grips must be wider than the gauge, by less than twice fillet_radius")
+    fillet = np.sqrt(shoulder * (2 * fillet_radius - shoulder))
+    right = gauge_length / 2 + np.array([0, fillet, fillet + grip_length])
+    breaks = np.concatenate([-right[::-1], right])
+    pieces = [
+        np.linspace(a, b, max(2 if index % 2 else 1, round((b - a) / gauge_length * along)) + 1)[1:]
+        for index, (a, b) in enumerate(itertools.pairwise(breaks))
+    ]
+
+    def bend(points: np.ndarray) -> np.ndarray:
+        into_fillet = np.clip(np.abs(points[:, 0]) - right[0], 0, fillet)
+        width = gauge_width + 2 * (fillet_radius - np.sqrt(fillet_radius**2 - into_fillet**2))
+        return np.column_stack([points[:, 0], points[:, 1] * width / gauge_width])
+
+    section = grid(np.concatenate([breaks[:1], *pieces]), np.linspace(-gauge_width / 2, gauge_width / 2, across + 1))
+    mesh = extrude(section, np.linspace(0, thickness, through + 1), element, _ends("xyz"), bend)
+    spans = {"left_grip": breaks[:2], "gauge": breaks[2:4], "right_grip": breaks[4:]}
+    return mesh.with_sets(
+        cell_sets={name: InBox((a, -np.inf, 0), (b, np.inf, np.inf)) for name, (a, b) in spans.items()}
+    )
+
+
+def _steps(around: int, quarter: bool) -> np.ndarray:
+    """Positions along one side of the unit square."""
+    return np.linspace(0, 1, around // 2 + 1) if quarter else np.linspace(-1, 1, around + 1)
+
+
+def _ring(half_widths: np.ndarray, around: int, quarter: bool) -> list[Section]:
+    """The region between the first and the last of some concentric squares."""
+    sections = []
+    for turn in range(2 if quarter else 4):
+        side = grid(half_widths, _steps(around, quarter) - (quarter and turn))
+        complex_points = side.points[:, 0] * (1 + 1j * side.points[:, 1]) * [1, 1j, -1, -1j][turn]
+        sections.append(side._replace(points=np.column_stack([complex_points.real, complex_points.imag])))
+    return sections
+
+
+def _half_width(points: np.ndarray) -> np.ndarray:
+    return np.abs(points[:, :2]).max(axis=1)
+
+
+def _rounded(points: np.ndarray, roundness: Any) -> np.ndarray:
+    """Each point moved by `roundness` of the way from its square to the circle inside it, evenly in angle."""
+    half_width = _half_width(points)[:, None]
+    on_unit_square = points / np.where(half_width > 0, half_width, 1)
+    circle = np.sin(np.pi / 4 * on_unit_square)
+    circle = np.where(np.abs(on_unit_square) == 1, on_unit_square * np.sqrt(1 - circle[:, ::-1] ** 2), circle)
+    return points + np.reshape(roundness, (-1, 1)) * (half_width * circle - points)
+
+
+def _on_square(half_width: float) -> Callable[[np.ndarray], np.ndarray]:
+    return lambda points: np.isclose(_half_width(points), half_width, rtol=1e-9, atol=0)
+
+
+def _ends(axes: str) -> dict[str, Callable[[np.ndarray], np.ndarray]]:
+    def end(axis: int, extreme: Callable) -> Callable[[np.ndarray], np.ndarray]:
+        return lambda points: np.abs(points[:, axis] - extreme(points[:, axis])) <= 1e-9 * np.ptp(points[:, axis])
+
+    return {
+        name + side: end("xyz".index(name), extreme) for name in axes for side, extreme in (("min", min), ("max", max))
     }
-    return Mesh(lattice * lengths / counts, {element: cells.reshape(-1, 4)}, {**sides, **(node_sets or {})})
 
 
-def _tets_of_a_cube() -> np.ndarray:
-    """The six paths along edges from one corner to the opposite one, as (6, 4, 3)."""
-    tets = []
-    for axes in itertools.permutations(range(3)):
-        steps = np.eye(3, dtype=int)[list(axes)]
-        path = np.vstack([np.zeros(3, int), steps.cumsum(axis=0)])
-        tets.append(path if np.linalg.det(steps) > 0 else path[[0, 1, 3, 2]])
-    return np.array(tets)
+def _lengths(name: str, values: Any, count: int) -> np.ndarray:
+    lengths = np.asarray(values)
+    if lengths.shape != (count,) or lengths.dtype.kind not in "iuf" or not ((lengths > 0) & np.isfinite(lengths)).all():
+        raise MeshError(f"{name} must be {count} positive numbers, not {values!r}")
+    return lengths.astype(float)
+
+
+def _counts(values: Any, count: int, even: int = 0) -> list[int]:
+    counts = np.asarray(values)
+    if counts.shape != (count,) or counts.dtype.kind not in "iu" or not (counts > 0).all() or (counts[:even] % 2).any():
+        raise MeshError(f"divisions must be {count} positive whole numbers{', the first even' * even}, not {values!r}")
+    return counts.tolist()

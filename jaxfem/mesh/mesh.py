@@ -1,6 +1,6 @@
-"""The mesh, and the checks that JAX would not make: it clamps a bad index silently."""
+"""The mesh, checked on the host because JAX would clamp a bad index silently."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import equinox as eqx
@@ -10,57 +10,82 @@ import numpy as np
 from jax import Array
 from numpy.typing import ArrayLike
 
-from jaxfem.basis import LAYOUTS, Basis
+from jaxfem.basis.elements import mass_rule, stiffness_rule
 from jaxfem.errors import MeshError, unknown
-from jaxfem.mesh.geometry import point_volumes
+from jaxfem.mesh import sets
+from jaxfem.mesh.geometry import Cells, face_nodes, jacobians, nodes_of_faces, numbered
 from jaxfem.mesh.selections import Selection
-from jaxfem.parameters import Declared, Value, is_traced, parameter
+from jaxfem.parameters import Declared, Value, internal, is_traced, parameter
+from jaxfem.paths import replace
 from jaxfem.solvers.sparse import Sparsity
 
-NodeSets = Mapping[str, ArrayLike | Selection]
+Sets = Mapping[str, ArrayLike | Selection]
 
-_FLAT = 1e-12  # a cell's volume over the cube of its extent
+_FLAT = 1e-12  # a cell's Jacobian over the cube of its extent
 
 
 class Block(eqx.Module):
-    """Cells of one kind, as (cells, nodes) indices of points."""
+    """Cells or faces of one layout, as (cells, nodes) indices of points."""
 
     element: str = eqx.field(static=True)
     cells: Array
 
 
 class Mesh(Declared):
-    """Points and cells, both numbered from 0 in the order given.
+    """Points and cells, both numbered from 0 in the order given, block after block.
 
-    A node set is a list of indices, a mask or a `Selection`. `repairs` says what a reader mended.
+    A node set or a cell set is a list of indices, a mask or a `Selection`. A face set is pairs of a
+    cell and one of its faces, or a `Selection`. `repairs` says what a reader mended.
     """
 
-    blocks: tuple[Block, ...] = eqx.field(metadata={"internal": True})
-    node_sets: dict[str, Array] = eqx.field(metadata={"internal": True})
-    sparsity: Sparsity = eqx.field(repr=False, metadata={"internal": True})
-    repairs: tuple[str, ...] = eqx.field(static=True, metadata={"internal": True})
+    blocks: tuple[Block, ...] = internal()
+    node_sets: dict[str, Array] = internal()
+    face_sets: dict[str, Array] = internal()
+    cell_rows: dict[str, tuple[Array, ...]] = internal(repr=False)
+    """Each cell set, as rows of each block."""
+    set_nodes: dict[str, Array] = internal(repr=False)
+    set_faces: dict[str, tuple[Block, ...]] = internal(repr=False)
+    sparsity: Sparsity = internal(repr=False)
+    repairs: tuple[str, ...] = internal(static=True)
     points: Value = parameter(shapes=((None, 3),))
 
     def __init__(
         self,
         points: ArrayLike,
         cells: Mapping[str, ArrayLike],
-        node_sets: NodeSets | None = None,
+        node_sets: Sets | None = None,
+        cell_sets: Sets | None = None,
+        face_sets: Sets | None = None,
         repairs: tuple[str, ...] = (),
     ) -> None:
-        shape = jnp.asarray(points).shape if is_traced(points) else _array("points", points).shape
+        shape = jnp.asarray(points).shape if is_traced(points) else sets.on_host("points", points).shape
         if len(shape) != 2 or shape[1] != 3:
             raise MeshError(f"points must have shape (nodes, 3), not {shape}")
         if not isinstance(cells, Mapping) or not cells:
             raise MeshError('cells must map each kind of element to its cells, as in {"tet4": array}')
-        blocks = {element: checked_cells(element, block, shape[0]) for element, block in cells.items()}
-        self.points = points
-        self.blocks = tuple(Block(element, _on_device(block)) for element, block in blocks.items())
-        self.node_sets = {
-            name: _on_device(_node_set(name, nodes, points, blocks)) for name, nodes in (node_sets or {}).items()
+        blocks = {element: sets.checked_cells(element, block, shape[0]) for element, block in cells.items()}
+        nodes = {name: sets.node_set(name, each, points, blocks) for name, each in (node_sets or {}).items()}
+        faces = {name: sets.face_set(name, each, points, blocks) for name, each in (face_sets or {}).items()}
+        rows = {
+            name: _rows(sets.cell_set(name, each, points, blocks), blocks) for name, each in (cell_sets or {}).items()
         }
+
+        # Any set can stand for nodes, and a node set for faces. Worked out now, while nothing is traced.
+        as_nodes = {
+            name: np.unique(np.concatenate([b[r].ravel() for b, r in zip(blocks.values(), each, strict=True)]))
+            for name, each in rows.items()
+        }
+        as_nodes |= {name: nodes_of_faces(blocks, pairs) for name, pairs in faces.items()} | nodes
+        as_faces = {name: sets.faces_among(each, shape[0], blocks) for name, each in nodes.items() if name not in faces}
+        surfaces = {
+            name: tuple(Block(layout, each) for layout, (each, _) in face_nodes(blocks, pairs).items())  # type: ignore[arg-type]
+            for name, pairs in (as_faces | faces).items()
+        }
+        self.points, self.repairs = points, tuple(repairs)
+        self.blocks = tuple(Block(element, _on_device(block)) for element, block in blocks.items())
+        self.node_sets, self.face_sets, self.cell_rows = _on_device((nodes, faces, rows))
+        self.set_nodes, self.set_faces = _on_device((as_nodes, surfaces))
         self.sparsity = Sparsity.of(list(blocks.values()), shape[0])
-        self.repairs = tuple(repairs)
 
     def check(self) -> None:
         if len(self.points) != len(self.sparsity.diagonal):
@@ -68,21 +93,24 @@ class Mesh(Declared):
         if is_traced(self.points, self.blocks):
             return
         points = np.asarray(self.points, float)
-        for element, block in self.cells.items():
-            cells = np.asarray(block)
-            smallest = point_volumes(points, element, cells).min(axis=1)
+        for element, cells, first in numbered(self.cells):
+            at_points = jacobians(points, cells, stiffness_rule(element))
             limit = _FLAT * np.ptp(points[cells], axis=1).max(axis=1) ** 3
-            bad = np.flatnonzero(smallest <= limit)
-            if len(bad):
-                fault = "inside out" if smallest[bad[0]] < -limit[bad[0]] else "flat"
+            for bad in (faulty := np.flatnonzero(at_points.min(axis=1) <= limit))[:1]:
+                largest = at_points[bad].max()
+                fault = "tangled" if largest > limit[bad] else "inside out" if largest < -limit[bad] else "flat"
                 raise MeshError(
-                    f"{element} cell {bad[0]}, with nodes {cells[bad[0]].tolist()}, is {fault} "
-                    f"({len(bad)} of {len(cells)} cells have no positive volume)"
+                    f"{element} cell {first + bad}, with nodes {cells[bad].tolist()}, is {fault} "
+                    f"({len(faulty)} of {len(cells)} {element} cells are not sound)"
                 )
 
     @property
     def cells(self) -> dict[str, Array]:
         return {block.element: block.cells for block in self.blocks}
+
+    @property
+    def cell_sets(self) -> dict[str, Array]:
+        return {name: jnp.concatenate(self.cell_numbers(name)) for name in self.cell_rows}
 
     @property
     def node_count(self) -> int:
@@ -94,67 +122,54 @@ class Mesh(Declared):
 
     @property
     def volume(self) -> float:
-        points = np.asarray(self.points, float)
-        return float(sum(point_volumes(points, kind, np.asarray(cells)).sum() for kind, cells in self.cells.items()))
+        points, rules = np.asarray(self.points, float), {element: mass_rule(element) for element in self.cells}
+        return float(sum((jacobians(points, c, rules[e]) @ rules[e].weights).sum() for e, c, _ in numbered(self.cells)))
 
     def nodes(self, name: str | None) -> Array:
-        """The indices in a node set, or of every node for None."""
-        if name is None:
-            return jnp.arange(self.node_count)
-        if not isinstance(name, str) or name not in self.node_sets:
-            raise MeshError(unknown("node set", name, self.node_sets))
-        if not len(self.node_sets[name]):
-            raise MeshError(f"the node set {name!r} is empty")
-        return self.node_sets[name]
+        """The nodes of a node set, or else of a face set or a cell set; for None, every node."""
+        return jnp.arange(self.node_count) if name is None else _member("node set", name, self.set_nodes)
 
-    def with_node_sets(self, node_sets: NodeSets) -> "Mesh":
-        """This mesh with more node sets."""
-        return Mesh(self.points, self.cells, {**self.node_sets, **node_sets}, self.repairs)
+    def faces(self, name: str) -> tuple[Block, ...]:
+        """The faces of a face set, or else the boundary faces whose corners are all in a node set."""
+        if isinstance(name, str) and len(self.node_sets.get(name, ())) and not self.set_faces[name]:
+            raise MeshError(f"the set {name!r} holds no whole face of the boundary")
+        return _member("face set", name, self.set_faces)
 
-
-def _array(name: str, value: Any) -> np.ndarray:
-    if is_traced(value):
-        raise MeshError(f"{name} cannot be traced; give a NumPy array")
-    try:
-        return np.asarray(value)
-    except ValueError:
-        raise MeshError(f"{name} must have rows of equal length") from None
-
-
-def _on_device(indices: np.ndarray) -> Array:
-    with jax.ensure_compile_time_eval():
-        return jnp.asarray(indices.astype(np.int32))
-
-
-def _check_indices(name: str, indices: np.ndarray, node_count: int) -> None:
-    if indices.size and indices.dtype.kind not in "iu":
-        raise MeshError(f"{name} must hold whole numbers, not {indices.dtype}")
-    for place in np.argwhere((indices < 0) | (indices >= node_count))[:1]:
-        raise MeshError(
-            f"{name}: entry {place[0]} names node {indices[tuple(place)]}, but the nodes are 0 to {node_count - 1}"
+    def cell_numbers(self, name: str) -> tuple[Array, ...]:
+        """The numbers of a cell set's cells in each block."""
+        firsts = np.cumsum([0, *(len(block.cells) for block in self.blocks)]).tolist()
+        return tuple(
+            rows + first for rows, first in zip(_member("cell set", name, self.cell_rows), firsts, strict=False)
         )
 
+    def with_sets(
+        self, node_sets: Sets | None = None, cell_sets: Sets | None = None, face_sets: Sets | None = None
+    ) -> "Mesh":
+        """This mesh with more sets. A new node set replaces the face set of its name."""
+        if not (node_sets or cell_sets or face_sets):
+            return self
+        kept_faces = {name: pairs for name, pairs in self.face_sets.items() if name not in (node_sets or {})}
+        pairs = ((self.node_sets, node_sets), (self.cell_sets, cell_sets), (kept_faces, face_sets))
+        nodes, cells, faces = ({**old, **(new or {})} for old, new in pairs)
+        return Mesh(self.points, self.cells, nodes, cells, faces, self.repairs)
 
-def checked_cells(element: str, block: ArrayLike, node_count: int) -> np.ndarray:
-    if element not in LAYOUTS:
-        raise MeshError(unknown("element", element, LAYOUTS))
-    cells, size = _array(f"{element} cells", block), Basis.named(element).size
-    if cells.ndim != 2 or cells.shape[1] != size or not len(cells):
-        raise MeshError(f"{element} cells must have shape (cells, {size}) with at least one cell, not {cells.shape}")
-    _check_indices(f"{element} cells", cells, node_count)
-    for cell in np.flatnonzero((np.diff(np.sort(cells, axis=1), axis=1) == 0).any(axis=1))[:1]:
-        raise MeshError(f"{element} cell {cell} repeats a node: {cells[cell].tolist()}")
-    return cells
+    def mapped(self, function: Callable[[np.ndarray], ArrayLike]) -> "Mesh":
+        """This mesh with its points moved to `function(points)`. Quadratic cells become curved."""
+        return replace(self, {"points": function(np.asarray(self.points, float))})
 
 
-def _node_set(name: str, nodes: Any, points: Any, blocks: dict[str, np.ndarray]) -> np.ndarray:
-    label = f"node set {name!r}"
-    if isinstance(nodes, Selection):
-        return nodes.nodes(_array(f"the points, to select {label},", points).astype(float), blocks)
-    indices = _array(label, nodes)
-    if indices.dtype == bool and indices.shape == (len(points),):
-        return np.flatnonzero(indices)
-    if indices.ndim != 1:
-        raise MeshError(f"{label} must be a list of nodes, not an array of shape {indices.shape}")
-    _check_indices(label, indices, len(points))
-    return indices[np.sort(np.unique(indices, return_index=True)[1])]  # a repeat would be loaded twice
+def _member(kind: str, name: Any, known: Mapping[str, Any]) -> Any:
+    if not isinstance(name, str) or name not in known:
+        raise MeshError(unknown(kind, name, known))
+    if not any(leaf.size for leaf in jax.tree.leaves(known[name])):
+        raise MeshError(f"the {kind} {name!r} is empty")
+    return known[name]
+
+
+def _rows(numbers: np.ndarray, cells: Cells) -> tuple[np.ndarray, ...]:
+    return tuple(numbers[(numbers >= first) & (numbers < first + len(b))] - first for _, b, first in numbered(cells))
+
+
+def _on_device(tree: Any) -> Any:
+    with jax.ensure_compile_time_eval():
+        return jax.tree.map(lambda indices: jnp.asarray(indices.astype(np.int32)), tree)

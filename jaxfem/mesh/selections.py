@@ -1,4 +1,4 @@
-"""Ways to choose nodes by where they are. Each can stand for the indices of a node set."""
+"""Ways to choose by position. Each can stand for the members of a node set or a face set."""
 
 import abc
 import dataclasses
@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from jaxfem.errors import MeshError
-from jaxfem.mesh.geometry import boundary_faces
+from jaxfem.mesh.geometry import boundary_faces, nodes_of_faces
 
 _RELATIVE_TOLERANCE = 1e-6
 
@@ -20,33 +20,44 @@ class Selection(abc.ABC):
         """The indices of the chosen nodes."""
 
 
+class Zone(Selection):
+    """A part of space. It can also stand for a cell set: the cells whose centres are in it."""
+
+    @abc.abstractmethod
+    def contains(self, positions: np.ndarray, points: np.ndarray) -> np.ndarray:
+        """A mask over `positions`. The mesh's `points` set the scale of the tolerance."""
+
+    def nodes(self, points: np.ndarray, cells: Mapping[str, np.ndarray]) -> np.ndarray:
+        return np.flatnonzero(self.contains(points, points))
+
+
 @dataclasses.dataclass(frozen=True)
-class InBox(Selection):
+class InBox(Zone):
     """The nodes between two corners, faces included. A corner's coordinates may be infinite."""
 
     lower: ArrayLike = (-np.inf, -np.inf, -np.inf)
     upper: ArrayLike = (np.inf, np.inf, np.inf)
 
-    def nodes(self, points: np.ndarray, cells: Mapping[str, np.ndarray]) -> np.ndarray:
+    def contains(self, positions: np.ndarray, points: np.ndarray) -> np.ndarray:
         slack = _slack(points)
         lower, upper = _coordinates("lower", self.lower), _coordinates("upper", self.upper)
-        return np.flatnonzero(((points >= lower - slack) & (points <= upper + slack)).all(axis=1))
+        return ((positions >= lower - slack) & (positions <= upper + slack)).all(axis=1)
 
 
 @dataclasses.dataclass(frozen=True)
-class OnPlane(Selection):
+class OnPlane(Zone):
     """The nodes within `tolerance` of a plane: by default, a millionth of the mesh's size."""
 
     point: ArrayLike
     normal: ArrayLike
     tolerance: float | None = None
 
-    def nodes(self, points: np.ndarray, cells: Mapping[str, np.ndarray]) -> np.ndarray:
+    def contains(self, positions: np.ndarray, points: np.ndarray) -> np.ndarray:
         normal = _coordinates("normal", self.normal)
         if not normal.any():
             raise MeshError("the normal of a plane cannot be zero")
-        distances = np.abs((points - _coordinates("point", self.point)) @ normal) / np.linalg.norm(normal)
-        return np.flatnonzero(distances <= (_slack(points) if self.tolerance is None else self.tolerance))
+        distances = np.abs((positions - _coordinates("point", self.point)) @ normal) / np.linalg.norm(normal)
+        return distances <= (_slack(points) if self.tolerance is None else self.tolerance)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -62,12 +73,12 @@ class Nearest(Selection):
 
 @dataclasses.dataclass(frozen=True)
 class OnSurface(Selection):
-    """The corner nodes of the surface, or `count` of them spread evenly over it."""
+    """The nodes of the surface, or `count` of them spread evenly over it."""
 
     count: int | None = None
 
     def nodes(self, points: np.ndarray, cells: Mapping[str, np.ndarray]) -> np.ndarray:
-        surface = np.unique(boundary_faces(cells)[0])
+        surface = nodes_of_faces(cells, boundary_faces(cells))
         if self.count is None:
             return surface
         if not isinstance(self.count, int) or not 1 <= self.count <= len(surface):

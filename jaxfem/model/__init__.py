@@ -1,8 +1,23 @@
-"""A mesh with its material, supports and loads."""
+"""A mesh with its materials, supports and loads."""
 
-from jaxfem.model.condition import Condition, InitialVelocity
-from jaxfem.model.loads import Gravity, Load, NodalForces
+from jaxfem.model.condition import Condition, InitialVelocity, PointMass
+from jaxfem.model.loads import BodyForce, Force, Gravity, Load, NodalForces, Pressure, Traction
 from jaxfem.model.model import Model
 from jaxfem.model.supports import Fixed, Prescribed, Support
 
-__all__ = ["Condition", "Fixed", "Gravity", "InitialVelocity", "Load", "Model", "NodalForces", "Prescribed", "Support"]
+__all__ = [
+    "BodyForce",
+    "Condition",
+    "Fixed",
+    "Force",
+    "Gravity",
+    "InitialVelocity",
+    "Load",
+    "Model",
+    "NodalForces",
+    "PointMass",
+    "Prescribed",
+    "Pressure",
+    "Support",
+    "Traction",
+]

@@ -31,3 +31,13 @@ class InitialVelocity(Condition):
 
     def check_on(self, mesh: Mesh) -> None:
         check_one_or_each("vector", self.vector, 1, mesh, self.set)
+
+
+class PointMass(Condition):
+    """A total mass, shared equally by the nodes of `set`. It has inertia and weight."""
+
+    set: str = eqx.field(static=True)
+    mass: Value = parameter(at_least=0)
+
+    def check_on(self, mesh: Mesh) -> None:
+        mesh.nodes(self.set)

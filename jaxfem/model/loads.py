@@ -1,20 +1,21 @@
 """Conditions that apply forces."""
 
-import abc
+from collections.abc import Callable
+from typing import Any
 
 import equinox as eqx
+import jax
 import jax.numpy as jnp
-from jax import Array
+from jax.tree_util import Partial
 
+from jaxfem.errors import ParameterError
 from jaxfem.mesh import Mesh
 from jaxfem.model.condition import Condition, check_one_or_each
-from jaxfem.parameters import Curve, Value, at_time, parameter
+from jaxfem.parameters import Curve, Value, parameter
 
 
 class Load(Condition):
-    @abc.abstractmethod
-    def forces(self, mesh: Mesh, mass: Array, time: Array) -> Array:
-        """The force on every node, given each node's `mass` as (nodes, 1)."""
+    """Data alone: `assembly` turns it into forces on nodes."""
 
 
 class Gravity(Load):
@@ -24,9 +25,6 @@ class Gravity(Load):
 
     def check_on(self, mesh: Mesh) -> None:
         """It fits every mesh."""
-
-    def forces(self, mesh: Mesh, mass: Array, time: Array) -> Array:
-        return mass * at_time(self.vector, time)
 
 
 class NodalForces(Load):
@@ -38,6 +36,49 @@ class NodalForces(Load):
     def check_on(self, mesh: Mesh) -> None:
         check_one_or_each("array", self.array, 1, mesh, self.set)
 
-    def forces(self, mesh: Mesh, mass: Array, time: Array) -> Array:
-        forces, nothing = at_time(self.array, time), jnp.zeros_like(mesh.points)
-        return nothing + forces if self.set is None else nothing.at[mesh.nodes(self.set)].set(forces)
+
+def _as_pytree(function: Any) -> Any:
+    return Partial(function) if callable(function) and not isinstance(function, Partial | eqx.Module) else function
+
+
+class BodyForce(Load):
+    """`scale`·`function(rest position)` on each unit of rest volume, in a cell set or the whole mesh."""
+
+    function: Callable[[Any], Any] = eqx.field(converter=_as_pytree)
+    scale: Value = parameter(varies=Curve, default=1.0)
+    set: str | None = eqx.field(static=True, default=None)
+
+    def check(self) -> None:
+        if not callable(self.function) or jax.eval_shape(
+            lambda x: jnp.asarray(self.function(x)), jnp.zeros(3)
+        ).shape != (3,):
+            raise ParameterError("a BodyForce needs a function from a position (3,) to a force (3,)")
+
+    def check_on(self, mesh: Mesh) -> None:
+        if self.set is not None:
+            mesh.cell_numbers(self.set)
+
+
+class _OnFaces(Load):
+    set: str = eqx.field(static=True)
+
+    def check_on(self, mesh: Mesh) -> None:
+        mesh.faces(self.set)
+
+
+class Force(_OnFaces):
+    """A total force, spread evenly over the rest area of the faces. It keeps its direction."""
+
+    vector: Value = parameter(shapes=((3,),), varies=Curve)
+
+
+class Traction(_OnFaces):
+    """A force on each unit of rest area. It keeps its direction."""
+
+    vector: Value = parameter(shapes=((3,),), varies=Curve)
+
+
+class Pressure(_OnFaces):
+    """Positive inwards. It follows the surface as that turns and stretches."""
+
+    value: Value = parameter(varies=Curve)

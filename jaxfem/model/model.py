@@ -1,17 +1,18 @@
 """The model: everything about a body that does not change as it moves."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar
 
 import equinox as eqx
 import jax
+import numpy as np
 
 from jaxfem.errors import InputError, ParameterError
 from jaxfem.materials import Material
 from jaxfem.mesh import Mesh
 from jaxfem.model.condition import Condition
 from jaxfem.model.supports import Support, check_agreement
-from jaxfem.parameters import Declared, PerCell, Value, parameter
+from jaxfem.parameters import Declared, PerCell, Value, internal, is_traced, option, parameter
 
 Kind = TypeVar("Kind")
 
@@ -21,27 +22,42 @@ def _as_tuple(conditions: Any) -> tuple[Any, ...]:
 
 
 class Model(Declared):
-    """A mesh, its material and the conditions on it.
+    """A mesh, its material (or one for each of some cell sets) and the conditions on it.
 
     The damping force is −(mass_damping·M + stiffness_damping·K)v, with K the corotated stiffness.
+    The "mixed" formulation does not lock, and "auto" uses it for each material that would.
     """
 
     mesh: Mesh
-    material: Material
+    material: Material | Mapping[str, Material]
     conditions: Iterable[Condition] = eqx.field(default=(), converter=_as_tuple)
     mass_damping: Value = parameter(at_least=0, default=0.0)
     stiffness_damping: Value = parameter(at_least=0, default=None)
+    formulation: str = option("auto", "displacement", "mixed")
+    cured: tuple[str | None, ...] = internal(static=True, init=False, default=())
+    """The keys of `materials` whose cells are mixed. Under "auto", a copy never loses one."""
+
+    @property
+    def materials(self) -> dict[str | None, Material]:
+        """By cell set, with None for the whole mesh."""
+        if isinstance(self.material, Mapping):
+            return {name: self.material[name] for name in sorted(self.material)}
+        return {None: self.material}
+
+    @property
+    def formulations(self) -> dict[str | None, str]:
+        """The formulation in use for each of `materials`."""
+        return {name: "mixed" if name in self.cured else "displacement" for name in self.materials}
+
+    def conditions_of(self, kind: type[Kind]) -> list[Kind]:
+        return [condition for condition in self.conditions if isinstance(condition, kind)]
 
     def check(self) -> None:
         _check_type("mesh", self.mesh, Mesh)
-        _check_type("material", self.material, Material)
-        fields = jax.tree.leaves_with_path(self.material, is_leaf=lambda node: isinstance(node, PerCell))
-        for path, field in fields:
-            if isinstance(field, PerCell) and len(field.values) != self.mesh.cell_count:
-                raise ParameterError(
-                    f"material{jax.tree_util.keystr(path)} has {len(field.values)} values, "
-                    f"but the mesh has {self.mesh.cell_count} cells"
-                )
+        for name, material in self.materials.items():
+            self._check_material(name, material)
+        if isinstance(self.material, Mapping):
+            self._check_cover()
         for index, condition in enumerate(self.conditions):
             _check_type(f"conditions.{index}", condition, Condition)
             try:
@@ -49,9 +65,42 @@ class Model(Declared):
             except InputError as error:
                 raise type(error)(f"conditions.{index} ({type(condition).__name__}): {error}") from None
         check_agreement({i: each for i, each in enumerate(self.conditions) if isinstance(each, Support)}, self.mesh)
+        object.__setattr__(self, "cured", tuple(name for name in self.materials if self._needs_cure(name)))
 
-    def conditions_of(self, kind: type[Kind]) -> list[Kind]:
-        return [condition for condition in self.conditions if isinstance(condition, kind)]
+    def _needs_cure(self, name: str | None) -> bool:
+        material = self.materials[name]
+        if self.formulation == "mixed" and material.always_plain:
+            raise ParameterError('the opentissue preset always has formulation="displacement"')
+        if self.formulation != "auto" or material.always_plain:
+            return self.formulation == "mixed"
+        with jax.ensure_compile_time_eval():
+            would_lock = jax.lax.stop_gradient(material).would_lock()
+        return name in self.cured or (not is_traced(would_lock) and bool(would_lock))
+
+    def _check_material(self, name: str | None, material: Material) -> None:
+        label = "material" if name is None else f"material.{name}"
+        _check_type(label, material, Material)
+        owners = {self.mesh.cell_count: "the mesh"}
+        if name is not None:
+            owners[sum(map(len, self.mesh.cell_numbers(name)))] = "its set"
+        for path, field in jax.tree.leaves_with_path(material, is_leaf=lambda node: isinstance(node, PerCell)):
+            if isinstance(field, PerCell) and len(field.values) not in owners:
+                sizes = " and ".join(f"{owner} has {count}" for count, owner in owners.items())
+                raise ParameterError(
+                    f"{label}{jax.tree_util.keystr(path)} has {len(field.values)} values, but {sizes} cells"
+                )
+
+    def _check_cover(self) -> None:
+        with jax.ensure_compile_time_eval():
+            members = {name: self.mesh.cell_numbers(str(name)) for name in self.materials}
+        if is_traced(members):
+            return
+        numbers = {name: np.concatenate(each) for name, each in members.items()}
+        counts = np.bincount(np.concatenate([np.zeros(0, int), *numbers.values()]), minlength=self.mesh.cell_count)
+        for cell in np.flatnonzero(counts != 1)[:1]:
+            owners = " and ".join(repr(name) for name, each in numbers.items() if cell in each)
+            fault = f"the materials of {owners}" if owners else "no material"
+            raise ParameterError(f"cell {cell} has {fault}; {np.sum(counts != 1)} cells do not have exactly one")
 
 
 def _check_type(name: str, value: Any, kind: type) -> None:

@@ -14,13 +14,17 @@ from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
 from jaxfem.errors import InputError
-from jaxfem.mesh.geometry import boundary_faces
+from jaxfem.mesh import Mesh
+from jaxfem.mesh.geometry import boundary_faces, face_nodes
 from jaxfem.model import Gravity, Model
 from jaxfem.parameters import Curve
 
 _AZIMUTH, _ELEVATION = np.radians(25), np.radians(18)
 _LIGHT = np.array([-0.3, 0.6, 0.74])  # in the view's axes: right, up, towards the eye
 _MOST_FACES_WITH_EDGES = 4000
+_RIMS = {"tri3": [0, 1, 2], "quad4": [0, 1, 2, 3], "tri6": [0, 3, 1, 4, 2, 5]} | dict.fromkeys(
+    ["quad8", "quad9"], (0, 4, 1, 5, 2, 6, 3, 7)
+)
 
 
 class BodyView:
@@ -33,7 +37,7 @@ class BodyView:
         self, model: Model, displacements: ArrayLike, fields: ArrayLike | None = None, label: str = ""
     ) -> None:
         mesh, motion = model.mesh, np.asarray(displacements)
-        self.faces, owners = boundary_faces({element: np.asarray(cells) for element, cells in mesh.cells.items()})
+        self.faces, owners = _outlines(mesh)
         camera = _camera(model)
         self.rest = np.asarray(mesh.points) @ camera.T
         self.positions = self.rest + motion @ camera.T
@@ -53,7 +57,7 @@ class BodyView:
         axes.clear()
         axes.add_collection(PolyCollection(list(self.rest[self.faces, :2]), color="0.9", linewidths=0.5))
         corners = self.positions[frame][self.faces]
-        normals = np.cross(corners[:, 2] - corners[:, 0], corners[:, -1] - corners[:, 1])
+        normals = np.cross(corners - corners[:, :1], np.roll(corners, -1, axis=1) - corners[:, :1]).sum(axis=1)
         visible = np.flatnonzero(normals[:, 2] > 0)
         visible = visible[np.argsort(corners[visible, :, 2].mean(axis=1))]  # far faces first
         lit = normals[visible] @ _LIGHT / np.linalg.norm(normals[visible], axis=1)
@@ -98,6 +102,14 @@ def _single(view: BodyView) -> tuple[Figure, Axes]:
     view.draw(axes, 0, " ")
     view.add_colour_bar(figure, axes)
     return figure, axes
+
+
+def _outlines(mesh: Mesh) -> tuple[np.ndarray, np.ndarray]:
+    """The nodes around each face of the boundary, some repeated to make rows of one length, and its cell."""
+    found = face_nodes(mesh.cells, boundary_faces(mesh.cells))
+    width = max(len(_RIMS[layout]) for layout in found)
+    rims = [nodes[:, np.pad(_RIMS[layout], (0, width - len(_RIMS[layout])))] for layout, (nodes, _) in found.items()]
+    return np.concatenate(rims), np.concatenate([owners for _, owners in found.values()])
 
 
 def _camera(model: Model) -> np.ndarray:

@@ -30,6 +30,11 @@ class Sparsity(eqx.Module):
     diagonal: Array
     slots: tuple[Array, ...]
 
+    @property
+    def connected(self) -> Array:
+        """Whether each node belongs to a cell."""
+        return jnp.bincount(self.rows, length=len(self.diagonal)) > 1
+
     @staticmethod
     def of(cell_blocks: Sequence[np.ndarray], node_count: int) -> "Sparsity":
         pairs = [cells.T[:, None].astype(np.int64) * node_count + cells.T[None, :] for cells in cell_blocks]

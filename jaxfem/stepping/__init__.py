@@ -2,7 +2,8 @@
 
 from jaxfem.stepping.explicit import Explicit
 from jaxfem.stepping.integrator import Integrator
-from jaxfem.stepping.observables import Displacements, Energy, Momentum, Observable, PlasticStrain, Velocities
+from jaxfem.stepping.linear_static import LinearStatic
+from jaxfem.stepping.observables import Displacements, Energy, Momentum, Observable, PlasticStrain, Probe, Velocities
 from jaxfem.stepping.semi_implicit import SemiImplicit
 from jaxfem.stepping.simulate import Frame, Run, simulate
 from jaxfem.stepping.state import State, initial_state
@@ -15,9 +16,11 @@ __all__ = [
     "Failure",
     "Frame",
     "Integrator",
+    "LinearStatic",
     "Momentum",
     "Observable",
     "PlasticStrain",
+    "Probe",
     "Run",
     "SemiImplicit",
     "State",

@@ -40,7 +40,8 @@ class Explicit(Integrator):
 
     def remember(self, body: Body, state: State) -> Array:
         """The net force, damping aside."""
-        return body.internal_forces(state.displacement, state.history, 0.0)[0] + body.applied_forces(state.time)
+        internal, _ = body.internal_forces(state.displacement, state.history, 0.0)
+        return internal + body.applied_forces(state.time, state.displacement)
 
     def count_steps(
         self, plan: _Plan, start: Array, end: Array, substeps: Array | None, status: Status
@@ -66,7 +67,7 @@ class Explicit(Integrator):
         displacement = jnp.where(body.free, state.displacement + dt * midway, body.held_displacement(time))
 
         internal, history = body.internal_forces(displacement, state.history, dt)
-        forces = internal + body.applied_forces(time)
+        forces = internal + body.applied_forces(time, displacement)
         kick = dt / 2 * plan.mobility * forces
         velocity = jnp.where(body.free, (midway + kick) / (1 + drag), (displacement - state.displacement) / dt)
 

@@ -1,18 +1,20 @@
 """What `simulate` asks of a way to step in time."""
 
 import abc
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
+import equinox as eqx
 import jax.numpy as jnp
 from jax import Array
 
 from jaxfem.assembly import Body
-from jaxfem.errors import InputError
-from jaxfem.materials import Isotropic
-from jaxfem.model import Model
+from jaxfem.errors import InputError, ParameterError
+from jaxfem.model import Gravity, Model
 from jaxfem.parameters import Declared
-from jaxfem.stepping.state import State, check_has_mass
-from jaxfem.stepping.status import Status
+from jaxfem.solvers.krylov import Convergence
+from jaxfem.stepping.state import State
+from jaxfem.stepping.status import Failure, Status
+from jaxfem.tensors import precision
 
 
 class Progress(NamedTuple):
@@ -24,11 +26,14 @@ class Progress(NamedTuple):
 
 
 class Integrator(Declared):
+    has_inertia: ClassVar[bool] = True
+
     def check_on(self, model: Model) -> None:
         """Raise if this integrator cannot step the model."""
-        check_has_mass(model)
-        if not isinstance(model.material, Isotropic):
-            raise InputError(f"{type(self).__name__} needs a law with an elastic stiffness: derive it from Isotropic")
+        for name, material in model.materials.items():
+            label = "the material" if name is None else f"the material of {name!r}"
+            if material.density is None and (self.has_inertia or model.conditions_of(Gravity)):
+                raise InputError(f"{label} needs a density, for {'inertia' if self.has_inertia else 'gravity'}")
 
     def plan(self, body: Body, times: Array) -> Any:
         """Whatever is worked out once for a run."""
@@ -47,6 +52,39 @@ class Integrator(Declared):
     @abc.abstractmethod
     def step(self, body: Body, plan: Any, progress: Progress, time: Array, dt: Array) -> Progress:
         """Advance by `dt`, to `time`."""
+
+
+class Solving(Integrator):
+    """An integrator that solves with the stiffness, to a relative residual of `tolerance`.
+
+    By default that is 1e-14 in float64 and 1e-5 in float32.
+    """
+
+    tolerance: float | None = eqx.field(static=True, default=None)
+    max_iterations: int = eqx.field(static=True, default=50_000)
+
+    @property
+    def solve_tolerance(self) -> float:
+        return self.tolerance or {32: 1e-5, 64: 1e-14}[precision().bits]
+
+    def check(self) -> None:
+        if self.tolerance is not None and not (isinstance(self.tolerance, float) and 0 < self.tolerance < 1):
+            raise ParameterError(f"tolerance must be between 0 and 1, not {self.tolerance!r}")
+        if not isinstance(self.max_iterations, int) or self.max_iterations < 1:
+            raise ParameterError(f"max_iterations must be a positive whole number, not {self.max_iterations!r}")
+
+    def check_on(self, model: Model) -> None:
+        super().check_on(model)
+        if self.solve_tolerance < precision().eps:
+            raise ParameterError(
+                f"no solve can converge to the tolerance {self.tolerance:g} in {precision().dtype}, "
+                f"whose rounding is {precision().eps:.1e}"
+            )
+
+    def judge(self, status: Status, convergence: Convergence, tolerance: float, time: Array) -> Status:
+        residual, node = convergence
+        failure = Failure.NOT_CONVERGED if self.has_inertia else Failure.NOT_HELD
+        return status.unless(~(residual <= tolerance), failure, time, node, residual)
 
 
 def largest_at(nodal: Array) -> tuple[Array, Array]:

@@ -1,16 +1,18 @@
 """Quantities to record at each time. Any function of the state will also do."""
 
 import abc
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
 
 import equinox as eqx
 import jax.numpy as jnp
 from jax import Array
 
 from jaxfem.assembly import Body
-from jaxfem.mesh import Mesh
-from jaxfem.parameters import Declared, option
+from jaxfem.errors import InputError
+from jaxfem.mesh import Location, Mesh, locate
+from jaxfem.mesh.location import check_inside
+from jaxfem.parameters import Declared, Value, internal, option, parameter
 from jaxfem.stepping.state import State
 
 
@@ -22,15 +24,27 @@ class Observable(Declared):
     def labels(self, mesh: Mesh) -> list[Sequence[Any]]:
         """What each index along each axis of the value stands for."""
 
-    def check_on(self, mesh: Mesh) -> None:
-        """Raise if this cannot be observed on the mesh."""
+    def on(self, mesh: Mesh) -> Self:
+        """This observable, ready for the mesh. Raises if it does not fit."""
+        return self
+
+
+def placed(observe: Mapping[str, Any], mesh: Mesh) -> dict[str, Any]:
+    ready = dict(observe)
+    for name, observer in observe.items():
+        try:
+            ready[name] = observer.on(mesh) if isinstance(observer, Observable) else observer
+        except InputError as error:
+            raise type(error)(f"observe.{name}: {error}") from None
+    return ready
 
 
 class _AtNodes(Observable):
     set: str | None = eqx.field(static=True, default=None)
 
-    def check_on(self, mesh: Mesh) -> None:
+    def on(self, mesh: Mesh) -> Self:
         mesh.nodes(self.set)
+        return self
 
     def labels(self, mesh: Mesh) -> list[Sequence[Any]]:
         return [mesh.nodes(self.set).tolist(), "xyz"]
@@ -48,6 +62,30 @@ class Velocities(_AtNodes):
 
     def measure(self, body: Body, state: State) -> Array:
         return state.velocity[body.model.mesh.nodes(self.set)]
+
+
+class Probe(Observable):
+    """(points, 3): the displacement of the material that is at `points` when at rest.
+
+    A run locates the points itself. `Probe(points).on(mesh)` does it once for many runs.
+    """
+
+    points: Value = parameter(shapes=((3,), (None, 3)))
+    location: Location | None = internal(kw_only=True, default=None, repr=False)
+
+    def on(self, mesh: Mesh) -> Self:
+        if self.location is not None:
+            return self
+        location = locate(mesh, self.points.reshape(-1, 3))
+        check_inside(location, self.points.reshape(-1, 3))
+        return type(self)(self.points, location=location)
+
+    def measure(self, body: Body, state: State) -> Array:
+        assert self.location is not None
+        return self.location.interpolate(state.displacement).reshape(self.points.shape)
+
+    def labels(self, mesh: Mesh) -> list[Sequence[Any]]:
+        return [*map(range, self.points.shape[:-1]), "xyz"]
 
 
 class Energy(Observable):

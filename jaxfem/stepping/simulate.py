@@ -13,13 +13,14 @@ from jax import Array
 from jaxfem.assembly import Body
 from jaxfem.errors import InputError, SimulationError
 from jaxfem.model import Model
-from jaxfem.parameters import Value, as_floats, check_increasing, declared_values, is_traced
+from jaxfem.parameters import Value, as_floats, check_increasing, is_traced
 from jaxfem.paths import replace
 from jaxfem.solvers.loops import blocked_scan, repeat
-from jaxfem.stepping.integrator import Integrator, Progress, largest_at
-from jaxfem.stepping.observables import Observable
+from jaxfem.stepping.integrator import Integrator, Progress
+from jaxfem.stepping.observables import Observable, placed
+from jaxfem.stepping.screening import screen
 from jaxfem.stepping.state import State, check_belongs, starting_state
-from jaxfem.stepping.status import Failure, Status
+from jaxfem.stepping.status import Status
 
 Observers: TypeAlias = Mapping[str, Observable | Callable[[State], Any]]
 
@@ -58,8 +59,9 @@ def simulate(
     A failure raises `SimulationError`. Under a transformation that hides the values, such as `jit`,
     it is reported in `status` instead, and every output is NaN.
     """
-    times, observe = as_floats(times), dict(observe or {})
-    check_arguments(model, integrator, times, observe, substeps)
+    times = as_floats(times)
+    check_arguments(model, integrator, times, observe or {}, substeps)
+    observe = placed(observe or {}, model.mesh)
     if state is not None:
         check_belongs(state, model)
     job = _Job(integrator, observe, None if substeps is None else np.asarray(substeps, np.int32))
@@ -103,11 +105,6 @@ def check_arguments(model: Any, integrator: Any, times: Any, observe: Any, subst
     for name, observer in observe.items():
         if isinstance(observer, type) or not (isinstance(observer, Observable) or callable(observer)):
             raise InputError(f"observe[{name!r}] must be an observable or a function of the state, not {observer!r}")
-        if isinstance(observer, Observable):
-            try:
-                observer.check_on(model.mesh)
-            except InputError as error:
-                raise type(error)(f"observe.{name}: {error}") from None
     check_increasing("times", times)
     integrator.check_on(model)
 
@@ -122,9 +119,10 @@ class _Job(eqx.Module):
     @eqx.filter_jit
     def begin(self, model: Model, times: Array, state: State | None) -> tuple[Body, Any, Progress, dict[str, Any]]:
         model, state = jax.tree.map(lambda x: x.astype(float) if eqx.is_inexact_array(x) else x, (model, state))
-        body = Body(model)
+        body = Body(model, lumped=self.integrator.has_inertia)
         state = replace(starting_state(body) if state is None else state, {"time": times[0]})
-        progress = Progress(state, self.integrator.remember(body, state), _screen(body, times, state))
+        status = screen(body, times, state, self.observe.values())
+        progress = Progress(state, self.integrator.remember(body, state), status)
         return body, self.integrator.plan(body, times), progress, self.measure(body, state)
 
     @eqx.filter_jit
@@ -154,22 +152,6 @@ def _recomputed(function: Callable[[], Any]) -> Any:
 def _substep(constants: tuple[Any, ...], index: Array, progress: Progress) -> Progress:
     integrator, body, plan, end, dt, count = constants
     return integrator.step(body, plan, progress, end - (count - 1 - index) * dt, dt)
-
-
-def _screen(body: Body, times: Array, state: State) -> Status:
-    """The checks that the constructors had to skip if their values were traced."""
-    status = Status.success()
-    for index, (_, values, bounds) in enumerate(declared_values(body.model)):
-        inside = bounds.contains(values).ravel()
-        status = status.unless(
-            ~inside.all(), Failure.INVALID_PARAMETER, times[0], index, values.ravel()[inside.argmin()]
-        )
-    solid = body.cell_volumes > 0
-    status = status.unless(~solid.all(), Failure.INVALID_CELL, times[0], solid.argmin())
-    ordered = (jnp.diff(times, append=jnp.inf) > 0) & jnp.isfinite(times)
-    status = status.unless(~ordered.all(), Failure.INVALID_TIMES, times[ordered.argmin()])
-    largest, node = largest_at(jnp.abs(state.displacement) + jnp.abs(state.velocity))
-    return status.unless(~jnp.isfinite(largest), Failure.NOT_FINITE, times[0], node)
 
 
 @eqx.filter_jit

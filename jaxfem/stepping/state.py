@@ -23,7 +23,6 @@ class State(eqx.Module):
 
 def initial_state(model: Model, displacement: Value = None, velocity: Value = None) -> State:
     """The state that a run starts from, with another `displacement` or `velocity` if given."""
-    check_has_mass(model)
     state = _at_rest(model)
     for name, value in {"displacement": displacement, "velocity": velocity}.items():
         if value is not None:
@@ -45,11 +44,6 @@ def starting_state(body: Body) -> State:
 @jax.jit
 def _at_rest(model: Model) -> State:
     return starting_state(Body(model))
-
-
-def check_has_mass(model: Model) -> None:
-    if model.material.density is None:
-        raise InputError("the material needs a density, since the body has inertia")
 
 
 def check_belongs(state: State, model: Model) -> None:

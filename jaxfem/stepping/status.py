@@ -23,12 +23,16 @@ class Failure(enum.IntEnum):
     TOO_MANY_STEPS = enum.auto()
     UNSTABLE = enum.auto()
     NOT_CONVERGED = enum.auto()
+    NOT_HELD = enum.auto()
+    ILL_CONDITIONED = enum.auto()
+    LOCKING = enum.auto()
+    PROBE_OUTSIDE = enum.auto()
 
 
 _MESSAGES = {
     Failure.NONE: "the run succeeded",
     Failure.INVALID_PARAMETER: "{parameter}, not {detail:g}",
-    Failure.INVALID_CELL: "cell {place} is flat or inside out at rest",
+    Failure.INVALID_CELL: "cell {place} is flat, tangled or inside out at rest",
     Failure.INVALID_TIMES: "times must be finite and increase, which fails after t = {time:g}",
     Failure.NOT_FINITE: "the motion is not finite at t = {time:g}, at {node}",
     Failure.STEP_TOO_LONG: (
@@ -44,6 +48,19 @@ _MESSAGES = {
         "the linear solve did not converge at t = {time:g}: its relative residual is {detail:.2g}, largest at "
         "{node}. Give more substeps, a larger tolerance or more max_iterations"
     ),
+    Failure.NOT_HELD: (
+        "the static solve did not converge at t = {time:g}: its relative residual is {detail:.2g}, largest at "
+        "{node}. Check that the supports hold every part of the body, or give more max_iterations"
+    ),
+    Failure.ILL_CONDITIONED: (
+        "the static solution at t = {time:g} is uncertain by {detail:.0%}. Check that the supports hold "
+        "every part of the body, and use float64"
+    ),
+    Failure.LOCKING: (
+        "Poisson's ratio reached 0.45 under a transformation, in a model that was made with plain elements, "
+        'which would lock. Make it with formulation="mixed"'
+    ),
+    Failure.PROBE_OUTSIDE: "point {place} of a Probe is outside the mesh",
 }
 
 

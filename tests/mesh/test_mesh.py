@@ -13,7 +13,7 @@ CORNERS = [[0, 0, 0], [1, 0, 0], [0, 1, 0], [0, 0, 1], [1, 1, 0]]
 def test_a_box_is_filled_and_its_cells_meet_face_to_face(divisions):
     mesh, (a, b, c) = jf.box((1, 2, 3), divisions), divisions
     assert mesh.volume == pytest.approx(6)
-    assert len(boundary_faces(mesh.cells)[0]) == 4 * (a * b + b * c + a * c)
+    assert len(boundary_faces(mesh.cells)) == 4 * (a * b + b * c + a * c)
     np.testing.assert_array_equal(np.asarray(mesh.points)[mesh.node_sets["ymax"], 1], np.full((a + 1) * (c + 1), 2))
 
 
@@ -53,4 +53,4 @@ def test_a_node_set_keeps_its_order_and_has_each_node_once():
     ],
 )
 def test_selections(selection, count):
-    assert len(jf.box(divisions=(2, 2, 2)).with_node_sets({"chosen": selection}).nodes("chosen")) == count
+    assert len(jf.box(divisions=(2, 2, 2)).with_sets({"chosen": selection}).nodes("chosen")) == count

@@ -21,7 +21,7 @@ from tests.scenes import bar
 )
 def test_a_bad_condition_is_named(conditions, message):
     with pytest.raises(jf.InputError, match=message):
-        jf.Model(bar().with_node_sets({"nothing": []}), jf.Elastic(1, 0.3), conditions())
+        jf.Model(bar().with_sets({"nothing": []}), jf.Elastic(1, 0.3), conditions())
 
 
 def test_supports_that_agree_may_overlap():

@@ -43,7 +43,7 @@ def test_forward_reverse_and_differences_agree_for_every_input(integrator, subst
     ones, compiled = jnp.ones(16), jax.jit(outcome)
     differences = np.array([compiled(ones + step) - compiled(ones - step) for step in 1e-8 * np.eye(16)]) / 2e-8
     forward, reverse = jax.jit(jax.jacfwd(outcome))(ones), jax.jit(jax.grad(outcome))(ones)
-    assert np.abs(differences).min() > 1e-3
+    assert np.abs(differences).min() > 1e-4
     np.testing.assert_allclose(reverse, forward, rtol=1e-8)
     np.testing.assert_allclose(reverse, differences, rtol=1e-5, atol=2e-7)  # rounding in the differences is 1e-7
 

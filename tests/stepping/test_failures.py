@@ -47,7 +47,7 @@ def test_under_jit_the_status_says_why_and_outputs_and_gradients_are_nan():
     assert np.isfinite(slope)
     for arguments, message in [
         ((0.6, 1.0, 0.002), "material.poisson must be above -1 and below 0.5, not 0.6"),
-        ((0.3, -1.0, 0.002), "cell 0 is flat or inside out"),
+        ((0.3, -1.0, 0.002), "cell 0 is flat, tangled or inside out"),
         ((0.3, 1.0, 0.0005), "times must be finite and increase"),
         ((0.3, 1.0, 0.5), "too long"),
     ]:

@@ -8,13 +8,12 @@ from jaxfem.io.meshes.cleanup import clean
 from jaxfem.io.meshes.gmsh import read_gmsh
 from jaxfem.io.meshes.tetgen import read_tetgen
 from jaxfem.mesh import Mesh
-from jaxfem.mesh.mesh import NodeSets
 
 _READERS = {".msh": read_gmsh, ".msh2": read_gmsh, ".node": read_tetgen, ".ele": read_tetgen}
 
 
-def read_mesh(path: str | PathLike[str], node_sets: NodeSets | None = None) -> Mesh:
-    """Read Gmsh or TetGen tets. Physical groups become node sets, beside any given here.
+def read_mesh(path: str | PathLike[str]) -> Mesh:
+    """Read Gmsh or TetGen tets. Physical groups become node sets.
 
     Nodes keep the file's order and are numbered from 0. What had to be mended is in `mesh.repairs`.
     """
@@ -26,6 +25,6 @@ def read_mesh(path: str | PathLike[str], node_sets: NodeSets | None = None) -> M
             raise MeshError("there is no such file")
         if file.suffix.lower() not in _READERS:
             raise MeshError(unknown("mesh format", file.suffix, _READERS))
-        return clean(_READERS[file.suffix.lower()](file), node_sets or {})
+        return clean(_READERS[file.suffix.lower()](file))
     except (InputError, OSError) as error:
         raise MeshError(f"{file}: {error}") from None

@@ -4,10 +4,11 @@ import dataclasses
 
 import numpy as np
 
+from jaxfem.basis.elements import mirrored, stiffness_rule
 from jaxfem.errors import MeshError
 from jaxfem.mesh import Mesh
-from jaxfem.mesh.geometry import point_volumes
-from jaxfem.mesh.mesh import NodeSets, checked_cells
+from jaxfem.mesh.geometry import jacobians
+from jaxfem.mesh.sets import checked_cells
 
 
 @dataclasses.dataclass
@@ -17,17 +18,17 @@ class RawMesh:
     node_sets: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
 
 
-def clean(raw: RawMesh, node_sets: NodeSets) -> Mesh:
+def clean(raw: RawMesh) -> Mesh:
     if not np.isfinite(raw.points).all():
         raise MeshError(f"node {np.argwhere(~np.isfinite(raw.points))[0, 0]} has a coordinate that is not finite")
     listed, repairs = checked_cells("tet4", raw.tets, len(raw.points)), []
     tets = listed[np.sort(np.unique(np.sort(listed, axis=1), axis=0, return_index=True)[1])]
     if len(tets) < len(listed):
         repairs.append(f"repeated cells merged: {len(listed) - len(tets)}")
-    mirrored = point_volumes(raw.points, "tet4", tets)[:, 0] < 0
-    if mirrored.any():
-        tets[mirrored] = tets[mirrored][:, [0, 2, 1, 3]]
-        repairs.append(f"mirrored cells reordered: {mirrored.sum()}")
+    inverted = jacobians(raw.points, tets, stiffness_rule("tet4"))[:, 0] < 0
+    if inverted.any():
+        tets[inverted] = tets[inverted][:, mirrored("tet4")]
+        repairs.append(f"mirrored cells reordered: {inverted.sum()}")
     if unused := len(raw.points) - len(np.unique(tets)):
         repairs.append(f"nodes in no cell, kept at rest: {unused}")
-    return Mesh(raw.points, {"tet4": tets}, {**raw.node_sets, **node_sets}, tuple(repairs))
+    return Mesh(raw.points, {"tet4": tets}, raw.node_sets, repairs=tuple(repairs))

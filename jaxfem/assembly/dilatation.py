@@ -1,0 +1,135 @@
+"""The cure for locking: the change of volume that a law sees is projected onto a poorer space.
+
+| element | space |
+| --- | --- |
+| hex8 | constant in each cell |
+| hex20, hex27 | linear in each cell |
+| the others | continuous and linear, within one material |
+
+A space of each cell's own would leave the others either locked or with modes of zero energy.
+"""
+
+import abc
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from typing import TypeAlias
+
+import equinox as eqx
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from jaxfem.assembly.interpolation import contract, values_at
+from jaxfem.assembly.region import Region
+from jaxfem.basis import LAYOUTS
+from jaxfem.basis.elements import linear_layout, on_host
+from jaxfem.model import Model
+from jaxfem.solvers.sparse import add_up, take
+from jaxfem.tensors import total
+
+Fields: TypeAlias = dict[int, Array]
+"""Values at the quadrature points of some regions, by their index."""
+
+_SMALLEST_EIGENVALUE = {"tetrahedron": 1 / 5, "wedge": 1 / 12}  # of the linear mass matrix over its row sums
+_PROJECTION_ERROR = 1e-4
+
+
+class Projection(eqx.Module):
+    """Linear, exact for a constant, and symmetric in the inner product weighted by volume."""
+
+    volumes: Fields
+
+    @abc.abstractmethod
+    def __call__(self, fields: Fields) -> Fields:
+        """The projected fields of this projection's regions."""
+
+
+class CellProjection(Projection):
+    orthonormal: tuple[Array, ...]
+
+    def __init__(self, index: int, region: Region, points: Array) -> None:
+        self.volumes, functions = {index: region.volumes}, []
+        linear = values_at(region.rule, region.nodes, points) if LAYOUTS[region.element][1] > 1 else ()
+        for function in (jnp.ones_like(region.volumes), *(position - position[0] for position in linear)):
+            for known in functions:
+                function = function - known * jnp.sum(region.volumes * known * function, axis=0)
+            functions.append(function / jnp.sqrt(jnp.sum(region.volumes * function**2, axis=0)))
+        self.orthonormal = tuple(functions)
+
+    def __call__(self, fields: Fields) -> Fields:
+        return {
+            index: total(
+                each * jnp.sum(volumes * each * fields[index], axis=-2, keepdims=True) for each in self.orthonormal
+            )
+            for index, volumes in self.volumes.items()
+        }
+
+
+class NodalProjection(Projection):
+    """On linear elements, the average at each node. On quadratic ones, the L² projection (Taylor–Hood).
+
+    Averaging alone would flatten the linear pressure of bending, and make a quadratic mesh too soft.
+    """
+
+    corners: dict[int, Array]
+    shapes: dict[int, Array]
+    reciprocal_volumes: Array
+    smallest_eigenvalue: float | None = eqx.field(static=True)
+
+    def __init__(self, regions: dict[int, Region], node_count: int) -> None:
+        tables = {i: on_host(linear_layout(region.element), region.rule.points)[0] for i, region in regions.items()}
+        self.volumes = {index: region.volumes for index, region in regions.items()}
+        self.corners = {index: region.nodes[: tables[index].shape[1]] for index, region in regions.items()}
+        self.shapes = {index: jnp.asarray(table, float) for index, table in tables.items()}
+        volumes = total(add_up(contract(tables[i].T, self.volumes[i]), self.corners[i], node_count) for i in regions)
+        self.reciprocal_volumes = jnp.where(volumes > 0, 1 / jnp.where(volumes > 0, volumes, 1), 0)
+        layouts = [LAYOUTS[region.element] for region in regions.values()]
+        self.smallest_eigenvalue = min((_SMALLEST_EIGENVALUE[t] for t, order, _ in layouts if order > 1), default=None)
+
+    def _averaged(self, fields: Fields) -> Array:
+        return self.reciprocal_volumes * total(
+            add_up(contract(shape.T, self.volumes[i] * fields[i]), self.corners[i], len(self.reciprocal_volumes))
+            for i, shape in self.shapes.items()
+        )
+
+    def _interpolated(self, nodal: Array) -> Fields:
+        return {index: contract(shape, take(nodal, self.corners[index])) for index, shape in self.shapes.items()}
+
+    def __call__(self, fields: Fields) -> Fields:
+        nodal = average = self._averaged(fields)
+        if self.smallest_eigenvalue is not None:
+
+            def improve(carry: tuple[Array, Array], weights: Array) -> tuple[tuple[Array, Array], None]:
+                nodal, change = carry
+                change = weights[0] * change + weights[1] * (average - self._averaged(self._interpolated(nodal)))
+                return (nodal + change, change), None
+
+            steps = jnp.asarray(_chebyshev_weights(self.smallest_eigenvalue), float)
+            (nodal, _), _ = lax.scan(improve, (average, jnp.zeros_like(average)), steps)
+        return self._interpolated(nodal)
+
+
+def _chebyshev_weights(smallest: float) -> np.ndarray:
+    """For eigenvalues from `smallest` to 1. A fixed count keeps the projection linear, as CG would not."""
+    centre, radius = (1 + smallest) / 2, (1 - smallest) / 2
+    weights, ratio = [(0, 1 / centre)], radius / centre
+    for _ in range(int(math.acosh(1 / _PROJECTION_ERROR) / math.acosh(centre / radius))):
+        ratio, previous = 1 / (2 * centre / radius - ratio), ratio
+        weights.append((ratio * previous, 2 * ratio / radius))
+    return np.array(weights)
+
+
+def projections_of(model: Model, regions: Sequence[Region]) -> Iterator[Projection]:
+    shared: dict[tuple[str | None, int], dict[int, Region]] = {}
+    for index, region in enumerate(regions):
+        topology, order, _ = LAYOUTS[region.element]
+        if region.cell_set in model.cured and topology == "hexahedron":
+            yield CellProjection(index, region, model.mesh.points)
+        elif region.cell_set in model.cured:
+            shared.setdefault((region.cell_set, order), {})[index] = region
+    yield from (NodalProjection(group, model.mesh.node_count) for group in shared.values())
+
+
+def project(projections: Sequence[Projection], fields: Fields) -> Fields:
+    return dict(itertools.chain.from_iterable(projection(fields).items() for projection in projections))

@@ -1,0 +1,63 @@
+"""Between the nodes of cells or faces and their quadrature points.
+
+Nodes are given as (nodes of one cell, cells), and a value at the points is an array of shape
+(points, cells), or a vector or tensor of such arrays.
+"""
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxfem.basis.elements import Rule
+from jaxfem.fusion import stage
+from jaxfem.solvers.sparse import add_up, take
+from jaxfem.tensors import Tensor, Vector, total
+
+
+def contract(table: np.ndarray, values: Array) -> Array:
+    """Σ_k table[..., k] values[k, cell]."""
+    return jnp.tensordot(jnp.asarray(table, float), values, 1, precision="highest")
+
+
+def values_at(rule: Rule, nodes: Array, nodal: Array) -> Vector:
+    return Vector.of(nodal).map(lambda component: contract(rule.values, take(component, nodes)))
+
+
+def integrate(rule: Rule, nodes: Array, weighted: Array, node_count: int) -> Array:
+    """Σ_points N_a·weighted at each node a: the transpose of interpolating one component."""
+    return add_up(contract(rule.values.T, weighted), nodes, node_count)
+
+
+def reference_gradient(rule: Rule, nodes: Array, nodal: Array) -> Tensor:
+    """∂field/∂ξ. It is formed from differences to node 0, so that a translation gives exactly zero."""
+
+    def slopes(component: Array) -> Vector:
+        if len(rule.weights) > 1:
+            values = take(component, nodes)
+            return Vector(*contract(rule.gradients.transpose(2, 0, 1), values - values[0]))
+        first, *others = (take(component, row[None]) for row in nodes)
+        return Vector(*(_combine(axis, [value - first for value in others]) for axis in rule.gradients[0, 1:].T))
+
+    return Tensor.from_rows(*map(slopes, Vector.of(nodal)))
+
+
+def reference_divergence(rule: Rule, nodes: Array, flux: Tensor, node_count: int) -> Array:
+    """The transpose of `reference_gradient`, as (nodes, 3)."""
+
+    def scatter(row: Vector) -> Array:
+        if len(rule.weights) > 1:
+            table = rule.gradients.transpose(1, 2, 0).reshape(len(nodes), -1)
+            return add_up(contract(table, jnp.concatenate(row.entries)), nodes, node_count)
+        shares = (_combine(slope, list(row))[0] for slope in rule.gradients[0])
+        return total(add_up(share, at, node_count) for share, at in zip(shares, nodes, strict=True))
+
+    return Vector(*map(scatter, stage(flux).rows)).array
+
+
+def _combine(weights: np.ndarray, values: list[Array]) -> Array:
+    """A row of `contract`, unrolled. With one point, that fuses with its neighbours and a matrix product would not."""
+    return total(weight * value for weight, value in zip(weights.tolist(), values, strict=True) if weight)
+
+
+def point_volumes(rule: Rule, jacobian: Tensor) -> Array:
+    return jnp.asarray(rule.weights[:, None], float) * jacobian.det

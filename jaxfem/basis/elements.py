@@ -1,0 +1,86 @@
+"""What the simulator needs to know of each named layout, as NumPy tables."""
+
+import functools
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+from jaxfem.basis.basis import LAYOUTS, Basis
+from jaxfem.basis.cells import CELLS, FACE_TOPOLOGIES
+from jaxfem.basis.quadrature import on_face, quadrature
+
+
+class Rule(NamedTuple):
+    """A layout's basis at the points of a quadrature: (points, 3), (points,), (points, nodes), (points, nodes, 3)."""
+
+    points: np.ndarray
+    weights: np.ndarray
+    values: np.ndarray
+    gradients: np.ndarray
+
+
+class Face(NamedTuple):
+    layout: str
+    nodes: np.ndarray
+    corner_count: int
+
+
+def on_host(layout: str, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Values and gradients in float64, whatever JAX's precision, and even while tracing."""
+    with jax.core.eval_context(), jax.enable_x64():
+        values, gradients, _ = Basis.named(layout).tabulate(np.asarray(points, float))
+        return np.asarray(values), np.asarray(gradients)
+
+
+@functools.cache
+def _rule(layout: str, degree: int) -> Rule:
+    points, weights = quadrature(LAYOUTS[layout][0], degree)
+    return Rule(points, weights, *on_host(layout, points))
+
+
+def stiffness_rule(layout: str) -> Rule:
+    """The smallest rule that is exact for the stiffness of an undistorted cell."""
+    topology, order, _ = LAYOUTS[layout]
+    return _rule(layout, 2 * order - 2 if topology == "tetrahedron" else 2 * order)
+
+
+def mass_rule(layout: str) -> Rule:
+    """Exact for the volume of a distorted or curved cell."""
+    return stiffness_rule(layout) if LAYOUTS[layout][1] == 1 else _rule(layout, 4)
+
+
+def load_rule(layout: str) -> Rule:
+    """With degrees to spare, for a load that varies or a face that curves."""
+    return _rule(layout, 2 * LAYOUTS[layout][1] + 2)
+
+
+def layout_of(topology: str, order: int, family: str = "lagrange") -> str | None:
+    """The layout of that topology and order, in that family if there is a choice."""
+    matches = {own: name for name, (*request, own) in LAYOUTS.items() if request == [topology, order]}
+    return matches.get(family, matches.get("lagrange"))
+
+
+def linear_layout(layout: str) -> str:
+    return str(layout_of(LAYOUTS[layout][0], 1))
+
+
+def nodes_at(layout: str, points: np.ndarray) -> np.ndarray:
+    """The layout's nodes that lie at the given reference points."""
+    return np.linalg.norm(points[:, None] - Basis.named(layout).nodes, axis=-1).argmin(axis=1)
+
+
+@functools.cache
+def faces(layout: str) -> tuple[Face, ...]:
+    topology, order, family = LAYOUTS[layout]
+    found = []
+    for index, corners in enumerate(CELLS[topology].faces):
+        face = str(layout_of(FACE_TOPOLOGIES[len(corners)], order, family))
+        found.append(Face(face, nodes_at(layout, on_face(topology, index, Basis.named(face).nodes)), len(corners)))
+    return tuple(found)
+
+
+@functools.cache
+def mirrored(layout: str) -> np.ndarray:
+    """The order of nodes that turns a cell inside out."""
+    return nodes_at(layout, Basis.named(layout).nodes[:, [1, 0, 2]])

@@ -1,0 +1,82 @@
+"""From a section of quadrilaterals to a solid of any element."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxfem.basis import CELLS, ELEMENTS, LAYOUTS
+from jaxfem.errors import MeshError, unknown
+from jaxfem.mesh.mesh import Mesh
+from jaxfem.mesh.refinement import second_order
+from jaxfem.mesh.sets import faces_among
+
+
+class Section(NamedTuple):
+    """Points (n, 2), anticlockwise quadrilaterals, and how many of each point's grid indices are odd."""
+
+    points: np.ndarray
+    quads: np.ndarray
+    parities: np.ndarray
+
+
+def grid(xs: np.ndarray, ys: np.ndarray) -> Section:
+    i, j = np.indices((len(xs), len(ys)))
+    number = i * len(ys) + j
+    quads = np.stack([number[:-1, :-1], number[1:, :-1], number[1:, 1:], number[:-1, 1:]], axis=-1).reshape(-1, 4)
+    return Section(np.column_stack([xs[i].ravel(), ys[j].ravel()]), quads, (i % 2 + j % 2).ravel())
+
+
+def joined(sections: Sequence[Section]) -> Section:
+    """One section, in which points that coincide are one."""
+    points, parities = (np.concatenate([section[part] for section in sections]) for part in (0, 2))
+    firsts = np.cumsum([0, *(len(section.points) for section in sections)])
+    quads = np.concatenate([section.quads + first for section, first in zip(sections, firsts, strict=False)])
+    rounded = np.rint(points / np.abs(points).max() * 2**30 + 0.3183)  # offset, so that no tie is a round number
+    _, kept, renumbered = np.unique(rounded, axis=0, return_index=True, return_inverse=True)
+    return Section(points[kept], renumbered[quads], parities[kept])
+
+
+def extrude(
+    section: Section,
+    heights: np.ndarray,
+    element: str,
+    surfaces: Mapping[str, Callable[[np.ndarray], np.ndarray]],
+    bend: Callable[[np.ndarray], np.ndarray] = lambda flat: flat,
+) -> Mesh:
+    """`surfaces` pick the named sides from the straight mesh's points; `bend` then moves their x and y."""
+    if element not in ELEMENTS:
+        raise MeshError(unknown("element", element, ELEMENTS))
+    topology, order, family = LAYOUTS[element]
+    layers = np.arange(len(heights))
+    points = np.column_stack([section.points.repeat(len(heights), axis=0), np.tile(heights, len(section.points))])
+    # Cuts run to the corner of lowest rank, so neighbours agree. Ranking by parity makes each cube
+    # mirror the next; with all cut alike, a beam would swing sideways as it bends.
+    ranks = ((section.parities[:, None] + layers % 2).ravel() * len(points)) + np.arange(len(points))
+    bottom = section.quads * len(heights)
+    if topology == "wedge":
+        bottom = _triangles(bottom, ranks).reshape(-1, 3)
+    bottom = (bottom[:, None] + layers[:-1, None]).reshape(-1, bottom.shape[1])
+    cells = np.hstack([bottom, bottom + 1])
+    if topology in ("tetrahedron", "pyramid"):
+        inward_faces = cells[:, np.array(CELLS["hexahedron"].faces)[:, ::-1]]
+        if topology == "pyramid":
+            apexes, points = len(points) + np.arange(len(cells)), np.vstack([points, points[cells].mean(axis=1)])
+            cells = np.column_stack([inward_faces.reshape(-1, 4), apexes.repeat(6)])
+        else:
+            apexes = np.take_along_axis(cells, ranks[cells].argmin(axis=1)[:, None], axis=1)
+            far_faces = inward_faces[(inward_faces != apexes[:, :, None]).all(axis=2)]
+            cells = np.column_stack([_triangles(far_faces, ranks).reshape(-1, 3), apexes.repeat(6)])
+
+    blocks = {next(name for name in ELEMENTS if LAYOUTS[name][:2] == (topology, 1)): cells}
+    node_sets = {name: np.flatnonzero(choose(points)) for name, choose in surfaces.items()}
+    face_sets = {name: faces_among(nodes, len(points), blocks) for name, nodes in node_sets.items()}
+    with_order = Mesh(points, blocks, node_sets, face_sets=face_sets)
+    if order == 2:
+        with_order = second_order(with_order, complete=family == "lagrange")
+    return with_order.mapped(lambda straight: np.column_stack([bend(straight[:, :2]), straight[:, 2]]))
+
+
+def _triangles(quads: np.ndarray, ranks: np.ndarray) -> np.ndarray:
+    turned = np.take_along_axis(quads, (ranks[quads].argmin(axis=1)[:, None] + np.arange(4)) % 4, axis=1)
+    return turned[:, [[0, 1, 2], [0, 2, 3]]]

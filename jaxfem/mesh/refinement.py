@@ -1,0 +1,151 @@
+"""Meshes made from meshes: a higher order, or smaller cells. Old nodes keep their numbers, and sets carry over."""
+
+import dataclasses
+import itertools
+from collections.abc import Iterator
+
+import numpy as np
+
+from jaxfem.basis import CELLS, LAYOUTS, Basis
+from jaxfem.basis.elements import layout_of, linear_layout, mirrored, on_host
+from jaxfem.errors import MeshError
+from jaxfem.mesh.geometry import nodes_of_faces, numbered
+from jaxfem.mesh.mesh import Mesh
+
+_RESOLUTION = 64  # every new node's weights on its cell's corners are multiples of 1/64
+
+
+@dataclasses.dataclass(frozen=True)
+class _Part:
+    """One child of each of some cells. `corners` are the child's, in the coordinates of its parent."""
+
+    parent: str
+    rows: np.ndarray
+    element: str
+    corners: np.ndarray
+
+
+def second_order(mesh: Mesh, complete: bool = False) -> Mesh:
+    """With tet10, hex20 and wedge15 in place of the linear cells, or with `complete`, hex27 and wedge18."""
+    parts = []
+    for element, cells in mesh.cells.items():
+        topology, order, _ = LAYOUTS[element]
+        raised = element if order == 2 else layout_of(topology, 2, "lagrange" if complete else "serendipity")
+        if raised is None:
+            raise MeshError(f"{element} has no second-order counterpart; refine the mesh instead")
+        parts.append(_Part(element, np.arange(len(cells)), raised, CELLS[topology].vertices))
+    return _rebuilt(mesh, parts)
+
+
+def refine(mesh: Mesh) -> Mesh:
+    """With every edge halved. Curved cells keep their shape."""
+    points = np.asarray(mesh.points, float)
+    return _rebuilt(mesh, [part for kind, cells, _ in numbered(mesh.cells) for part in _children(kind, points[cells])])
+
+
+def _children(element: str, positions: np.ndarray) -> Iterator[_Part]:
+    topology, everyone = LAYOUTS[element][0], np.arange(len(positions))
+    vertices = CELLS[topology].vertices
+    middle = (vertices[:, None] + vertices) / 2
+    for corners in middle:  # the cell at half size, in each of its corners
+        yield _Part(element, everyone, element, corners)
+    if topology == "wedge":
+        for height in (-0.5, 0.5):
+            yield _Part(element, everyone, element, (0.5, 0.5, height) + vertices * (-0.5, -0.5, 0.5))
+    if topology == "pyramid":
+        yield _Part(element, everyone, element, np.vstack([middle[4, :4], np.zeros(3)]))
+        for a, b in CELLS["quadrilateral"].edges:
+            yield _Part(element, everyone, "tet4", np.array([middle[a, b], middle[a, 4], middle[b, 4], np.zeros(3)]))
+    if topology == "tetrahedron":  # the octahedron that is left, cut along its shortest diagonal
+        cuts = [(0, 1, 2, 3), (0, 2, 1, 3), (0, 3, 1, 2)]
+        lengths = [np.linalg.norm(np.einsum("cai,a->ci", positions[:, cut], [1, 1, -1, -1]), axis=1) for cut in cuts]
+        for choice, (a, b, c, d) in enumerate(cuts):
+            rows, ring = everyone[np.argmin(lengths, axis=0) == choice], middle[[a, a, b, b, a], [c, d, d, c, c]]
+            for first, second in itertools.pairwise(ring):
+                yield _Part(element, rows, element, np.array([middle[a, b], middle[c, d], first, second]))
+
+
+def _rebuilt(mesh: Mesh, parts: list[_Part]) -> Mesh:
+    points, blocks = (
+        np.asarray(mesh.points, float),
+        {kind: (cells, first) for kind, cells, first in numbered(mesh.cells)},
+    )
+    # A node is known by its weights on the corners around it, hashed to one number.
+    salts = np.random.default_rng(0).integers(0, 2**64, len(points), dtype=np.uint64)
+    old_keys = salts * np.uint64(_RESOLUTION)
+    for element, (cells, _) in blocks.items():
+        weights = _corner_weights(element, Basis.named(element).nodes)
+        old_keys[cells] = salts[cells[:, : weights.shape[1]]] @ weights.T
+
+    parts = [_upright(part) for part in sorted(parts, key=lambda part: part.element != parts[0].element)]
+    keys, positions, supports = [old_keys], [points], []
+    for part in parts:
+        nodes = on_host(linear_layout(part.element), Basis.named(part.element).nodes)[0] @ part.corners
+        cells, weights = blocks[part.parent][0][part.rows], _corner_weights(part.parent, nodes)
+        keys.append((salts[cells[:, : weights.shape[1]]] @ weights.T).ravel())
+        positions.append((on_host(part.parent, nodes)[0] @ points[cells]).reshape(-1, 3))
+        supports.append((cells[:, : weights.shape[1]], weights > 0))
+    _, first_seen, inverse = np.unique(np.concatenate(keys), return_index=True, return_inverse=True)
+    _, *children = np.split(np.argsort(np.argsort(first_seen))[inverse], np.cumsum([len(key) for key in keys])[:-1])
+    children = [nodes.reshape(-1, Basis.named(part.element).size) for part, nodes in zip(parts, children, strict=True)]
+
+    # Each block lists the children of one parent together, in the order of the parents.
+    new_cells, numbers = {}, [np.zeros(0, int)] * len(parts)
+    parents = [part.rows + blocks[part.parent][1] for part in parts]
+    for element in dict.fromkeys(part.element for part in parts):
+        own = [index for index, part in enumerate(parts) if part.element == element]
+        order = np.argsort(np.concatenate([parents[index] for index in own]), kind="stable")
+        places = sum(map(len, new_cells.values())) + np.argsort(order)
+        for index, each in zip(own, np.split(places, np.cumsum([len(parents[i]) for i in own])[:-1]), strict=True):
+            numbers[index] = each
+        new_cells[element] = np.concatenate([children[index] for index in own])[order]
+
+    def node_set(old: np.ndarray) -> np.ndarray:
+        outside = np.bincount(old, minlength=len(points)) == 0
+        added = np.unique(np.concatenate([
+            nodes[~(outside[corners] @ support.T)] for nodes, (corners, support) in zip(children, supports, strict=True)
+        ]))  # fmt: skip
+        return np.concatenate([old, added[added >= len(points)]])
+
+    def cell_set(old: np.ndarray) -> np.ndarray:
+        return np.concatenate(numbers)[np.isin(np.concatenate(parents), old)]
+
+    def face_set(old: np.ndarray) -> np.ndarray:
+        pairs = [np.zeros((0, 2), int)]
+        for part, own, parent in zip(parts, numbers, parents, strict=True):
+            for side, parent_side in _outer_sides(part):
+                chosen = own[np.isin(parent, old[old[:, 1] == parent_side, 0])]
+                pairs.append(np.column_stack([chosen, np.full(len(chosen), side)]))
+        return np.concatenate(pairs)
+
+    face_sets = {name: face_set(np.asarray(old)) for name, old in mesh.face_sets.items()}
+    node_sets = {name: node_set(np.asarray(old)) for name, old in mesh.node_sets.items()}
+    for name in node_sets.keys() & face_sets.keys():  # an edge between two nodes of a surface may cut through the body
+        old = np.asarray(mesh.node_sets[name])
+        node_sets[name] = np.concatenate(
+            [old, np.intersect1d(node_sets[name], nodes_of_faces(new_cells, face_sets[name]))]
+        )
+    cell_sets = {name: cell_set(np.asarray(old)) for name, old in mesh.cell_sets.items()}
+    return Mesh(
+        np.concatenate(positions)[np.sort(first_seen)], new_cells, node_sets, cell_sets, face_sets, mesh.repairs
+    )
+
+
+def _corner_weights(element: str, at: np.ndarray) -> np.ndarray:
+    return np.rint(_RESOLUTION * on_host(linear_layout(element), at)[0]).astype(np.uint64)
+
+
+def _upright(part: _Part) -> _Part:
+    linear = linear_layout(part.element)
+    gradients = on_host(linear, CELLS[LAYOUTS[linear][0]].centre)[1]
+    upright = np.linalg.det(part.corners.T @ gradients) > 0
+    return part if upright else dataclasses.replace(part, corners=part.corners[mirrored(linear)])
+
+
+def _outer_sides(part: _Part) -> Iterator[tuple[int, int]]:
+    """Each face of the child that lies in a face of its parent, and that face."""
+    normals, offsets = CELLS[LAYOUTS[part.parent][0]].walls
+    touches = np.isclose(part.corners @ normals.T, offsets)
+    for side, corners in enumerate(CELLS[LAYOUTS[part.element][0]].faces):
+        for parent_side in np.flatnonzero(touches[list(corners)].all(axis=0)):
+            yield side, int(parent_side)

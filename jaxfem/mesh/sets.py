@@ -1,0 +1,92 @@
+"""Users' descriptions of nodes, cells and faces, as checked arrays of indices."""
+
+from typing import Any
+
+import numpy as np
+
+from jaxfem.basis import ELEMENTS, Basis
+from jaxfem.basis.elements import faces
+from jaxfem.errors import MeshError, unknown
+from jaxfem.mesh.geometry import Cells, boundary_faces, cell_centres, numbered
+from jaxfem.mesh.selections import Selection, Zone
+from jaxfem.parameters import is_traced
+
+
+def on_host(name: str, value: Any) -> np.ndarray:
+    if is_traced(value):
+        raise MeshError(f"{name} cannot be traced; give a NumPy array")
+    try:
+        return np.asarray(value)
+    except ValueError:
+        raise MeshError(f"{name} must have rows of equal length") from None
+
+
+def checked_cells(element: str, block: Any, node_count: int) -> np.ndarray:
+    if element not in ELEMENTS:
+        raise MeshError(unknown("element", element, ELEMENTS))
+    cells, size = on_host(f"{element} cells", block), Basis.named(element).size
+    if cells.ndim != 2 or cells.shape[1] != size or not len(cells):
+        raise MeshError(f"{element} cells must have shape (cells, {size}) with at least one cell, not {cells.shape}")
+    _check_range(f"{element} cells", cells, "node", node_count)
+    for cell in np.flatnonzero((np.diff(np.sort(cells, axis=1), axis=1) == 0).any(axis=1))[:1]:
+        raise MeshError(f"{element} cell {cell} repeats a node: {cells[cell].tolist()}")
+    return cells
+
+
+def node_set(name: str, nodes: Any, points: Any, cells: Cells) -> np.ndarray:
+    label = f"node set {name!r}"
+    if isinstance(nodes, Selection):
+        return nodes.nodes(_positions(points, label), cells)
+    indices = _indices(label, nodes, "node", len(points))
+    return indices[np.sort(np.unique(indices, return_index=True)[1])]  # a repeat would be loaded twice
+
+
+def cell_set(name: str, members: Any, points: Any, cells: Cells) -> np.ndarray:
+    label = f"cell set {name!r}"
+    if isinstance(members, Zone):
+        positions = _positions(points, label)
+        return np.flatnonzero(members.contains(cell_centres(positions, cells), positions))
+    return np.unique(_indices(label, members, "cell", sum(map(len, cells.values()))))
+
+
+def face_set(name: str, members: Any, points: Any, cells: Cells) -> np.ndarray:
+    label = f"face set {name!r}"
+    if isinstance(members, Selection):
+        return faces_among(members.nodes(_positions(points, label), cells), len(points), cells)
+    pairs = on_host(label, members)
+    if pairs.size and (pairs.ndim != 2 or pairs.shape[1] != 2):
+        raise MeshError(f"{label} must be pairs of a cell and one of its faces, not an array of shape {pairs.shape}")
+    sides = np.concatenate([np.full(len(block), len(faces(element))) for element, block, _ in numbered(cells)])
+    _check_range(label, pairs.reshape(-1, 2)[:, 0], "cell", len(sides))
+    pairs = pairs.reshape(-1, 2).astype(int)
+    for cell, side in pairs[(pairs[:, 1] < 0) | (pairs[:, 1] >= sides[pairs[:, 0]])][:1]:
+        raise MeshError(f"{label} names face {side} of cell {cell}, whose faces are 0 to {sides[cell] - 1}")
+    return np.unique(pairs, axis=0)
+
+
+def faces_among(nodes: np.ndarray, node_count: int, cells: Cells) -> np.ndarray:
+    """The boundary faces whose corners are all among `nodes`."""
+    return boundary_faces(cells, np.bincount(nodes, minlength=node_count) > 0)
+
+
+def _positions(points: Any, label: str) -> np.ndarray:
+    return on_host(f"the points, to select {label},", points).astype(float)
+
+
+def _indices(label: str, members: Any, kind: str, count: int) -> np.ndarray:
+    indices = on_host(label, members)
+    if indices.dtype == bool and indices.shape == (count,):
+        return np.flatnonzero(indices)
+    if indices.ndim != 1:
+        raise MeshError(f"{label} must be a list of {kind}s or a selection of them, not {members!r}")
+    _check_range(label, indices, kind, count)
+    return indices.astype(int)
+
+
+def _check_range(label: str, indices: np.ndarray, kind: str, count: int) -> None:
+    if indices.size and indices.dtype.kind not in "iu":
+        raise MeshError(f"{label} must hold whole numbers, not {indices.dtype}")
+    for place in np.argwhere((indices < 0) | (indices >= count))[:1]:
+        raise MeshError(
+            f"{label}: entry {place[0]} names {kind} {indices[tuple(place)]}, but the {kind}s are 0 to {count - 1}"
+        )
