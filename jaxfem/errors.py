@@ -1,6 +1,7 @@
 """The errors that jaxfem raises on purpose."""
 
 import difflib
+import numbers
 from collections.abc import Iterable
 from typing import Any
 
@@ -47,6 +48,16 @@ class FitError(JaxfemError, RuntimeError):
     """A fit that has no result to give."""
 
 
+class FitWarning(UserWarning):
+    """A fit that ended without converging."""
+
+
+def check_count(name: str, value: object, least: int = 1) -> None:
+    """Raise unless `value` is a whole number from `least`."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or not least <= int(value) < 2**31:
+        raise InputError(f"{name} must be a whole number from {least}, not {value!r}")
+
+
 def unknown(kind: str, name: object, known: Iterable[str]) -> str:
     """The message for a name that is not among `known`, with the nearest one that is."""
     names = list(known)
@@ -54,6 +65,6 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> str:
         return f"unknown {kind} {name!r}; there are none"
     by_folded = {known_name.casefold(): known_name for known_name in names}
     nearest = difflib.get_close_matches(str(name).casefold(), by_folded, n=1, cutoff=0.5)
-    hint = f"did you mean {by_folded[nearest[0]]!r}? " if nearest else ""
+    hint = f"; did you mean {by_folded[nearest[0]]!r}?" if nearest else ""
     listed = ", ".join(names[:_MOST_LISTED]) + (", …" if len(names) > _MOST_LISTED else "")
-    return f"unknown {kind} {name!r}; {hint}(known: {listed})"
+    return f"unknown {kind} {name!r}{hint} (known: {listed})"

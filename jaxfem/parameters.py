@@ -179,6 +179,8 @@ def check_increasing(name: str, times: Array) -> None:
     if is_traced(times):
         return
     numbers = np.asarray(times)
+    if not np.isfinite(numbers).all():
+        raise ParameterError(f"{name} must be finite, not {numbers[~np.isfinite(numbers)][0]:g}")
     for index in np.flatnonzero(np.diff(numbers) <= 0)[:1]:
         raise ParameterError(
             f"{name} must increase, but {numbers[index + 1]:g} follows {numbers[index]:g} at index {index + 1}"

@@ -10,6 +10,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 import jaxfem as jf
+from jaxfem.basis.elements import linear_layout
 
 ROOT = Path(__file__).parents[1]
 CLAY = {"young": 5e5, "poisson": 0.33, "density": 1000.0, "yield_strain": 0.02, "creep": 5.0, "max_plastic": 0.02}
@@ -45,3 +46,33 @@ def command(*arguments, cwd, program=(sys.executable, "-m", "jaxfem")):
     """Run the command as a user would, with a compilation cache of its own."""
     environment = os.environ | {"XDG_CACHE_HOME": str(Path(cwd, "cache")), "COLUMNS": "200"}
     return subprocess.run([*program, *map(str, arguments)], cwd=cwd, env=environment, capture_output=True, text=True)
+
+
+def distorted_box(element):
+    """The unit cube, with its inner corners moved and its edges straight. `surface` is its boundary."""
+    basis = jf.Basis.named(element)
+    mesh = jf.box(divisions=(2, 2, 2), element=linear_layout(element))
+    inner = (np.asarray(mesh.points) > 0) & (np.asarray(mesh.points) < 1)
+    mesh = mesh.mapped(lambda points: points + inner * np.random.default_rng(0).uniform(-0.07, 0.07, points.shape))
+    if basis.order == 2:
+        mesh = jf.second_order(mesh, complete=basis.family == "lagrange")
+    return mesh.with_sets({"surface": jf.OnSurface()})
+
+
+def mixed_mesh():
+    """Three unit cubes along x: a hexahedron, two wedges, and five pyramids with two tets."""
+    points = np.vstack([np.indices((4, 2, 2)).reshape(3, -1).T, [2.5, 0.5, 0.5]])
+    cells = {
+        "hex8": [[0, 4, 6, 2, 1, 5, 7, 3]],
+        "wedge6": [[4, 8, 10, 5, 9, 11], [4, 10, 6, 5, 11, 7]],
+        "pyramid5": [
+            [8, 10, 11, 9, 16],
+            [8, 9, 13, 12, 16],
+            [10, 14, 15, 11, 16],
+            [8, 12, 14, 10, 16],
+            [9, 11, 15, 13, 16],
+        ],
+        "tet4": [[12, 13, 15, 16], [12, 15, 14, 16]],
+    }
+    ends = {"start": jf.OnPlane((0, 0, 0), (1, 0, 0)), "end": jf.OnPlane((3, 0, 0), (1, 0, 0))}
+    return jf.Mesh(points, cells, ends, {"left": [0], "right": jf.InBox((1, 0, 0), (3, 1, 1))})

@@ -49,7 +49,8 @@ class CellProjection(Projection):
     orthonormal: tuple[Array, ...]
 
     def __init__(self, index: int, region: Region, points: Array) -> None:
-        self.volumes, functions = {index: region.volumes}, []
+        self.volumes = {index: region.volumes}
+        functions: list[Array] = []
         linear = values_at(region.rule, region.nodes, points) if LAYOUTS[region.element][1] > 1 else ()
         for function in (jnp.ones_like(region.volumes), *(position - position[0] for position in linear)):
             for known in functions:
@@ -113,7 +114,7 @@ class NodalProjection(Projection):
 def _chebyshev_weights(smallest: float) -> np.ndarray:
     """For eigenvalues from `smallest` to 1. A fixed count keeps the projection linear, as CG would not."""
     centre, radius = (1 + smallest) / 2, (1 - smallest) / 2
-    weights, ratio = [(0, 1 / centre)], radius / centre
+    weights, ratio = [(0.0, 1 / centre)], radius / centre
     for _ in range(int(math.acosh(1 / _PROJECTION_ERROR) / math.acosh(centre / radius))):
         ratio, previous = 1 / (2 * centre / radius - ratio), ratio
         weights.append((ratio * previous, 2 * ratio / radius))

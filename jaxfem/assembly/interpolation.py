@@ -14,7 +14,7 @@ from jaxfem.solvers.sparse import add_up, take
 from jaxfem.tensors import Tensor, Vector, total
 
 
-def contract(table: np.ndarray, values: Array) -> Array:
+def contract(table: np.ndarray | Array, values: Array) -> Array:
     """Σ_k table[..., k] values[k, cell]."""
     return jnp.tensordot(jnp.asarray(table, float), values, 1, precision="highest")
 

@@ -53,9 +53,13 @@ CELLS = {
     "triangle": _cell(2, 2, _TRIANGLE, "01 12 20"),
     "quadrilateral": _cell(2, 0, _SQUARE, "01 12 23 30"),
     "tetrahedron": _cell(3, 3, np.eye(4, 3, -1), "01 12 20 03 13 23", "021 013 123 032"),
-    "hexahedron": _cell(3, 0, _extruded(_SQUARE), "01 12 23 30 45 56 67 74 04 15 26 37", "0321 4567 0154 1265 2376 3047"),
+    "hexahedron": _cell(
+        3, 0, _extruded(_SQUARE), "01 12 23 30 45 56 67 74 04 15 26 37", "0321 4567 0154 1265 2376 3047"
+    ),
     "wedge": _cell(3, 2, _extruded(_TRIANGLE), "01 12 20 34 45 53 03 14 25", "021 345 0143 1254 2035"),
-    "pyramid": _cell(3, 0, [*((x, y, 0) for x, y in _SQUARE), (0, 0, 1)], "01 12 23 30 04 14 24 34", "0321 014 124 234 304"),
+    "pyramid": _cell(
+        3, 0, [*((x, y, 0) for x, y in _SQUARE), (0, 0, 1)], "01 12 23 30 04 14 24 34", "0321 014 124 234 304"
+    ),
 }
 
 FACE_TOPOLOGIES = {3: "triangle", 4: "quadrilateral"}

@@ -43,7 +43,7 @@ class Products:
         padded = [[*factors, *[one] * (degree - len(factors))] for factors in functions]
         return Products(*(np.array([[f[part] for f in row] for row in padded]).swapaxes(0, 1) for part in range(3)))
 
-    def __call__(self, xi: Array, derivatives: int = 2) -> Tabulation:
+    def __call__(self, xi: Array | np.ndarray, derivatives: int = 2) -> Tabulation:
         """With NumPy points, everything is done in NumPy. Derivatives beyond those asked for are left zero."""
         numpy = np if isinstance(xi, np.ndarray) else jnp
         shape = (*xi.shape[:-1], self.roots.shape[1])

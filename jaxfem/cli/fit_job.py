@@ -1,6 +1,7 @@
 """`jaxfem fit`: fit a config's parameters, then record a run of the fitted model."""
 
 import dataclasses
+import warnings
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from matplotlib.figure import Figure
 
 from jaxfem.cli.job import Job
 from jaxfem.cli.run_job import record
-from jaxfem.errors import ConfigError, FitError, InputError
+from jaxfem.errors import ConfigError, FitError, FitWarning, InputError
 from jaxfem.fitting import FitResult, Iterate, fit
 from jaxfem.fitting.coordinates import Coordinates
 from jaxfem.fitting.fit import with_fixed_formulation
@@ -38,7 +39,7 @@ def fit_job(job: Job) -> None:
         show(description=f"start {iterate.start + 1}, iteration {iterate.iteration}, cost {iterate.cost:.4g}")
 
     options = {field.name: getattr(settings, field.name) for field in dataclasses.fields(settings)[1:]}
-    with job.terminal.progress() as show:
+    with job.terminal.progress() as show, warnings.catch_warnings(action="ignore", category=FitWarning):
         result = fit(lambda trial: tracks.residual(config.simulate(trial)), model, **options, callback=report)
 
     truth = {path: numbers_of(lookup(config.model, path)) for path in result.values} if synthetic else None
@@ -49,7 +50,7 @@ def fit_job(job: Job) -> None:
     _picture(job, result, tracks, run, "synthetic" if synthetic else "measured").savefig(
         job.folder / "fit.png", dpi=110
     )
-    failure = None if result.converged else "the fit did not converge. Try other starts, or more max_iterations"
+    failure = None if result.converged else result.doubts[0]
     job.finish(failure)
     if failure:
         raise FitError(failure)
@@ -77,6 +78,7 @@ def _report(job: Job, result: FitResult, truth: dict[str, Any] | None) -> None:
     job.summary["fit"] = {
         "synthetic": truth is not None,
         "converged": result.converged,
+        "doubts": result.doubts,
         "values": result.values,
         "errors": result.errors,
         "correlation": result.correlation,
@@ -88,7 +90,7 @@ def _report(job: Job, result: FitResult, truth: dict[str, Any] | None) -> None:
     for path, value in result.values.items():
         error = result.errors[path] if result.errors else np.nan
         row = [path, _brief(result.starts[0].initial[path]), _brief(value)]
-        row.append("not determined" if np.isinf(error).any() else _brief(error, 2))
+        row.append("unknown" if np.isinf(error).any() else _brief(error, 2))
         if truth:
             true = np.asarray(np.nan if truth[path] is None else truth[path], float)
             row += [
@@ -98,10 +100,9 @@ def _report(job: Job, result: FitResult, truth: dict[str, Any] | None) -> None:
         rows.append(row)
     job.terminal.table(["parameter", "start", "estimate", "std. error", *(["truth", "off by"] if truth else [])], rows)
     agreeing = sum(start.agrees for start in result.starts)
-    job.terminal.say(
-        f"rms misfit {100 * result.rms:.3g}% of the peak; {agreeing} of {len(result.starts)} starts found this result",
-        "yellow" if agreeing == 1 < len(result.starts) else None,
-    )
+    job.terminal.say(f"rms misfit {100 * result.rms:.3g}% of the peak; {agreeing} of {len(result.starts)} starts agree")
+    for doubt in result.doubts:
+        job.terminal.say(doubt, "yellow")
 
 
 def _brief(value: Any, digits: int = 5) -> str:

@@ -28,7 +28,7 @@ class Terminal:
     def table(self, header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
         table = Table(box=box.SIMPLE_HEAD)
         for index, name in enumerate(header):
-            table.add_column(name, justify="right" if index else "left", overflow="fold")
+            table.add_column(name, justify="right" if index else "left", overflow="fold", no_wrap=not index)
         for row in rows:
             table.add_row(*row)
         self._out.print(table)

@@ -17,7 +17,7 @@ from jaxfem.paths import fitting_bounds, replace
 
 @dataclasses.dataclass(frozen=True)
 class _Unknown:
-    """One path's numbers: a logarithm if bounded on one side, a logit if on both, else in units of the start."""
+    """One path's numbers: a logarithm if bounded on one side, a logit if on both, else an inverse sinh."""
 
     path: str
     start: np.ndarray
@@ -32,7 +32,7 @@ class _Unknown:
             return lower + (self.start - lower) * jnp.exp(shift)
         if math.isfinite(upper):
             return upper - (upper - self.start) * jnp.exp(-shift)
-        return self.start + (np.abs(self.start).max() or 1.0) * shift
+        return self.start + (np.abs(self.start).max() or 1.0) * jnp.sinh(shift)
 
 
 class Coordinates:
@@ -66,6 +66,25 @@ class Coordinates:
         parts = self.split(jnp.asarray(point, float))
         return {unknown.path: unknown.value(parts[unknown.path]).astype(float) for unknown in self.unknowns}
 
+    def same(self, a: np.ndarray, b: np.ndarray) -> bool:
+        """Whether two points are within 2%. Near a bound, coordinates far apart give one value."""
+        first, second = (np.concatenate([np.ravel(each) for each in self.values(point).values()]) for point in (a, b))
+        return bool(((np.abs(a - b) < 0.02) | (np.abs(first - second) < 0.005 * np.abs(first))).all())
+
+    def bounds_reached(self, point: np.ndarray) -> dict[str, float]:
+        """The bound of each path whose value has all but reached one."""
+        values = self.values(point)
+        return {
+            each.path: bound
+            for each in self.unknowns
+            for bound in (each.bounds.lower, each.bounds.upper)
+            if math.isfinite(bound)
+            and np.any(
+                np.abs(values[each.path] - bound)
+                < 0.01 * np.minimum(np.abs(each.start - bound), abs(bound) or 0.01 * np.abs(each.start))
+            )
+        }
+
     def slopes(self, point: np.ndarray) -> np.ndarray:
         """The derivative of each value with respect to its own coordinate."""
         _, slopes = jax.jvp(self.values, (jnp.asarray(point, float),), (jnp.ones(self.size),))
@@ -77,6 +96,8 @@ def _unknown(target: Any, path: str, value: Any, limits: tuple[float, float] | N
     if limits is not None:
         if np.shape(limits) != (2,) or np.asarray(limits).dtype.kind not in "iuf":
             raise ParameterError(f"the bounds of {path} must be two numbers, lower and upper, not {limits!r}")
+        if not limits[0] < limits[1]:
+            raise ParameterError(f"the lower bound of {path} must be below the upper, not {limits!r}")
         bounds = Bounds(max(bounds.lower, limits[0]), min(bounds.upper, limits[1]))
     numbers = value.values if isinstance(value, PerCell) else as_floats(value)
     if not isinstance(numbers, Array):

@@ -1,6 +1,7 @@
 """Find the parameters that make a residual small."""
 
 import dataclasses
+import warnings
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -8,7 +9,7 @@ import numpy as np
 import optax
 from scipy.stats import qmc
 
-from jaxfem.errors import FitError, InputError
+from jaxfem.errors import FitError, FitWarning, InputError, check_count
 from jaxfem.fitting.coordinates import Coordinates
 from jaxfem.fitting.gradient_descent import GradientDescent
 from jaxfem.fitting.levenberg_marquardt import LevenbergMarquardt
@@ -19,8 +20,6 @@ from jaxfem.paths import replace
 
 _FEW_PARAMETERS = 20
 _MOST_STARTS = 8
-_SPREAD = np.log(3)  # further starts lie within a factor of 3 of the first
-_SAME_POINT = 0.02
 
 
 class Iterate(NamedTuple):
@@ -46,7 +45,8 @@ class FitResult:
     """The best of all starts. `cost` is half the sum of the squared residuals.
 
     `errors` are standard errors, and `correlation` is in the order of `values`. Both take the
-    residuals to be independent, and are None for more than 20 numbers.
+    residuals to be independent, and are None for more than 20 numbers. `doubts` says in words
+    what, if anything, should make one wary of the result.
     """
 
     values: dict[str, Any]
@@ -55,6 +55,7 @@ class FitResult:
     cost: float
     rms: float
     converged: bool
+    doubts: list[str]
     model: Any = dataclasses.field(repr=False)
     starts: list[Start] = dataclasses.field(repr=False)
 
@@ -78,8 +79,8 @@ def fit(
     By default a few parameters get further starts, up to 8, until two have found the best point.
     """
     for name, count in {"starts": starts, "max_iterations": max_iterations}.items():
-        if count is not None and not (isinstance(count, int) and count >= 1):
-            raise InputError(f"{name} must be a positive whole number, not {count!r}")
+        check_count(name, 1 if count is None else count)
+    check_count("seed", seed, least=0)
     coordinates = Coordinates(model, start, bounds or {})
     few = coordinates.size <= _FEW_PARAMETERS
     model = with_fixed_formulation(model, coordinates)
@@ -101,19 +102,23 @@ def fit(
         if callback:
             callback(Iterate(len(outcomes), len(costs), plain(coordinates.values(point)), cost))
         costs.append(cost)
-        return any(known.converged and _same(point, known.point) and cost >= known.cost for known in outcomes)
+        return any(
+            known.converged and coordinates.same(point, known.point) and cost >= known.cost for known in outcomes
+        )
 
     for origin in _origins(coordinates.size, starts or (_MOST_STARTS if few else 1), seed):
         trails.append((origin, []))
         outcomes.append(method.descend(problem, origin, max_iterations, watch))
         best = min(outcomes, key=lambda outcome: outcome.cost)
-        agreeing = [_same(outcome.point, best.point) for outcome in outcomes]
+        agreeing = [coordinates.same(outcome.point, best.point) for outcome in outcomes]
         if starts is None and sum(agreeing) >= 2:
             break
 
     errors = correlation = None
+    converged = best.converged
     if few:
         jacobian = problem.jacobian(best.point) if best.jacobian is None else best.jacobian
+        converged &= bool(jacobian.any())  # a plateau is no minimum
         spreads, correlation = errors_and_correlation(jacobian, best.cost)
         errors = plain(coordinates.split(spreads * coordinates.slopes(best.point)))
     values = coordinates.values(best.point)
@@ -122,7 +127,12 @@ def fit(
         for (origin, costs), outcome, agrees in zip(trails, outcomes, agreeing, strict=True)
     ]
     rms = float(np.sqrt(2 * best.cost / len(first)))
-    return FitResult(plain(values), errors, correlation, best.cost, rms, best.converged, replace(model, values), tried)
+    doubts = _doubts(converged, errors, coordinates.bounds_reached(best.point), tried)
+    if not converged:
+        warnings.warn("; ".join(doubts), FitWarning, stacklevel=2)
+    return FitResult(
+        plain(values), errors, correlation, best.cost, rms, converged, doubts, replace(model, values), tried
+    )
 
 
 def with_fixed_formulation(model: Any, coordinates: Coordinates) -> Any:
@@ -142,10 +152,19 @@ def _method(optimizer: Any, problem: Problem, first_cost: float) -> LevenbergMar
 
 
 def _origins(size: int, count: int, seed: int) -> Iterator[np.ndarray]:
-    """The given start, then a Latin hypercube around it."""
+    """The given start, three within a factor of 3 of it, and the rest within a factor of 20."""
     yield np.zeros(size)
-    yield from _SPREAD * (2 * qmc.LatinHypercube(size, seed=seed).random(count - 1) - 1)
+    sampler = qmc.LatinHypercube(size, seed=seed)
+    for factor, number in ((3, min(count - 1, 3)), (20, max(count - 4, 0))):
+        yield from np.log(factor) * (2 * sampler.random(number) - 1)
 
 
-def _same(a: np.ndarray, b: np.ndarray) -> bool:
-    return bool(np.abs(a - b).max() < _SAME_POINT)
+def _doubts(converged: bool, errors: dict[str, Any] | None, bounds: dict[str, float], starts: list[Start]) -> list[str]:
+    doubts = [] if converged else ["the fit did not converge; try other starts, or more max_iterations"]
+    doubts += [f"{path} is at its bound, {bound:g}, so its error means little" for path, bound in bounds.items()]
+    undetermined = [path for path, error in (errors or {}).items() if np.isinf(error).any() and path not in bounds]
+    if undetermined:
+        doubts.append(f"the data do not determine {', '.join(undetermined)} near this result")
+    if sum(start.agrees for start in starts) == 1 < len(starts):
+        doubts.append(f"only one of {len(starts)} starts found this result, so a better one may exist")
+    return doubts

@@ -19,7 +19,7 @@ class LevenbergMarquardt:
 
     def descend(self, problem: Problem, point: np.ndarray, max_iterations: int | None, watch: Watcher) -> Outcome:
         residuals, radius = problem.residuals(point), _LARGEST_RADIUS / 2
-        cost = cost_of(residuals)
+        cost, last_gain = cost_of(residuals), 0.0
         for _ in range(max_iterations or 60):
             if watch(point, cost) or cost == np.inf:
                 return Outcome(point, cost, False)
@@ -28,7 +28,10 @@ class LevenbergMarquardt:
                 return Outcome(point, cost, False)
             model = _LinearModel(jacobian, residuals)
             step, gain = model.best_step(_LARGEST_RADIUS)
-            if gain * len(residuals) <= _NEGLIGIBLE_CHI_SQUARE * cost or np.abs(step).max() < precision().eps ** 0.6:
+            # A small gain that is growing means a long way to go; one that is shrinking, a bound.
+            settling = np.linalg.norm(step) < 0.99 * _LARGEST_RADIUS or gain <= last_gain
+            negligible, last_gain = gain * len(residuals) <= _NEGLIGIBLE_CHI_SQUARE * cost, gain
+            if (negligible and settling) or np.abs(step).max() < precision().eps ** 0.6:
                 return Outcome(point, cost, True, jacobian)
             while True:
                 step, gain = model.best_step(radius)

@@ -7,7 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from jaxfem.errors import ConfigError, InputError
+from jaxfem.errors import ConfigError, InputError, check_count
 from jaxfem.io import schema
 from jaxfem.io.schema import build, check_keys, expect
 from jaxfem.model import Model
@@ -38,8 +38,7 @@ class Synthetic:
     def __post_init__(self) -> None:
         if not (isinstance(self.noise, int | float) and self.noise >= 0):
             raise InputError(f"noise must be a number, at least 0, not {self.noise!r}")
-        if not (isinstance(self.seed, int) and self.seed >= 0):
-            raise InputError(f"seed must be a whole number, at least 0, not {self.seed!r}")
+        check_count("seed", self.seed, least=0)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -124,6 +123,8 @@ class _Document:
             name: build(table, schema.OBSERVABLES, f"observe.{name}")
             for name, table in expect(self.observe, dict, "observe").items()
         }
+        if "time" in observe:
+            raise ConfigError("observe.time: that name is taken by the column of times")
         check_arguments(model, integrator, times, observe, self.substeps)
         placed(observe, mesh)
         return Config(path, model, integrator, times, observe, self.substeps, self.fit and _fit_settings(self.fit))
@@ -140,6 +141,9 @@ def _fit_settings(table: Any) -> FitSettings:
     check_keys(expect(table, dict, "fit"), FitSettings, "fit")
     built = {"data": build(table["data"], {"Measured": Measured, "Synthetic": Synthetic, "": Measured}, "fit.data")}
     if "optimizer" in table:
+        settings = table["optimizer"] if isinstance(table["optimizer"], dict) else {}
+        for key in (key for key, value in settings.items() if key != "type" and not isinstance(value, int | float)):
+            raise ConfigError(f"fit.optimizer.{key} must be a number, not {settings[key]!r}")
         built["optimizer"] = build(table["optimizer"], schema.OPTIMIZERS, "fit.optimizer")
     for key in table.keys() & {"start", "bounds"}:
         built[key] = dict(_flattened(expect(table[key], dict, f"fit.{key}")))

@@ -44,6 +44,8 @@ def read_observed(path: Path, names: Mapping[str, list[str]]) -> tuple[np.ndarra
     except (OSError, UnicodeError, csv.Error) as error:
         raise InputError(f"{path} cannot be read: {error}") from None
     header = [name.strip() for name in lines[0][1]] if lines else []
+    if len(header) == 1 and not set(header[0]).isdisjoint(";\t"):
+        raise InputError(f"{path}: the columns must be separated by commas")
     known = ["time", *itertools.chain(*names.values())]
     for name in header:
         if name not in known:

@@ -29,8 +29,14 @@ class CreepPlasticity(Isotropic):
     @classmethod
     def opentissue(cls, *arguments: Any, **named: Any) -> Self:
         """The law exactly as OpenTissue has it. Any option can be overridden."""
-        original = {"rotation": "gram_schmidt", "norm": "voigt", "switch": "hard", "force": "warped"}
-        return cls(*arguments, **(original | {"always_plain": True} | named))
+        original: dict[str, Any] = {
+            "rotation": "gram_schmidt",
+            "norm": "voigt",
+            "switch": "hard",
+            "force": "warped",
+            "always_plain": True,
+        }
+        return cls(*arguments, **(original | named))
 
     @property
     def strain_measure(self) -> Kinematics:

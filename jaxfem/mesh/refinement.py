@@ -90,7 +90,8 @@ def _rebuilt(mesh: Mesh, parts: list[_Part]) -> Mesh:
     children = [nodes.reshape(-1, Basis.named(part.element).size) for part, nodes in zip(parts, children, strict=True)]
 
     # Each block lists the children of one parent together, in the order of the parents.
-    new_cells, numbers = {}, [np.zeros(0, int)] * len(parts)
+    new_cells: dict[str, np.ndarray] = {}
+    numbers = [np.zeros(0, int)] * len(parts)
     parents = [part.rows + blocks[part.parent][1] for part in parts]
     for element in dict.fromkeys(part.element for part in parts):
         own = [index for index, part in enumerate(parts) if part.element == element]

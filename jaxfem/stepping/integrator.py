@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxfem.assembly import Body
-from jaxfem.errors import InputError, ParameterError
+from jaxfem.errors import InputError, ParameterError, check_count
 from jaxfem.model import Gravity, Model
 from jaxfem.parameters import Declared
 from jaxfem.solvers.krylov import Convergence
@@ -70,8 +70,7 @@ class Solving(Integrator):
     def check(self) -> None:
         if self.tolerance is not None and not (isinstance(self.tolerance, float) and 0 < self.tolerance < 1):
             raise ParameterError(f"tolerance must be between 0 and 1, not {self.tolerance!r}")
-        if not isinstance(self.max_iterations, int) or self.max_iterations < 1:
-            raise ParameterError(f"max_iterations must be a positive whole number, not {self.max_iterations!r}")
+        check_count("max_iterations", self.max_iterations)
 
     def check_on(self, model: Model) -> None:
         super().check_on(model)

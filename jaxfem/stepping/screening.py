@@ -3,11 +3,13 @@
 from collections.abc import Iterable
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
 from jaxfem.assembly import Body
-from jaxfem.parameters import declared_values
+from jaxfem.model import Prescribed, Support
+from jaxfem.parameters import Curve, at_time, declared_values
 from jaxfem.stepping.integrator import largest_at
 from jaxfem.stepping.observables import Probe
 from jaxfem.stepping.state import State
@@ -26,7 +28,34 @@ def screen(body: Body, times: Array, state: State, observers: Iterable[Any]) -> 
     status = status.unless(~sound.all(), Failure.INVALID_CELL, start, sound.argmin())
     ordered = (jnp.diff(times, append=jnp.inf) > 0) & jnp.isfinite(times)
     status = status.unless(~ordered.all(), Failure.INVALID_TIMES, times[ordered.argmin()])
+    for curve in _curves(model.conditions):
+        ordered = jnp.diff(curve.times) > 0
+        status = status.unless(~ordered.all(), Failure.INVALID_CURVE, curve.times[ordered.argmin()])
+    if len(model.conditions_of(Support)) > 1 and model.conditions_of(Prescribed):
+        disagreement, node = largest_at(_disagreement(body))
+        status = status.unless(disagreement > 0, Failure.SUPPORTS_DISAGREE, start, node)
     for location in (each.location for each in observers if isinstance(each, Probe) and each.location):
         status = status.unless(~location.inside.all(), Failure.PROBE_OUTSIDE, start, location.inside.argmin())
     largest, node = largest_at(jnp.abs(state.displacement) + jnp.abs(state.velocity))
     return status.unless(~jnp.isfinite(largest), Failure.NOT_FINITE, start, node)
+
+
+def _curves(tree: Any) -> list[Curve]:
+    return [leaf for leaf in jax.tree.leaves(tree, lambda node: isinstance(node, Curve)) if isinstance(leaf, Curve)]
+
+
+def _disagreement(body: Body) -> Array:
+    """By how much, beyond rounding, a support is ever overruled by a later one, as (nodes, 3)."""
+    body = jax.lax.stop_gradient(body)
+    mesh, supports = body.model.mesh, body.model.conditions_of(Support)
+
+    def compare(worst: Array, time: Array) -> tuple[Array, None]:
+        held = body.held_displacement(time)
+        for support in supports:
+            for axis, value in support.displacements.items():
+                gap = jnp.abs(held[mesh.nodes(support.set), axis] - at_time(value, time))
+                worst = worst.at[mesh.nodes(support.set), axis].max(gap - 1e-5 * jnp.abs(held).max())
+        return worst, None
+
+    knots = jnp.concatenate([jnp.zeros(1), *(curve.times for curve in _curves(supports))])
+    return jax.lax.scan(compare, jnp.zeros_like(mesh.points), knots)[0]

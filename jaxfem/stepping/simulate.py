@@ -1,6 +1,5 @@
 """The driver: one loop over `times` for every integrator."""
 
-import numbers
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
@@ -11,7 +10,7 @@ import numpy as np
 from jax import Array
 
 from jaxfem.assembly import Body
-from jaxfem.errors import InputError, SimulationError
+from jaxfem.errors import InputError, SimulationError, check_count
 from jaxfem.model import Model
 from jaxfem.parameters import Value, as_floats, check_increasing, is_traced
 from jaxfem.paths import replace
@@ -100,8 +99,10 @@ def check_arguments(model: Any, integrator: Any, times: Any, observe: Any, subst
         raise InputError(f"integrator must be an object such as Explicit() or SemiImplicit(), not {integrator!r}")
     if not isinstance(times, Array) or times.ndim != 1 or not len(times):
         raise InputError("times must be a list of one or more numbers")
-    if substeps is not None and not (isinstance(substeps, numbers.Integral) and 1 <= int(substeps) < 2**31):
-        raise InputError(f"substeps must be a positive whole number, not {substeps!r}")
+    if substeps is not None:
+        check_count("substeps", substeps)
+    if not isinstance(observe, Mapping):
+        raise InputError('observe must map names to observables, as in {"energy": Energy()}')
     for name, observer in observe.items():
         if isinstance(observer, type) or not (isinstance(observer, Observable) or callable(observer)):
             raise InputError(f"observe[{name!r}] must be an observable or a function of the state, not {observer!r}")
@@ -139,7 +140,9 @@ class _Job(eqx.Module):
 
     def measure(self, body: Body, state: State) -> dict[str, Any]:
         return {
-            name: observer.measure(body, state) if isinstance(observer, Observable) else observer(state)
+            name: observer.measure(body, state)
+            if isinstance(observer, Observable)
+            else jax.tree.map(jnp.asarray, observer(state))
             for name, observer in self.observe.items()
         }
 

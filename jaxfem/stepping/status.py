@@ -18,6 +18,8 @@ class Failure(enum.IntEnum):
     INVALID_PARAMETER = enum.auto()
     INVALID_CELL = enum.auto()
     INVALID_TIMES = enum.auto()
+    INVALID_CURVE = enum.auto()
+    SUPPORTS_DISAGREE = enum.auto()
     NOT_FINITE = enum.auto()
     STEP_TOO_LONG = enum.auto()
     TOO_MANY_STEPS = enum.auto()
@@ -34,6 +36,8 @@ _MESSAGES = {
     Failure.INVALID_PARAMETER: "{parameter}, not {detail:g}",
     Failure.INVALID_CELL: "cell {place} is flat, tangled or inside out at rest",
     Failure.INVALID_TIMES: "times must be finite and increase, which fails after t = {time:g}",
+    Failure.INVALID_CURVE: "the times of a Curve must increase, which fails after t = {time:g}",
+    Failure.SUPPORTS_DISAGREE: "two supports give {node} different displacements",
     Failure.NOT_FINITE: "the motion is not finite at t = {time:g}, at {node}",
     Failure.STEP_TOO_LONG: (
         "the explicit step from t = {time:g} is too long to be stable, worst near {node}. "

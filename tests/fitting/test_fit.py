@@ -51,6 +51,7 @@ def test_values_stay_within_declared_and_given_bounds():
     start, bounds = {"poisson": 0.3, "young": 2}, {"young": (1, 3)}
     result = jf.fit(lambda law: jnp.array([law.poisson - 0.9, law.young - 5]), LAW, start, bounds=bounds)
     assert 0.49 < result.values["poisson"] < 0.5
+    assert [doubt.split(",")[0] for doubt in result.doubts] == ["poisson is at its bound", "young is at its bound"]
     assert 2.99 < result.values["young"] < 3
 
 
@@ -102,3 +103,14 @@ def test_a_run_that_fails_at_the_start_says_why():
 def test_what_cannot_be_fitted_is_refused(start, message):
     with pytest.raises(jf.InputError, match=message):
         jf.fit(lambda model: model.material.young, cantilever(jf.CreepPlasticity.opentissue(**CLAY)), start)
+
+
+def test_a_plateau_is_not_convergence():
+    with pytest.warns(jf.FitWarning, match="do not determine creep"):
+        assert not jf.fit(lambda law: law.young * np.ones(3), LAW, {"creep": 1}).converged
+
+
+@pytest.mark.parametrize("start", [0, -0.01])
+def test_an_unbounded_value_can_travel_far(start):
+    result = jf.fit(lambda model: model.conditions[1].vector[1] - 5e4, cantilever(), {"conditions.1.vector.1": start})
+    assert result.values["conditions.1.vector.1"] == pytest.approx(5e4)

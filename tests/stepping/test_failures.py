@@ -61,6 +61,8 @@ def test_under_jit_the_status_says_why_and_outputs_and_gradients_are_nan():
     ("change", "message"),
     [
         ({"times": [0, 1, 1]}, "times must increase"),
+        ({"times": [0, np.nan]}, "times must be finite"),
+        ({"observe": [jf.Energy()]}, "must map names"),
         ({"times": 1.0}, "list of one or more"),
         ({"substeps": 0}, "substeps must be"),
         ({"integrator": jf.Explicit}, r"such as Explicit\(\)"),
@@ -78,3 +80,16 @@ def test_a_state_of_another_law_is_refused():
     state = jf.initial_state(cantilever(jf.Elastic(1, 0.3, density=1)))
     with pytest.raises(jf.InputError, match="another mesh or law"):
         jf.simulate(cantilever(), jf.Explicit(), [0, 1], state=state)
+
+
+def test_checks_that_tracing_hides_from_the_constructors_are_made_on_the_device():
+    @jax.jit
+    def status(time, shift, poisson):
+        weight = jf.Gravity(jf.Curve(jnp.array([0.1, time]), np.zeros((2, 3))))
+        conditions = [jf.Fixed("xmin"), jf.Prescribed("ymin", x=shift), weight]
+        return jf.simulate(jf.Model(jf.box(), jf.Elastic(1, poisson, density=1), conditions), jf.Explicit(), [0]).status
+
+    assert status(0.2, 0.0, 0.3).ok
+    assert status(0.05, 0.0, 0.3).failure == jf.Failure.INVALID_CURVE
+    assert status(0.2, 0.01, 0.3).failure == jf.Failure.SUPPORTS_DISAGREE
+    assert status(0.2, 0.0, 0.49).failure == jf.Failure.LOCKING
