@@ -117,9 +117,9 @@ def parameter(
     return eqx.field(converter=as_floats, metadata={"declaration": declaration}, **field)
 
 
-def option(*choices: str) -> Any:
+def option(*choices: str, **field: Any) -> Any:
     """Declare a field of a `Declared` class as one of several names, the first by default."""
-    return eqx.field(static=True, default=choices[0], metadata={"choices": choices})
+    return eqx.field(static=True, default=choices[0], metadata={"choices": choices}, **field)
 
 
 def internal(**field: Any) -> Any:
@@ -150,7 +150,7 @@ class Declared(eqx.Module):
 class PerCell(Declared):
     """A material parameter with one value for each cell, in the mesh's order."""
 
-    values: Value = parameter(shapes=((None,),))
+    values: Value = parameter(shapes=((None,), (None, None)))
 
 
 class Curve(Declared):

@@ -76,3 +76,13 @@ def mixed_mesh():
     }
     ends = {"start": jf.OnPlane((0, 0, 0), (1, 0, 0)), "end": jf.OnPlane((3, 0, 0), (1, 0, 0))}
     return jf.Mesh(points, cells, ends, {"left": [0], "right": jf.InBox((1, 0, 0), (3, 1, 1))})
+
+
+LAWS = {
+    "Elastic": jf.Elastic(2e5, 0.3, density=1),
+    "CreepPlasticity": jf.CreepPlasticity(2e5, 0.3, 0.01, 2, 0.015, density=1),
+    "J2": jf.J2(2e5, 0.3, 250, 500, 90, 10, [2e4, 1500], [150, 3], density=1),
+    "NeoHookean": jf.NeoHookean(2e5, 0.48, density=1),
+    "Yeoh": jf.Yeoh(3e4, -1e3, 4e3, 0.48, density=1),
+    "Viscoelastic": jf.Viscoelastic(1e5, 0.3, [1e5, 5e4], [0.3, 2], density=1),
+}

@@ -1,25 +1,24 @@
 """A model made ready to step: its geometry, mass and supports, and the forces on its nodes."""
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jaxfem.assembly.contact import Contact, Touch
 from jaxfem.assembly.dilatation import Projection, project, projections_of
 from jaxfem.assembly.loads import NodalLoad, nodal_load
 from jaxfem.assembly.region import Region, regions_of
+from jaxfem.assembly.state import Histories, State
 from jaxfem.assembly.stiffness import Stiffness
 from jaxfem.fusion import stage
-from jaxfem.materials import History
-from jaxfem.model import Load, Model, PointMass, Support
+from jaxfem.materials.point import as_arrays
+from jaxfem.model import Load, Model, Obstacle, PointMass, Support
 from jaxfem.parameters import at_time
 from jaxfem.tensors import Tensor, total
-
-Histories: TypeAlias = tuple[History, ...]
-"""The history of each region, with leaves of shape (points, cells, ...)."""
 
 
 class Body(eqx.Module):
@@ -33,6 +32,7 @@ class Body(eqx.Module):
     free: Array
     """(nodes, 3). False where a support holds the node, or it belongs to no cell."""
     loads: tuple[NodalLoad, ...]
+    contacts: tuple[Contact, ...]
 
     def __init__(self, model: Model, lumped: bool = True) -> None:
         mesh = model.mesh
@@ -49,6 +49,11 @@ class Body(eqx.Module):
             for axis in support.displacements:
                 free = free.at[mesh.nodes(support.set), axis].set(False)
         self.free = free
+        stiffness, contacts = Stiffness(self.regions, self.projections, mesh.sparsity, None), []
+        for obstacle in model.conditions_of(Obstacle):
+            scales = jnp.zeros(mesh.node_count).at[mesh.nodes(obstacle.set)].set(obstacle.stiffness)
+            contacts.append(Contact(obstacle, mesh.points, scales * stiffness.diagonal()))
+        self.contacts = tuple(contacts)
 
     @property
     def node_count(self) -> int:
@@ -60,7 +65,7 @@ class Body(eqx.Module):
         return jnp.where(self.free, 1 / jnp.where(self.free, self.mass, 1), 0)
 
     def initial_histories(self) -> Histories:
-        return tuple(region.at_points(lambda law: law.initial_history()) for region in self.regions)
+        return tuple(region.at_points(lambda law: as_arrays(law.initial_history())) for region in self.regions)
 
     def held_displacement(self, time: Array) -> Array:
         """What the supports prescribe, and 0 elsewhere."""
@@ -81,7 +86,7 @@ class Body(eqx.Module):
         weighted, updated = [], []
         for region, gradient, history in zip(self.regions, gradients, histories, strict=True):
             stress, history = region.at_points(lambda law, *at: law.update(*at, dt), gradient, history)
-            weighted.append(Tensor.from_rows(*stress.rows) * -region.volumes)
+            weighted.append(stress.full * -region.volumes)
             updated.append(history)
         # Taking the stress back through the cure keeps the forces the gradient of the stored energy.
         (weighted,) = to_nodal_gradients(weighted)
@@ -115,17 +120,41 @@ class Body(eqx.Module):
             )
         return Stiffness(self.regions, self.projections, self.model.mesh.sparsity, rotations)
 
-    def cell_integrals(self, function: Callable[..., Array], displacement: Array, histories: Histories) -> Array:
-        """∫ function(material, gradient, history) dV over each cell."""
-        gradients = self._cured([region.gradient(displacement) for region in self.regions])
-        return self.by_cell(
-            jnp.sum(region.volumes * region.at_points(function, gradient, history), axis=0)
-            for region, gradient, history in zip(self.regions, gradients, histories, strict=True)
+    def viscous_forces(self, displacement: Array, velocity: Array) -> Any:
+        viscosity = self.model.stiffness_damping
+        return 0.0 if viscosity is None else -viscosity * (self.stiffness(displacement) @ velocity)
+
+    def damping_forces(self, displacement: Array, velocity: Array) -> Array:
+        return self.viscous_forces(displacement, velocity) - self.model.mass_damping * self.mass * velocity
+
+    def contact_forces(self, before: tuple[Touch, ...], *step: Array) -> tuple[Array, tuple[Touch, ...]]:
+        """The forces of all obstacles and their new states, after a `step` as `Contact.touch` takes it."""
+        touches = tuple(contact.touch(touch, *step) for contact, touch in zip(self.contacts, before, strict=True))
+        return sum((touch.forces for touch in touches), jnp.zeros((self.node_count, 3))), touches
+
+    def forces_at(self, state: State) -> Array:
+        """The net force in a state, damping aside."""
+        time, displacement = state.time, state.displacement
+        contact, _ = self.contact_forces(state.contacts, time, time, displacement, displacement)
+        return (
+            self.internal_forces(displacement, state.history, 0.0)[0]
+            + contact
+            + self.applied_forces(time, displacement)
         )
 
-    @property
-    def cell_volumes(self) -> Array:
-        return self.by_cell(region.volumes.sum(axis=0) for region in self.regions)
+    def stiffening(self, displacement: Array) -> Array:
+        """How many times stiffer than at rest any point may be."""
+        factors = (r.at_points(lambda law, at: law.stiffening(at), r.gradient(displacement)) for r in self.regions)
+        return jnp.stack([factor.max() for factor in factors]).max()
+
+    def point_values(self, function: Callable[..., Array], displacement: Array, histories: Histories) -> list[Array]:
+        """function(material, gradient, history) at the points of each region."""
+        gradients = self._cured([region.gradient(displacement) for region in self.regions])
+        return [region.at_points(function, *at) for region, *at in zip(self.regions, gradients, histories, strict=True)]
+
+    def integral(self, function: Callable[..., Array], state: State) -> Array:
+        values = self.point_values(function, state.displacement, state.history)
+        return total(jnp.sum(region.volumes * each) for region, each in zip(self.regions, values, strict=True))
 
     def by_cell(self, by_region: Any) -> Array:
         """Values for each region's cells, in the mesh's order."""

@@ -74,7 +74,7 @@ class Stiffness(eqx.Module):
 
         # Derivatives go through `product` alone, so the matrix is assembled without them.
         frozen, frozen_mass, frozen_weight = jax.lax.stop_gradient((self, mass, weight))
-        local, shared_diagonal = frozen._assembled()
+        local, shared_diagonal = frozen.assembled()
         matrix = (frozen_weight * local).plus_diagonal(frozen_mass).restricted(free)
         precondition = matrix.plus_diagonal(frozen_weight * shared_diagonal).block_jacobi()
         shared = [each for each in frozen.projections if not isinstance(each, CellProjection)]
@@ -92,7 +92,7 @@ class Stiffness(eqx.Module):
 
         return solve_symmetric(product, jnp.where(free, forces, 0), solve)
 
-    def _assembled(self) -> tuple[BlockMatrix, Array]:
+    def assembled(self) -> tuple[BlockMatrix, Array]:
         """The matrix, less the volume term of a nodal projection, and an estimate of that term's diagonal.
 
         That term couples cells that share no node, so it is cheaper to apply than to store.
@@ -103,12 +103,12 @@ class Stiffness(eqx.Module):
         for index, region in enumerate(self.regions):
             bulk, shear = (modulus * region.volumes for modulus in self._moduli(index))
             slopes, projection = region.shape_gradients(self._frame(index)), projection_of.get(index)
-            pairs = _pairs(shear, slopes)
-            blocks = pairs.T + pairs.trace * IDENTITY - 2 / 3 * pairs
+            sheared = pairs(shear, slopes)
+            blocks = sheared.T + sheared.trace * IDENTITY - 2 / 3 * sheared
             if projection is None:
-                blocks += _pairs(bulk, slopes)
+                blocks += pairs(bulk, slopes)
             elif isinstance(projection, CellProjection):
-                blocks += _pairs(bulk, slopes.map(lambda h, at=index, onto=projection: onto({at: h})[at]))  # type: ignore[misc]
+                blocks += pairs(bulk, slopes.map(lambda h, at=index, onto=projection: onto({at: h})[at]))  # type: ignore[misc]
             else:
                 squares = jnp.sum(bulk[..., None] * slopes.array**2, axis=1)
                 shared_diagonal += add_up(squares, region.nodes, len(sparsity.diagonal))
@@ -116,7 +116,7 @@ class Stiffness(eqx.Module):
         return BlockMatrix(sparsity, total(matrices)), shared_diagonal
 
 
-def _pairs(weights: Array, slopes: Vector) -> Tensor:
+def pairs(weights: Array, slopes: Vector) -> Tensor:
     """Σ_points weight·h_a⊗h_b, with entries of shape (a, b, cells)."""
     if len(weights) == 1:
         return (slopes * weights).map(lambda h: h[:, None, 0]).outer(slopes.map(lambda h: h[None, :, 0]))

@@ -2,7 +2,7 @@
 
 from jaxfem.basis.basis import ELEMENTS, LAYOUTS, AbstractBasis, Basis, CustomBasis
 from jaxfem.basis.cells import CELLS
-from jaxfem.basis.checks import Report, check_basis
+from jaxfem.basis.checks import check_basis
 from jaxfem.basis.mapping import physical_derivatives
 from jaxfem.basis.quadrature import Quadrature, quadrature
 
@@ -14,7 +14,6 @@ __all__ = [
     "Basis",
     "CustomBasis",
     "Quadrature",
-    "Report",
     "check_basis",
     "physical_derivatives",
     "quadrature",

@@ -1,6 +1,5 @@
 """Tests that any basis should pass."""
 
-import dataclasses
 import itertools
 
 import jax
@@ -9,33 +8,8 @@ import numpy as np
 
 from jaxfem.basis.basis import AbstractBasis
 from jaxfem.basis.cells import CELLS
+from jaxfem.report import Report
 from jaxfem.tensors import precision
-
-
-@dataclasses.dataclass(frozen=True)
-class Report:
-    """The largest relative error of each check, and what rounding allows it. It is true if all pass."""
-
-    errors: dict[str, float]
-    tolerances: dict[str, float]
-
-    @property
-    def failures(self) -> list[str]:
-        return [name for name, error in self.errors.items() if not error <= self.tolerances[name]]
-
-    @property
-    def ok(self) -> bool:
-        return not self.failures
-
-    def __bool__(self) -> bool:
-        return self.ok
-
-    def __repr__(self) -> str:
-        width = max(map(len, self.errors))
-        return "\n".join(
-            f"{name:{width}}  {error:.1e}  {'FAILED' if name in self.failures else 'ok'}"
-            for name, error in self.errors.items()
-        )
 
 
 def check_basis(basis: AbstractBasis, count: int = 16, seed: int = 0) -> Report:

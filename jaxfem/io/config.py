@@ -126,7 +126,7 @@ class _Document:
         if "time" in observe:
             raise ConfigError("observe.time: that name is taken by the column of times")
         check_arguments(model, integrator, times, observe, self.substeps)
-        placed(observe, mesh)
+        placed(observe, model)
         return Config(path, model, integrator, times, observe, self.substeps, self.fit and _fit_settings(self.fit))
 
 

@@ -2,47 +2,44 @@
 
 import inspect
 from collections.abc import Callable, Mapping
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 import optax
 
+from jaxfem import materials, model, stepping
 from jaxfem.errors import ConfigError, InputError, unknown
 from jaxfem.fitting import LevenbergMarquardt
 from jaxfem.io.meshes import read_mesh
-from jaxfem.materials import CreepPlasticity, Elastic
 from jaxfem.mesh import (
     InBox,
     Mesh,
     Nearest,
     OnPlane,
     OnSurface,
+    Within,
     box,
     cylinder,
     dogbone,
+    panel,
     plate_with_hole,
     refine,
     second_order,
 )
-from jaxfem.model import Fixed, Force, Gravity, InitialVelocity, NodalForces, PointMass, Prescribed, Pressure, Traction
 from jaxfem.parameters import Curve, PerCell
-from jaxfem.stepping import (
-    Displacements,
-    Energy,
-    Explicit,
-    LinearStatic,
-    Momentum,
-    PlasticStrain,
-    Probe,
-    SemiImplicit,
-    Velocities,
-)
 
 Constructors = Mapping[str, Callable[..., Any]]
 
 
 def _named(*constructors: Callable[..., Any]) -> dict[str, Callable[..., Any]]:
     return {constructor.__name__: constructor for constructor in constructors}
+
+
+def _exported(package: ModuleType, base: type) -> dict[str, Callable[..., Any]]:
+    """The concrete classes of one kind that a package offers."""
+    classes = (member for _, member in inspect.getmembers(package, inspect.isclass))
+    return _named(*(each for each in classes if issubclass(each, base) and not inspect.isabstract(each)))
 
 
 def linspace(stop: float, num: int, start: float = 0.0) -> np.ndarray:
@@ -52,13 +49,15 @@ def linspace(stop: float, num: int, start: float = 0.0) -> np.ndarray:
 
 
 # The only code that a config can reach. A table without `type` gets the constructor under "".
-MESHES = _named(read_mesh, box, cylinder, dogbone, plate_with_hole, refine, second_order, Mesh) | {"": read_mesh}
-SELECTIONS = _named(InBox, OnPlane, Nearest, OnSurface)
-MATERIALS = _named(Elastic, CreepPlasticity) | {"CreepPlasticity.opentissue": CreepPlasticity.opentissue}
-CONDITIONS = _named(Fixed, Prescribed, Gravity, NodalForces, Force, Traction, Pressure, PointMass, InitialVelocity)
+MESHES = _named(read_mesh, box, cylinder, dogbone, panel, plate_with_hole, refine, second_order, Mesh) | {"": read_mesh}
+SELECTIONS = _named(InBox, OnPlane, Nearest, OnSurface, Within)
+MATERIALS = _exported(materials, materials.Material) | {
+    "CreepPlasticity.opentissue": materials.CreepPlasticity.opentissue
+}
+CONDITIONS = _exported(model, model.Condition)
 VALUES = _named(Curve, PerCell) | {"": Curve}
-INTEGRATORS = _named(Explicit, SemiImplicit, LinearStatic)
-OBSERVABLES = _named(Displacements, Velocities, Probe, Energy, Momentum, PlasticStrain)
+INTEGRATORS = _exported(stepping, stepping.Integrator)
+OBSERVABLES = _exported(stepping, stepping.Observable)
 TIMES = _named(linspace) | {"": linspace}
 OPTIMIZERS = _named(LevenbergMarquardt, optax.lbfgs, optax.adam, optax.adabelief, optax.rmsprop, optax.sgd)
 
@@ -93,6 +92,8 @@ def build_mesh(table: Any, place: str) -> Mesh:
 
 
 def _argument(key: str, value: Any, place: str) -> Any:
+    if key == "selection":
+        return build(value, SELECTIONS, place)
     if key == "mesh":
         return build_mesh(value, place)
     return build(value, VALUES, place) if isinstance(value, dict) and key != "cells" else value

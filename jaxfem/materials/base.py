@@ -1,15 +1,17 @@
 """What every law provides."""
 
 import abc
-from typing import Any, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 import equinox as eqx
+import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxfem.materials.kinematics import Kinematics
-from jaxfem.parameters import Declared, PerCell, Value, numbers_of, parameter
-from jaxfem.tensors import IDENTITY, Scalar, Symmetric, Tensor
+from jaxfem.errors import InputError, ParameterError
+from jaxfem.materials.kinematics import KINEMATICS, Kinematics, Logarithmic
+from jaxfem.parameters import Declared, PerCell, Value, numbers_of, option, parameter
+from jaxfem.tensors import IDENTITY, Scalar, Symmetric, Tensor, Vector
 
 History: TypeAlias = Any
 """Any pytree of floats that a law carries from one step to the next."""
@@ -23,51 +25,95 @@ def material_parameter(**declaration: Any) -> Any:
 
 
 class Material(Declared):
-    """A law at one point. It knows no element and no integrator."""
+    """A law at one point. It knows no element and no integrator, and need define only `update`."""
 
     density: Value = material_parameter(above=0, default=None, kw_only=True)
     always_plain: bool = eqx.field(static=True, default=False, kw_only=True, repr=False)
     """Whether the cure for locking is ruled out, as it is for a law that must match another program."""
 
-    @property
+    rate_dependent: ClassVar[bool] = False
+
     @abc.abstractmethod
-    def strain_measure(self) -> Kinematics: ...
+    def update(self, gradient: Tensor, history: History, dt: Scalar) -> tuple[Tensor, History]:
+        """The first Piola–Kirchhoff stress and new history, after a step `dt` to the displacement `gradient`.
+
+        Repeating an update with dt = 0 must change nothing.
+        """
+
+    def initial_history(self) -> History:
+        return ()
 
     @property
-    @abc.abstractmethod
+    def strain_measure(self) -> Kinematics:
+        return Logarithmic()
+
+    @property
     def shear_modulus(self) -> Array:
-        """At rest."""
+        """At rest, for a sudden load."""
+        return self._stiffness_at_rest(Vector(1, 0, 0).outer(Vector(0, 1, 0)))[0, 1]
 
     @property
-    @abc.abstractmethod
     def bulk_modulus(self) -> Array:
-        """At rest."""
+        """At rest, for a sudden load."""
+        return self._stiffness_at_rest(IDENTITY).trace / 9
+
+    def _stiffness_at_rest(self, direction: Tensor) -> Tensor:
+        def stress(amount: Array) -> Tensor:
+            return self.update(direction.full.map(lambda entry: entry * amount), self.initial_history(), 0.0)[0]
+
+        return jax.jvp(stress, (jnp.zeros(()),), (jnp.ones(()),))[1]
+
+    def stiffening(self, gradient: Tensor) -> Scalar:
+        """How many times stiffer than at rest the point may now be. It shortens an explicit step."""
+        return self.strain_measure.stiffening(gradient)
 
     def would_lock(self) -> Any:
         """Whether plain elements are too stiff for this law. Here a parameter may still be a `PerCell`."""
         return True
 
-    def initial_history(self) -> History:
-        return ()
+    def why_no_tangent(self) -> str | None:
+        """The reason why Newton's method cannot solve with this law, if there is one."""
+        return None
 
-    @abc.abstractmethod
-    def update(self, gradient: Tensor, history: History, dt: Scalar) -> tuple[Tensor, History]:
-        """The first Piola–Kirchhoff stress and new history, after a step `dt` to the displacement `gradient`."""
-
-    @abc.abstractmethod
     def stored_energy(self, gradient: Tensor, history: History) -> Array:
         """The recoverable energy in a unit of rest volume."""
+        raise InputError(f"{type(self).__name__} does not define stored_energy")
 
-    def plastic_strain(self, history: History) -> Array:
-        """The size of the plastic strain, as the law itself measures it."""
+    def dissipated_energy(self, history: History) -> Array:
+        """The work so far that cannot be recovered, in a unit of rest volume."""
+        if jax.tree.leaves(history):
+            raise InputError(f"{type(self).__name__} does not define dissipated_energy")
         return jnp.zeros(())
 
+    def plastic_strain(self, history: History) -> Array:
+        """The equivalent plastic strain, as the law itself measures it."""
+        return jnp.zeros(())
 
-class Isotropic(Material):
-    """A law that is Hooke's, in the strain of its kinematics, until something flows."""
+    def _check_terms(self, *names: str) -> None:
+        lengths = [numbers_of(getattr(self, name)).shape[-1] for name in names]
+        if len(set(lengths)) > 1:
+            raise ParameterError(f"{' and '.join(names)} must be equally long, not {lengths[0]} and {lengths[1]}")
+
+
+class StrainLaw(Material):
+    """A small-strain law with isotropic elasticity, which `kinematics` carries to large motions."""
 
     young: Value = material_parameter(above=0)
     poisson: Value = material_parameter(above=-1, below=0.5)
+    kinematics: str = option("logarithmic", "corotational", "small", kw_only=True)
+
+    @abc.abstractmethod
+    def stress(self, strain: Symmetric, history: History, dt: Scalar) -> tuple[Symmetric, History]:
+        """The stress and new history, after a step `dt` to `strain`."""
+
+    def update(self, gradient: Tensor, history: History, dt: Scalar) -> tuple[Tensor, History]:
+        strain, to_piola = self.strain_measure(gradient)
+        stress, history = self.stress(strain, history, dt)
+        return to_piola(stress.symmetric), history
+
+    @property
+    def strain_measure(self) -> Kinematics:
+        return KINEMATICS[self.kinematics]
 
     @property
     def shear_modulus(self) -> Array:
@@ -85,7 +131,7 @@ class Isotropic(Material):
         return jnp.any(numbers_of(self.poisson) >= LOCKING_POISSON)
 
     def hooke(self, strain: Symmetric) -> Symmetric:
-        return self.lame_modulus * strain.trace * IDENTITY + 2 * self.shear_modulus * strain
+        return self.lame_modulus * strain.trace * IDENTITY + self.young / (1 + self.poisson) * strain
 
     def elastic_energy(self, strain: Symmetric) -> Array:
         return self.hooke(strain).ddot(strain) / 2

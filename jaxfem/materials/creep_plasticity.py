@@ -1,22 +1,24 @@
 """Corotational plasticity with yield, creep and a maximum."""
 
-from typing import Any, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import jax.numpy as jnp
 from jax import Array
 
 from jaxfem.fusion import stage
-from jaxfem.materials.base import Isotropic, material_parameter
+from jaxfem.materials.base import StrainLaw, material_parameter
 from jaxfem.materials.kinematics import Corotational, Kinematics
 from jaxfem.parameters import Value, option
 from jaxfem.tensors import Scalar, Symmetric, Tensor, safe_sqrt, total
 
 
-class CreepPlasticity(Isotropic):
-    """Elastic strain beyond `yield_strain` turns plastic at the rate `creep`, up to `max_plastic`.
+class CreepHistory(NamedTuple):
+    plastic_strain: Symmetric
+    dissipated: Array
 
-    The history is the plastic strain.
-    """
+
+class CreepPlasticity(StrainLaw):
+    """Elastic strain beyond `yield_strain` turns plastic at the rate `creep`, up to `max_plastic`."""
 
     yield_strain: Value = material_parameter(at_least=0)
     creep: Value = material_parameter(at_least=0)
@@ -25,6 +27,9 @@ class CreepPlasticity(Isotropic):
     norm: str = option("tensor", "voigt")
     switch: str = option("continuous", "hard")
     force: str = option("conservative", "warped")
+    kinematics: str = option("corotational", kw_only=True, repr=False)
+
+    rate_dependent: ClassVar[bool] = True
 
     @classmethod
     def opentissue(cls, *arguments: Any, **named: Any) -> Self:
@@ -42,13 +47,15 @@ class CreepPlasticity(Isotropic):
     def strain_measure(self) -> Kinematics:
         return Corotational(self.rotation, self.force)
 
-    def initial_history(self) -> Symmetric:
-        return Symmetric.zero()
+    def initial_history(self) -> CreepHistory:
+        return CreepHistory(Symmetric.zero(), jnp.zeros(()))
 
-    def update(self, gradient: Tensor, history: Symmetric, dt: Scalar) -> tuple[Tensor, Symmetric]:
-        strain, to_piola = self.strain_measure(gradient)
-        plastic = stage(self.flow(strain, history, dt))
-        return to_piola(self.hooke(strain - plastic)), plastic
+    def stress(self, strain: Symmetric, history: CreepHistory, dt: Scalar) -> tuple[Symmetric, CreepHistory]:
+        old = history.plastic_strain
+        new = self.flow(strain, old, dt)
+        released = self.hooke(strain - (old + new) / 2).ddot(new - old)
+        history = stage(CreepHistory(new, history.dissipated + released))
+        return self.hooke(strain - history.plastic_strain), history
 
     def flow(self, strain: Symmetric, plastic: Symmetric, dt: Scalar) -> Symmetric:
         """The plastic strain after a step."""
@@ -60,11 +67,21 @@ class CreepPlasticity(Isotropic):
         plastic = plastic + jnp.where(size > self.yield_strain, share, 0) * elastic
         return plastic * _shrinkage(self._size(plastic), self.max_plastic)
 
-    def stored_energy(self, gradient: Tensor, history: Symmetric) -> Array:
-        return self.elastic_energy(self.strain_measure(gradient)[0] - history)
+    def stored_energy(self, gradient: Tensor, history: CreepHistory) -> Array:
+        return self.elastic_energy(self.strain_measure(gradient)[0] - history.plastic_strain)
 
-    def plastic_strain(self, history: Symmetric) -> Array:
-        return self._size(history)
+    def dissipated_energy(self, history: CreepHistory) -> Array:
+        return history.dissipated
+
+    def plastic_strain(self, history: CreepHistory) -> Array:
+        return self._size(history.plastic_strain)
+
+    def why_no_tangent(self) -> str | None:
+        if self.switch == "hard":
+            return (
+                'with switch="hard" the stress jumps at yield, so there may be no equilibrium. Use switch="continuous"'
+            )
+        return None
 
     def why_not_fittable(self, name: str) -> str | None:
         if name == "yield_strain" and self.switch == "hard":

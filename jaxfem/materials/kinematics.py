@@ -3,13 +3,25 @@
 import abc
 import dataclasses
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 import jax
+import jax.numpy as jnp
 from jax import Array
 
 from jaxfem.fusion import stage
-from jaxfem.tensors import IDENTITY, Symmetric, Tensor, gram_schmidt_rotation, nearest_rotation, spin
+from jaxfem.tensors import (
+    IDENTITY,
+    Scalar,
+    Symmetric,
+    Tensor,
+    gram_schmidt_rotation,
+    largest_eigenvalue,
+    logarithmic_strain,
+    nearest_rotation,
+    spin,
+    volume_change,
+)
 
 ToPiola: TypeAlias = Callable[[Symmetric], Tensor]
 
@@ -17,6 +29,11 @@ ROTATIONS: dict[str, Callable[[Tensor], Tensor]] = {"polar": nearest_rotation, "
 
 
 class Kinematics(abc.ABC):
+    finite: ClassVar[bool] = True
+    """Whether it tells the deformed body from the body at rest."""
+    stiffens: ClassVar[bool] = False
+    """Whether a point's stiffness can grow far beyond that at rest."""
+
     @abc.abstractmethod
     def __call__(self, gradient: Tensor) -> tuple[Symmetric, ToPiola]:
         """The strain, and the map from the stress that works on it to the first Piola–Kirchhoff stress."""
@@ -24,6 +41,14 @@ class Kinematics(abc.ABC):
     @abc.abstractmethod
     def frame(self, gradient: Tensor) -> Tensor:
         """The rotation that carries the stiffness at rest along with the point."""
+
+    def cauchy(self, piola: Tensor, gradient: Tensor) -> Symmetric:
+        if not self.finite:
+            return piola.symmetric
+        return (piola @ (gradient + IDENTITY).T).symmetric / (1 + volume_change(gradient))
+
+    def stiffening(self, gradient: Tensor) -> Scalar:
+        return jnp.ones(())
 
     def dilatation(self, gradient: Tensor) -> Array:
         """The measure of the change of volume that the cure for locking smooths."""
@@ -37,6 +62,8 @@ class Kinematics(abc.ABC):
 class Small(Kinematics):
     """Linear strain, right only while rotations are small."""
 
+    finite = False
+
     def __call__(self, gradient: Tensor) -> tuple[Symmetric, ToPiola]:
         return gradient.symmetric, lambda stress: stress
 
@@ -47,6 +74,14 @@ class Small(Kinematics):
 @dataclasses.dataclass(frozen=True)
 class Corotational(Kinematics):
     """The strain sym(RᵀF) − I, measured in a frame R that turns with the point."""
+
+    def cauchy(self, piola: Tensor, gradient: Tensor) -> Symmetric:
+        if not self.finite:
+            return piola.symmetric
+        return (piola @ (gradient + IDENTITY).T).symmetric / (1 + volume_change(gradient))
+
+    def stiffening(self, gradient: Tensor) -> Scalar:
+        return jnp.ones(())
 
     def dilatation(self, gradient: Tensor) -> Array:
         """The measure of the change of volume that the cure for locking smooths."""
@@ -75,3 +110,36 @@ class Corotational(Kinematics):
             return jax.grad(lambda gradient: self(gradient)[0].ddot(stress))(gradient)
 
         return strain, to_piola
+
+
+class Logarithmic(Kinematics):
+    """The Hencky strain ½ log(FᵀF), in which a plastic flow without trace keeps the volume exactly."""
+
+    stiffens = True
+
+    def __call__(self, gradient: Tensor) -> tuple[Symmetric, ToPiola]:
+        strain, pull_back = jax.vjp(logarithmic_strain, gradient)
+
+        def to_piola(stress: Symmetric) -> Tensor:
+            doubled_shear = (entry * (1 if index < 3 else 2) for index, entry in enumerate(stress.entries))
+            return pull_back(stage(Symmetric(*doubled_shear)))[0]
+
+        return strain, to_piola
+
+    def frame(self, gradient: Tensor) -> Tensor:
+        return nearest_rotation(gradient + IDENTITY)
+
+    def stiffening(self, gradient: Tensor) -> Scalar:
+        """1/λ² for the smallest stretch λ: a wave crosses a crushed cell sooner."""
+        squares = (gradient + IDENTITY).gram
+        return largest_eigenvalue(stage(squares.cofactor / squares.det))
+
+    def dilatation(self, gradient: Tensor) -> Array:
+        return volume_change(gradient)
+
+    def dilated(self, gradient: Tensor, dilatation: Array, target: Array) -> Tensor:
+        growth = jnp.expm1((jnp.log1p(target) - jnp.log1p(dilatation)) / 3)
+        return gradient + growth * (gradient + IDENTITY)
+
+
+KINEMATICS: dict[str, Kinematics] = {"small": Small(), "corotational": Corotational(), "logarithmic": Logarithmic()}

@@ -1,10 +1,10 @@
 """Points, blocks of cells, named sets, generators and point location."""
 
-from jaxfem.mesh.generators import box, cylinder, dogbone, plate_with_hole
+from jaxfem.mesh.generators import box, cylinder, dogbone, panel, plate_with_hole
 from jaxfem.mesh.location import Location, locate
 from jaxfem.mesh.mesh import Block, Mesh
 from jaxfem.mesh.refinement import refine, second_order
-from jaxfem.mesh.selections import InBox, Nearest, OnPlane, OnSurface, Selection
+from jaxfem.mesh.selections import InBox, Nearest, OnPlane, OnSurface, Selection, Within
 
 __all__ = [
     "Block",
@@ -15,10 +15,12 @@ __all__ = [
     "OnPlane",
     "OnSurface",
     "Selection",
+    "Within",
     "box",
     "cylinder",
     "dogbone",
     "locate",
+    "panel",
     "plate_with_hole",
     "refine",
     "second_order",

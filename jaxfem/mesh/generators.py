@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from jaxfem.basis.elements import on_host
 from jaxfem.errors import MeshError
 from jaxfem.mesh.extrusion import Section, extrude, grid, joined
 from jaxfem.mesh.mesh import Mesh
@@ -15,40 +16,61 @@ from jaxfem.mesh.selections import InBox
 _CORE = 0.55  # the half-width of a cylinder's square core, over the radius
 
 
-def box(size: ArrayLike = (1, 1, 1), divisions: ArrayLike = (1, 1, 1), element: str = "tet4") -> Mesh:
-    """From the origin to `size`, with the sets xmin, xmax, … zmax."""
-    lengths, counts = _lengths("size", size, 3), _counts(divisions, 3)
-    xs, ys, zs = (np.linspace(0, length, count + 1) for length, count in zip(lengths, counts, strict=True))
+def box(
+    size: ArrayLike = (1, 1, 1), divisions: ArrayLike = (1, 1, 1), element: str = "tet4", grading: ArrayLike = (1, 1, 1)
+) -> Mesh:
+    """From the origin to `size`, with the sets xmin, xmax, … zmax. `grading` is the last cell's length over the first's."""
+    axes = zip(_lengths("size", size, 3), _counts(divisions, 3), _lengths("grading", grading, 3), strict=True)
+    xs, ys, zs = (_graded(*axis) for axis in axes)
     return extrude(grid(xs, ys), zs, element, _ends("xyz"))
 
 
+def panel(corners: ArrayLike, thickness: float, divisions: ArrayLike = (8, 8, 1), element: str = "hex8") -> Mesh:
+    """A plate on four anticlockwise corners (x, y), with a box's sets: ymin runs from the first corner to the second."""
+    if np.shape(corners) != (4, 2):
+        raise MeshError(f"corners must be four pairs of x and y, not {corners!r}")
+    outline = np.asarray(corners, float)
+    return box((2, 2, thickness), divisions, element).mapped(
+        lambda points: np.column_stack([on_host("quad4", points - 1)[0] @ outline, points[:, 2]])
+    )
+
+
+def _graded(length: float, count: int, grading: float) -> np.ndarray:
+    ends = np.cumsum([0, *np.geomspace(1, grading, count)])
+    return length * (ends / ends[-1])
+
+
 def cylinder(
-    radius: float,
+    radius: ArrayLike,
     length: float,
     divisions: ArrayLike = (4, 2, 4),
     element: str = "hex8",
-    inner_radius: float = 0.0,
+    inner_radius: ArrayLike = 0.0,
     quarter: bool = False,
 ) -> Mesh:
     """Along z from 0, with the sets zmin, zmax, outer and, for a tube, inner.
 
     `divisions` are along a quarter of the circumference (an even number), across the wall or the
     ring around the core, and along the axis. A `quarter` has x, y ≥ 0, and the sets xmin and ymin.
+    A radius may be a pair: the semi-axes of an ellipse.
     """
-    _lengths("radius and length", (radius, length), 2)
+    outer, inner = (np.repeat(each, 2) if np.ndim(each) == 0 else np.asarray(each) for each in (radius, inner_radius))
+    _lengths("the semi-axes and the length", [*outer, length], 3)
     around, across, along = _counts(divisions, 3, even=1)
-    if not 0 <= inner_radius < radius:
-        raise MeshError(f"inner_radius must be at least 0 and below the radius, not {inner_radius!r}")
-    inside = inner_radius or _CORE * radius
-    sections = _ring(np.linspace(inside, radius, across + 1), around, quarter)
-    if not inner_radius:
-        sections.append(grid(*[inside * _steps(around, quarter)] * 2))
+    if (hollow := inner.any()) and not (_lengths("inner_radius", inner, 2) < outer).all():
+        raise MeshError(f"inner_radius must be below the radius, not {inner_radius!r}")
+    sections = _ring(np.linspace(_CORE, 1, across + 1), around, quarter)
+    if not hollow:
+        sections.append(grid(*[_CORE * _steps(around, quarter)] * 2))
 
     def bend(points: np.ndarray) -> np.ndarray:
-        roundness = 1 if inner_radius else np.clip((_half_width(points) - inside) / (radius - inside), 0, 1)
-        return _rounded(points, roundness)
+        half_width = _half_width(points)[:, None]
+        outwards = np.clip((half_width - _CORE) / (1 - _CORE), 0, 1)
+        if hollow:
+            return _rounded(points, 1) / half_width * (inner + outwards * (outer - inner))
+        return _rounded(points, outwards) * outer
 
-    surfaces = _ends("z") | {"outer": _on_square(radius)} | ({"inner": _on_square(inside)} if inner_radius else {})
+    surfaces = _ends("z") | {"outer": _on_square(1)} | ({"inner": _on_square(_CORE)} if hollow else {})
     surfaces |= {name: choose for name, choose in _ends("xy").items() if quarter and name.endswith("min")}
     return extrude(joined(sections), np.linspace(0, length, along + 1), element, surfaces, bend)
 

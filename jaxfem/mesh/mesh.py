@@ -14,12 +14,12 @@ from jaxfem.basis.elements import mass_rule, stiffness_rule
 from jaxfem.errors import MeshError, unknown
 from jaxfem.mesh import sets
 from jaxfem.mesh.geometry import Cells, face_nodes, jacobians, nodes_of_faces, numbered
-from jaxfem.mesh.selections import Selection
+from jaxfem.mesh.selections import Selection, Within
 from jaxfem.parameters import Declared, Value, internal, is_traced, parameter
 from jaxfem.paths import replace
 from jaxfem.solvers.sparse import Sparsity
 
-Sets = Mapping[str, ArrayLike | Selection]
+Sets = Mapping[str, ArrayLike | Selection | Within]
 
 _FLAT = 1e-12  # a cell's Jacobian over the cube of its extent
 
@@ -148,10 +148,17 @@ class Mesh(Declared):
         """This mesh with more sets. A new node set replaces the face set of its name."""
         if not (node_sets or cell_sets or face_sets):
             return self
-        kept_faces = {name: pairs for name, pairs in self.face_sets.items() if name not in (node_sets or {})}
+        node_sets = {
+            name: self._narrowed(each) if isinstance(each, Within) else each for name, each in (node_sets or {}).items()
+        }
+        kept_faces = {name: pairs for name, pairs in self.face_sets.items() if name not in node_sets}
         pairs = ((self.node_sets, node_sets), (self.cell_sets, cell_sets), (kept_faces, face_sets))
         nodes, cells, faces = ({**old, **(new or {})} for old, new in pairs)
         return Mesh(self.points, self.cells, nodes, cells, faces, self.repairs)
+
+    def _narrowed(self, within: Within) -> np.ndarray:
+        chosen = sets.node_set(within.set, within.selection, self.points, jax.device_get(self.cells))
+        return np.intersect1d(self.nodes(within.set), chosen)
 
     def mapped(self, function: Callable[[np.ndarray], ArrayLike]) -> "Mesh":
         """This mesh with its points moved to `function(points)`. Quadratic cells become curved."""

@@ -93,6 +93,14 @@ class OnSurface(Selection):
         return np.sort(chosen)
 
 
+@dataclasses.dataclass(frozen=True)
+class Within:
+    """For `Mesh.with_sets`: the nodes of an existing set that a selection also chooses."""
+
+    set: str
+    selection: Selection
+
+
 def _slack(points: np.ndarray) -> float:
     return _RELATIVE_TOLERANCE * float(np.linalg.norm(np.ptp(points, axis=0)))
 

@@ -3,6 +3,7 @@
 from jaxfem.model.condition import Condition, InitialVelocity, PointMass
 from jaxfem.model.loads import BodyForce, Force, Gravity, Load, NodalForces, Pressure, Traction
 from jaxfem.model.model import Model
+from jaxfem.model.obstacles import Obstacle, RigidCylinder, RigidPlane, RigidSphere
 from jaxfem.model.supports import Fixed, Prescribed, Support
 
 __all__ = [
@@ -15,9 +16,13 @@ __all__ = [
     "Load",
     "Model",
     "NodalForces",
+    "Obstacle",
     "PointMass",
     "Prescribed",
     "Pressure",
+    "RigidCylinder",
+    "RigidPlane",
+    "RigidSphere",
     "Support",
     "Traction",
 ]

@@ -1,4 +1,4 @@
-"""Conjugate gradients that never pass off a poor answer, and the largest eigenvalue by Lanczos."""
+"""Krylov solvers that never pass off a poor answer, and the largest eigenvalue by Lanczos."""
 
 from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
@@ -55,6 +55,59 @@ def conjugate_gradients(
     relative = jnp.sqrt(inner(residual, residual) / first_square)
     worst_row = jnp.argmax(jnp.abs(residual).reshape(len(residual), -1).max(axis=1))
     return solution * jnp.where(relative <= tolerance, scale, jnp.nan), Convergence(relative, worst_row)
+
+
+class _Stabilised(NamedTuple):
+    products: Array
+    solution: Array
+    residual: Array
+    shadow: Array
+    direction: Array
+    image: Array
+    alignment: Array
+    length: Array
+
+
+def biconjugate_gradients(
+    product: Operator, precondition: Operator, right_side: Array, tolerance: float, most_products: Array | int
+) -> Array:
+    """BiCGSTAB, for a system that need not be symmetric. NaN unless |residual| ≤ tolerance·|right side|.
+
+    Each pass of the loop is half an iteration, so that the operator is compiled once, and an exact
+    preconditioner costs one product.
+    """
+    scale = jnp.max(jnp.abs(right_side))
+    first = right_side / jnp.where(scale == 0, 1, scale)
+    goal = tolerance**2 * inner(first, first)
+
+    def half_iteration(at: _Stabilised) -> _Stabilised:
+        smoothing = at.products % 2 == 1
+        search = precondition(jnp.where(smoothing, at.residual, at.direction))
+        image = product(search)
+        overlap, square = inner(image, at.residual), inner(image, image)
+        # Sleijpen and van der Vorst's floor on the smoothing step keeps the recurrence from stalling.
+        floor = 0.7 * jnp.sqrt(inner(at.residual, at.residual) / square)
+        smoothing_length = jnp.where(overlap < 0, -1, 1) * jnp.maximum(jnp.abs(overlap) / square, floor)
+        length = jnp.where(smoothing, smoothing_length, at.alignment / inner(at.shadow, image))
+        residual = at.residual - length * image
+        moved = at._replace(products=at.products + 1, solution=at.solution + length * search, residual=residual)
+
+        alignment, size = inner(at.shadow, residual), inner(residual, residual)
+        direction = residual + alignment / at.alignment * at.length / length * (at.direction - length * at.image)
+        lost = alignment**2 < 100 * jnp.finfo(size.dtype).eps ** 2 * size * inner(at.shadow, at.shadow)
+        restarted = moved._replace(shadow=residual, direction=residual, alignment=size)
+        turned = _choose(lost, restarted, moved._replace(direction=direction, alignment=alignment))
+        return _choose(smoothing, turned, moved._replace(image=image, length=length))
+
+    start = _Stabilised(jnp.array(0), 0 * first, first, first, first, 0 * first, inner(first, first), jnp.ones(()))
+    end = lax.while_loop(
+        lambda at: (at.products < most_products) & (inner(at.residual, at.residual) > goal), half_iteration, start
+    )
+    return end.solution * jnp.where(inner(end.residual, end.residual) <= goal, scale, jnp.nan)
+
+
+def _choose(condition: Array, chosen: _Stabilised, otherwise: _Stabilised) -> _Stabilised:
+    return _Stabilised(*(a if a is b else jnp.where(condition, a, b) for a, b in zip(chosen, otherwise, strict=True)))
 
 
 def largest_eigenvalue(product: Operator, start: Array) -> Array:

@@ -10,14 +10,16 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jax.ad_checkpoint import checkpoint_name
 from jax.custom_derivatives import SymbolicZero
 
 from jaxfem.solvers.linear_map import linear_map
 
-Step: TypeAlias = Callable[[Any, Array, Any], Any]
+Step: TypeAlias = Callable[[Any, Any], Any]
 
 _LONGEST_PLAIN_SCAN = 48
 _CHECKPOINTS = 32
+_KEEP_MARKED = jax.checkpoint_policies.save_only_these_names("kept")
 
 
 def blocked_scan(function: Callable[[Any, Any], tuple[Any, Any]], carry: Any, inputs: Array) -> tuple[Any, Any]:
@@ -41,28 +43,57 @@ def blocked_scan(function: Callable[[Any, Any], tuple[Any, Any]], carry: Any, in
     return carry, jax.tree.map(lambda rows: rows.reshape(length + padding, *rows.shape[2:])[:length], outputs)
 
 
-@functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
-def repeat(step: Step, count: Array, constants: Any, carry: Any) -> Any:
-    """Apply `carry = step(constants, index, carry)` `count` times, where `count` may be traced.
+def kept(tree: Any) -> Any:
+    """Mark a small result of much work, so that `recomputed` keeps it."""
+    return jax.tree.map(lambda leaf: checkpoint_name(leaf, "kept"), tree)
+
+
+def recomputed(function: Callable[[], Any]) -> Any:
+    """Call it so that reverse mode stores only its inputs, and what is `kept`."""
+    return jax.checkpoint(function, prevent_cse=False, policy=_KEEP_MARKED)()
+
+
+@jax.custom_batching.custom_vmap
+def anywhere(flag: Array) -> Array:
+    """The flag, or under `vmap`, whether any member's is set. A `cond` on it can still skip work."""
+    return flag
+
+
+@anywhere.def_vmap
+def _anywhere_in_batch(size: int, batched: list[bool], flag: Array) -> tuple[Array, bool]:
+    return anywhere(flag.any()), False
+
+
+def repeat(step: Step, unfinished: Callable[[Any], Array], constants: Any, carry: Any) -> Any:
+    """Apply `carry = step(constants, carry)` while `unfinished(carry)`.
 
     JAX cannot reverse a loop of unknown length; this one reverses itself, in constant memory.
     `step` must take every traced value through `constants`.
     """
-    return _loop(step, constants, 0, count, carry)
+    return _counted(step, unfinished, constants, carry)[1]
+
+
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0, 1))
+def _counted(step: Step, unfinished: Callable[[Any], Array], constants: Any, carry: Any) -> tuple[Array, Any]:
+    return lax.while_loop(
+        lambda at: unfinished(at[1]), lambda at: (at[0] + 1, step(constants, at[1])), (jnp.int32(0), carry)
+    )
 
 
 def _loop(step: Step, constants: Any, first: Any, last: Array, carry: Any) -> Any:
-    return lax.fori_loop(jnp.asarray(first, last.dtype), last, functools.partial(step, constants), carry)
+    return lax.fori_loop(jnp.asarray(first, last.dtype), last, lambda _, carry: step(constants, carry), carry)
 
 
 def _floats(tree: Any) -> Any:
     return eqx.filter(tree, eqx.is_inexact_array)
 
 
-@functools.partial(repeat.defjvp, symbolic_zeros=True)
-def _repeat_jvp(step: Step, primals: tuple[Any, ...], tangents: tuple[Any, ...]) -> tuple[Any, Any]:
-    carry = primals[2]
-    _, constant_tangents, carry_tangents = tangents
+@functools.partial(_counted.defjvp, symbolic_zeros=True)
+def _counted_jvp(
+    step: Step, unfinished: Callable, primals: tuple[Any, Any], tangents: tuple[Any, Any]
+) -> tuple[Any, Any]:
+    carry, (count, last) = primals[1], _counted(step, unfinished, *primals)
+    constant_tangents, carry_tangents = tangents
     # Only the constants that vary are differentiated: the geometry usually does not.
     varies = jax.tree.map(lambda tangent: not isinstance(tangent, SymbolicZero), constant_tangents)
 
@@ -80,8 +111,8 @@ def _repeat_jvp(step: Step, primals: tuple[Any, ...], tangents: tuple[Any, ...])
     def backward(primals: tuple[Any, ...], cotangent: Any) -> tuple[Any, Any]:
         count, constants, carry = primals
 
-        def step_back(index: Array, before: Any, cotangents: tuple[Any, Any]) -> tuple[Any, Any]:
-            function, point = vary(lambda constants, carry: step(constants, index, carry), constants, before)
+        def step_back(before: Any, cotangents: tuple[Any, Any]) -> tuple[Any, Any]:
+            function, point = vary(step, constants, before)
             from_step, cotangent = jax.vjp(function, *point)[1](cotangents[1])
             return jax.tree.map(jnp.add, cotangents[0], from_step), cotangent
 
@@ -94,9 +125,9 @@ def _repeat_jvp(step: Step, primals: tuple[Any, ...], tangents: tuple[Any, ...])
         return jnp.zeros_like(primal) if isinstance(tangent, SymbolicZero) else tangent
 
     inputs = (eqx.filter(constant_tangents, varies), jax.tree.map(dense, carry, carry_tangents))
-    outputs = linear_map(forward, backward, primals, inputs, like=_floats(carry))
+    outputs = linear_map(forward, backward, (count, *primals), inputs, like=_floats(carry))
     integers = jax.tree.map(lambda leaf: np.zeros(leaf.shape, jax.dtypes.float0), carry)
-    return repeat(step, *primals), eqx.combine(outputs, integers)
+    return (count, last), (np.zeros(count.shape, jax.dtypes.float0), eqx.combine(outputs, integers))
 
 
 def _reverse(advance: Callable, step_back: Callable, count: Array, first: Any, cotangents: Any) -> Any:
@@ -123,7 +154,7 @@ def _reverse(advance: Callable, step_back: Callable, count: Array, first: Any, c
         stack, positions, top, end, cotangents = loop
         start = (stack, positions, top, end, jax.tree.map(lambda places: places[top], stack))
         stack, positions, top, end, carry = lax.while_loop(lambda at: at[1][at[2]] < at[3] - 1, descend, start)
-        return stack, positions, top - 1, end - 1, step_back(end - 1, carry, cotangents)
+        return stack, positions, top - 1, end - 1, step_back(carry, cotangents)
 
     stack = jax.tree.map(lambda leaf: lax.broadcast(leaf, (_CHECKPOINTS + 1,)), first)
     start = (stack, jnp.zeros(_CHECKPOINTS + 1, count.dtype), jnp.zeros_like(count), count, cotangents)

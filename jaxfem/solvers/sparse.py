@@ -7,7 +7,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components
 
+from jaxfem.solvers.direct import Levels
 from jaxfem.tensors import Tensor, Vector
 
 
@@ -29,6 +32,10 @@ class Sparsity(eqx.Module):
     columns: Array
     diagonal: Array
     slots: tuple[Array, ...]
+    levels: Levels | None
+    bodies: Array
+    """For each node, the number of the connected part that it belongs to."""
+    body_count: int = eqx.field(static=True)
 
     @property
     def connected(self) -> Array:
@@ -43,8 +50,13 @@ class Sparsity(eqx.Module):
         parts = np.split(slots, np.cumsum([pair.size for pair in pairs])[:-1])
         *cell_slots, diagonal = (part.reshape(pair.shape) for part, pair in zip(parts, pairs, strict=True))
         plan = (keys // node_count, keys % node_count, diagonal, tuple(cell_slots))
+        graph = csr_array((np.ones(len(keys), bool), tuple(each.astype(np.int32) for each in plan[:2])))
+        body_count, bodies = connected_components(graph, directed=False)
         with jax.ensure_compile_time_eval():
-            return Sparsity(*jax.tree.map(lambda indices: jnp.asarray(indices.astype(np.int32)), plan))
+            rows, columns, diagonal, slots, labels = jax.tree.map(
+                lambda x: jnp.asarray(x.astype(np.int32)), (*plan, bodies)
+            )
+            return Sparsity(rows, columns, diagonal, slots, Levels.of(graph, bodies), labels, body_count)
 
 
 class BlockMatrix(eqx.Module):
@@ -63,7 +75,10 @@ class BlockMatrix(eqx.Module):
 
     def plus_diagonal(self, entries: Array) -> "BlockMatrix":
         """With `entries`, of shape (nodes, 3) or (nodes, 1), added to the diagonal."""
-        return BlockMatrix(self.sparsity, self.blocks.at[self.sparsity.diagonal].add(entries[..., None] * jnp.eye(3)))
+        return BlockMatrix(
+            self.sparsity,
+            self.blocks.at[self.sparsity.diagonal].add(entries[..., None] * jnp.eye(self.blocks.shape[-1])),
+        )
 
     def restricted(self, free: Array) -> "BlockMatrix":
         """With the identity's rows and columns wherever `free` is false."""
@@ -72,7 +87,7 @@ class BlockMatrix(eqx.Module):
 
     def block_jacobi(self) -> "BlockJacobi":
         diagonal = take(self.blocks, self.sparsity.diagonal)
-        scale = 1 / jnp.sqrt(jnp.diagonal(diagonal, axis1=1, axis2=2))  # keeps the determinant in range
+        scale = 1 / jnp.sqrt(jnp.abs(jnp.diagonal(diagonal, axis1=1, axis2=2)))  # keeps the determinant in range
         scales = scale[:, :, None] * scale[:, None, :]
         return BlockJacobi(Tensor.of(Tensor.of(diagonal * scales).inverse.array * scales))
 
@@ -82,5 +97,5 @@ class BlockJacobi(eqx.Module):
 
     inverses: Tensor
 
-    def __call__(self, vector: Array) -> Array:
-        return (self.inverses @ Vector.of(vector)).array
+    def __call__(self, vector: Array, transposed: bool = False) -> Array:
+        return ((self.inverses.T if transposed else self.inverses) @ Vector.of(vector)).array

@@ -1,15 +1,29 @@
 """Integrators, observables and `simulate`."""
 
 from jaxfem.stepping.explicit import Explicit
+from jaxfem.stepping.fields import PlasticStrain, Strain, Stress, VonMises
 from jaxfem.stepping.integrator import Integrator
 from jaxfem.stepping.linear_static import LinearStatic
-from jaxfem.stepping.observables import Displacements, Energy, Momentum, Observable, PlasticStrain, Probe, Velocities
+from jaxfem.stepping.modes import natural_frequencies
+from jaxfem.stepping.newmark import Newmark
+from jaxfem.stepping.observables import (
+    ContactForce,
+    Displacements,
+    Energy,
+    Momentum,
+    Observable,
+    Probe,
+    Reaction,
+    Velocities,
+)
+from jaxfem.stepping.quasi_static import QuasiStatic
 from jaxfem.stepping.semi_implicit import SemiImplicit
 from jaxfem.stepping.simulate import Frame, Run, simulate
 from jaxfem.stepping.state import State, initial_state
 from jaxfem.stepping.status import Failure, Status
 
 __all__ = [
+    "ContactForce",
     "Displacements",
     "Energy",
     "Explicit",
@@ -18,14 +32,21 @@ __all__ = [
     "Integrator",
     "LinearStatic",
     "Momentum",
+    "Newmark",
     "Observable",
     "PlasticStrain",
     "Probe",
+    "QuasiStatic",
+    "Reaction",
     "Run",
     "SemiImplicit",
     "State",
     "Status",
+    "Strain",
+    "Stress",
     "Velocities",
+    "VonMises",
     "initial_state",
+    "natural_frequencies",
     "simulate",
 ]

@@ -13,17 +13,24 @@ from jaxfem.stepping.state import State
 from jaxfem.stepping.status import Failure, Status
 
 _MARGIN = 0.75  # leaves room for the stiffness to grow by three quarters as the body deforms
+_SMALLEST_MARGIN = 0.85
 _ESTIMATE_ERROR = 0.01
 _MOST_STEPS = 1e9
 _RUNAWAY = 10  # no resolved motion accelerates a node through this many body lengths in one step
 
 
 class _Plan(NamedTuple):
-    critical_step: Array
+    frequency: Array
+    contact_square: Array
+    viscosity: Array
     stiffest_node: Array
     uneven: Array
     extent: Array
     mobility: Array
+
+    def critical_step(self, stiffening: Array | float = 1.0) -> Array:
+        frequency = jnp.sqrt(stiffening * self.frequency**2 + self.contact_square)
+        return 2 / jnp.maximum(frequency, self.viscosity * self.frequency**2)
 
 
 class Explicit(Integrator):
@@ -31,22 +38,23 @@ class Explicit(Integrator):
 
     def plan(self, body: Body, times: Array) -> _Plan:
         frozen, spans = jax.lax.stop_gradient((body, jnp.diff(times)))
-        frequency, node = highest_frequency(frozen)
-        critical = 2 / frequency
-        if frozen.model.stiffness_damping is not None:
-            critical /= jnp.maximum(1, frozen.model.stiffness_damping * frequency)
+        model, (frequency, node) = frozen.model, highest_frequency(frozen)
+        springs = sum((contact.springs for contact in frozen.contacts), jnp.zeros(body.node_count))
+        viscosity = jnp.zeros(()) if model.stiffness_damping is None else model.stiffness_damping
         uneven = spans.max(initial=0) > 1.01 * spans.min(initial=jnp.inf)
-        return _Plan(critical, node, uneven, jnp.linalg.norm(jnp.ptp(frozen.model.mesh.points, axis=0)), body.mobility)
+        extent = jnp.linalg.norm(jnp.ptp(model.mesh.points, axis=0))
+        return _Plan(
+            frequency, jnp.max(springs[:, None] * frozen.mobility), viscosity, node, uneven, extent, body.mobility
+        )
 
     def remember(self, body: Body, state: State) -> Array:
         """The net force, damping aside."""
-        internal, _ = body.internal_forces(state.displacement, state.history, 0.0)
-        return internal + body.applied_forces(state.time, state.displacement)
+        return body.forces_at(state)
 
     def count_steps(
         self, plan: _Plan, start: Array, end: Array, substeps: Array | None, status: Status
     ) -> tuple[Array, Status]:
-        fewest = jax.lax.stop_gradient(end - start) / plan.critical_step
+        fewest = jax.lax.stop_gradient(end - start) / plan.critical_step()
         needed = jnp.maximum(jnp.ceil(fewest / _MARGIN), 1)
         # A step that keeps changing length pumps energy into the modes near its limit. Uneven
         # intervals therefore get steps far from the limit, or enough that they differ little.
@@ -57,20 +65,32 @@ class Explicit(Integrator):
         status = status.unless(~(needed < _MOST_STEPS), Failure.TOO_MANY_STEPS, start, plan.stiffest_node, needed)
         return needed.astype(jnp.int32), status
 
+    def recount(self, body: Body, plan: _Plan, state: State, dt: Array, left: Array) -> Array:
+        """A cell that is crushed or a rubber that stiffens shortens the steps that are left."""
+        if not any(region.material.strain_measure.stiffens for region in body.regions):
+            return left
+        body, displacement, dt = jax.lax.stop_gradient((body, state.displacement, dt))
+        share = dt / plan.critical_step(jnp.maximum(body.stiffening(displacement), 1))
+        return jnp.where(
+            share > _SMALLEST_MARGIN, jnp.minimum(jnp.ceil(left * share / _MARGIN), _MOST_STEPS), left
+        ).astype(left.dtype)
+
     def step(self, body: Body, plan: _Plan, progress: Progress, time: Array, dt: Array) -> Progress:
         state, forces, status = progress
-        drag, viscosity = body.model.mass_damping * dt / 2, body.model.stiffness_damping
-        impulse = dt / 2 * forces
-        if viscosity is not None:
-            impulse -= dt * viscosity * (body.stiffness(state.displacement) @ state.velocity)
-        midway = (1 - drag) * state.velocity + plan.mobility * impulse
+        drag, viscous = body.model.mass_damping * dt / 2, body.viscous_forces(state.displacement, state.velocity)
+        midway = (1 - drag) * state.velocity + dt * plan.mobility * (forces / 2 + viscous)
         displacement = jnp.where(body.free, state.displacement + dt * midway, body.held_displacement(time))
+        mean_velocity = jnp.where(body.free, midway, (displacement - state.displacement) / dt)
 
         internal, history = body.internal_forces(displacement, state.history, dt)
-        forces = internal + body.applied_forces(time, displacement)
+        contact, touches = body.contact_forces(state.contacts, state.time, time, state.displacement, displacement)
+        forces = internal + contact + body.applied_forces(time, displacement)
         kick = dt / 2 * plan.mobility * forces
-        velocity = jnp.where(body.free, (midway + kick) / (1 + drag), (displacement - state.displacement) / dt)
+        velocity = jnp.where(body.free, (midway + kick) / (1 + drag), mean_velocity)
 
+        damping = viscous - body.model.mass_damping * body.mass * (state.velocity + velocity) / 2
+        reaction = jnp.where(body.free, 0, body.mass * (velocity - state.velocity) / dt - forces - damping)
+        dissipated = state.dissipated - dt * jnp.sum(damping * mean_velocity)
         largest, node = largest_at(kick)
         status = status.unless(~(2 * dt * largest < _RUNAWAY * plan.extent), Failure.UNSTABLE, time, node)
-        return Progress(State(time, displacement, velocity, history), forces, status)
+        return Progress(State(time, displacement, velocity, history, reaction, touches, dissipated), forces, status)

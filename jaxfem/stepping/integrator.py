@@ -49,13 +49,17 @@ class Integrator(Declared):
         """The number of steps in an interval. None is one step, known before compiling."""
         return substeps, status
 
+    def recount(self, body: Body, plan: Any, state: State, dt: Array, left: Array) -> Array:
+        """The number of equal steps that the rest of the interval needs, given that `left` of `dt` were planned."""
+        return left
+
     @abc.abstractmethod
     def step(self, body: Body, plan: Any, progress: Progress, time: Array, dt: Array) -> Progress:
         """Advance by `dt`, to `time`."""
 
 
 class Solving(Integrator):
-    """An integrator that solves with the stiffness, to a relative residual of `tolerance`.
+    """An integrator that solves equations, to a relative residual of `tolerance`.
 
     By default that is 1e-14 in float64 and 1e-5 in float32.
     """
@@ -82,8 +86,7 @@ class Solving(Integrator):
 
     def judge(self, status: Status, convergence: Convergence, tolerance: float, time: Array) -> Status:
         residual, node = convergence
-        failure = Failure.NOT_CONVERGED if self.has_inertia else Failure.NOT_HELD
-        return status.unless(~(residual <= tolerance), failure, time, node, residual)
+        return status.unless(~(residual <= tolerance), Failure.NOT_CONVERGED, time, node, residual)
 
 
 def largest_at(nodal: Array) -> tuple[Array, Array]:

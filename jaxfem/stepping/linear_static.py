@@ -9,9 +9,9 @@ from jax import Array
 from jaxfem.assembly import Body
 from jaxfem.errors import InputError
 from jaxfem.materials import Elastic
-from jaxfem.model import Model
+from jaxfem.model import Model, Obstacle
+from jaxfem.paths import replace
 from jaxfem.stepping.integrator import Progress, Solving
-from jaxfem.stepping.state import State
 from jaxfem.stepping.status import Failure
 from jaxfem.tensors import precision
 
@@ -30,6 +30,9 @@ class LinearStatic(Solving):
                 raise InputError(
                     f"LinearStatic is for Elastic materials; it would ignore what {type(material).__name__} adds"
                 )
+
+        if model.conditions_of(Obstacle):
+            raise InputError("contact is not linear; use QuasiStatic")
 
     def step(self, body: Body, plan: Any, progress: Progress, time: Array, dt: Array) -> Progress:
         state, _, status = progress
@@ -53,4 +56,6 @@ class LinearStatic(Solving):
         (displacement, status), changes = jax.lax.scan(correct, (body.held_displacement(time), status), length=2)
         share = changes[1] / jnp.abs(displacement).max()
         status = status.unless(share > _LARGEST_CORRECTION, Failure.ILL_CONDITIONED, time, detail=share)
-        return Progress(State(time, displacement, jnp.zeros_like(displacement), state.history), None, status)
+        reaction = jnp.where(body.free, 0, stiffness @ displacement - forces)
+        changed = {"time": time, "displacement": displacement, "velocity": 0 * displacement, "reaction": reaction}
+        return Progress(replace(state, changed), None, status)

@@ -12,6 +12,7 @@ from jaxfem.assembly import Body
 from jaxfem.errors import InputError
 from jaxfem.mesh import Location, Mesh, locate
 from jaxfem.mesh.location import check_inside
+from jaxfem.model import Model, Obstacle, Support
 from jaxfem.parameters import Declared, Value, internal, option, parameter
 from jaxfem.stepping.state import State
 
@@ -24,16 +25,16 @@ class Observable(Declared):
     def labels(self, mesh: Mesh) -> list[Sequence[Any]]:
         """What each index along each axis of the value stands for."""
 
-    def on(self, mesh: Mesh) -> Self:
-        """This observable, ready for the mesh. Raises if it does not fit."""
+    def on(self, model: Model) -> Self:
+        """This observable, ready for the model. Raises if it does not fit."""
         return self
 
 
-def placed(observe: Mapping[str, Any], mesh: Mesh) -> dict[str, Any]:
+def placed(observe: Mapping[str, Any], model: Model) -> dict[str, Any]:
     ready = dict(observe)
     for name, observer in observe.items():
         try:
-            ready[name] = observer.on(mesh) if isinstance(observer, Observable) else observer
+            ready[name] = observer.on(model) if isinstance(observer, Observable) else observer
         except InputError as error:
             raise type(error)(f"observe.{name}: {error}") from None
     return ready
@@ -42,8 +43,8 @@ def placed(observe: Mapping[str, Any], mesh: Mesh) -> dict[str, Any]:
 class _AtNodes(Observable):
     set: str | None = eqx.field(static=True, default=None)
 
-    def on(self, mesh: Mesh) -> Self:
-        mesh.nodes(self.set)
+    def on(self, model: Model) -> Self:
+        model.mesh.nodes(self.set)
         return self
 
     def labels(self, mesh: Mesh) -> list[Sequence[Any]]:
@@ -67,16 +68,16 @@ class Velocities(_AtNodes):
 class Probe(Observable):
     """(points, 3): the displacement of the material that is at `points` when at rest.
 
-    A run locates the points itself. `Probe(points).on(mesh)` does it once for many runs.
+    A run locates the points itself. `Probe(points).on(model)` does it once for many runs.
     """
 
     points: Value = parameter(shapes=((3,), (None, 3)))
     location: Location | None = internal(kw_only=True, default=None, repr=False)
 
-    def on(self, mesh: Mesh) -> Self:
+    def on(self, model: Model) -> Self:
         if self.location is not None:
             return self
-        location = locate(mesh, self.points.reshape(-1, 3))
+        location = locate(model.mesh, self.points.reshape(-1, 3))
         check_inside(location, self.points.reshape(-1, 3))
         return type(self)(self.points, location=location)
 
@@ -89,14 +90,19 @@ class Probe(Observable):
 
 
 class Energy(Observable):
-    """The kinetic energy, the stored elastic energy, or by default their sum."""
+    """The kinetic or the stored energy, by default their sum, or what flow, damping and friction have dissipated."""
 
-    kind: str = option("total", "kinetic", "stored")
+    kind: str = option("total", "kinetic", "stored", "dissipated")
 
     def measure(self, body: Body, state: State) -> Array:
+        if self.kind == "dissipated":
+            flow = body.integral(lambda law, _, history: law.dissipated_energy(history), state)
+            return flow + state.dissipated + sum(touch.dissipated for touch in state.contacts)
         kinetic = jnp.sum(body.mass * state.velocity**2) / 2
-        stored = body.cell_integrals(lambda law, *at: law.stored_energy(*at), state.displacement, state.history).sum()
-        return {"total": kinetic + stored, "kinetic": kinetic, "stored": stored}[self.kind]
+        if self.kind == "kinetic":
+            return kinetic
+        stored = body.integral(lambda law, *at: law.stored_energy(*at), state) + sum(t.stored for t in state.contacts)
+        return stored if self.kind == "stored" else kinetic + stored
 
     def labels(self, mesh: Mesh) -> list[Sequence[Any]]:
         return []
@@ -117,12 +123,41 @@ class Momentum(Observable):
         return ["xyz"]
 
 
-class PlasticStrain(Observable):
-    """(cells,): the size of the plastic strain in each cell, as the law measures it."""
+class Reaction(Observable):
+    """(3,): the total force that the supports of a set apply to the body.
+
+    If no support names the set, it is the force of every support on the set's nodes.
+    """
+
+    set: str = eqx.field(static=True)
+
+    def on(self, model: Model) -> Self:
+        model.mesh.nodes(self.set)
+        return self
 
     def measure(self, body: Body, state: State) -> Array:
-        sizes = body.cell_integrals(lambda law, _, past: law.plastic_strain(past), state.displacement, state.history)
-        return sizes / body.cell_volumes
+        axes = {
+            axis for each in body.model.conditions_of(Support) if each.set == self.set for axis in each.displacements
+        }
+        counted = jnp.array([axis in axes or not axes for axis in range(3)])
+        return jnp.where(counted, state.reaction[body.model.mesh.nodes(self.set)].sum(axis=0), 0)
 
     def labels(self, mesh: Mesh) -> list[Sequence[Any]]:
-        return [range(mesh.cell_count)]
+        return ["xyz"]
+
+
+class ContactForce(Observable):
+    """(3,): the total force on the body of one obstacle, counted from 0 among the model's obstacles."""
+
+    obstacle: int = eqx.field(static=True, default=0)
+
+    def on(self, model: Model) -> Self:
+        if self.obstacle not in range(count := len(model.conditions_of(Obstacle))):
+            raise InputError(f"the model has {count} obstacles, counted from 0, and no obstacle {self.obstacle!r}")
+        return self
+
+    def measure(self, body: Body, state: State) -> Array:
+        return state.contacts[self.obstacle].forces.sum(axis=0)
+
+    def labels(self, mesh: Mesh) -> list[Sequence[Any]]:
+        return ["xyz"]

@@ -8,17 +8,28 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxfem.assembly import Body
-from jaxfem.model import Prescribed, Support
-from jaxfem.parameters import Curve, at_time, declared_values
+from jaxfem.errors import InputError
+from jaxfem.model import Model, Prescribed, Support
+from jaxfem.model.rigid_motions import describe, free_motions
+from jaxfem.parameters import Curve, at_time, declared_values, is_traced
 from jaxfem.stepping.integrator import largest_at
 from jaxfem.stepping.observables import Probe
 from jaxfem.stepping.state import State
 from jaxfem.stepping.status import Failure, Status
 
 
-def screen(body: Body, times: Array, state: State, observers: Iterable[Any]) -> Status:
+def check_held(model: Model, times: Array, state: State | None) -> None:
+    """Raise, naming the free motions, if a body is not held and the values can be seen."""
+    projectors = free_motions(model, times[0], 0 * model.mesh.points if state is None else state.displacement)
+    if not is_traced(projectors) and (message := describe(model, projectors)):
+        raise InputError(message)
+
+
+def screen(body: Body, times: Array, state: State, observers: Iterable[Any], has_inertia: bool) -> Status:
     model, status, start = body.model, Status.success(), times[0]
     for index, (_, values, bounds) in enumerate(declared_values(model)):
+        if not values.size:
+            continue
         inside = bounds.contains(values).ravel()
         status = status.unless(~inside.all(), Failure.INVALID_PARAMETER, start, index, values.ravel()[inside.argmin()])
     for name, material in model.materials.items():
@@ -36,6 +47,10 @@ def screen(body: Body, times: Array, state: State, observers: Iterable[Any]) -> 
         status = status.unless(disagreement > 0, Failure.SUPPORTS_DISAGREE, start, node)
     for location in (each.location for each in observers if isinstance(each, Probe) and each.location):
         status = status.unless(~location.inside.all(), Failure.PROBE_OUTSIDE, start, location.inside.argmin())
+    if not has_inertia:
+        freedoms = jnp.trace(free_motions(model, start, state.displacement), axis1=1, axis2=2)
+        node = jnp.argmax(model.mesh.sparsity.bodies == freedoms.argmax())
+        status = status.unless(freedoms.max() > 0.5, Failure.NOT_HELD, start, node, freedoms.max())
     largest, node = largest_at(jnp.abs(state.displacement) + jnp.abs(state.velocity))
     return status.unless(~jnp.isfinite(largest), Failure.NOT_FINITE, start, node)
 

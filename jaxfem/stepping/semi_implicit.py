@@ -6,12 +6,28 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxfem.assembly import Body
+from jaxfem.errors import InputError
+from jaxfem.materials import CreepPlasticity, Elastic
+from jaxfem.model import Model, Obstacle
 from jaxfem.stepping.integrator import Progress, Solving
 from jaxfem.stepping.state import State
 
 
 class SemiImplicit(Solving):
     """First order, with long steps and numerical damping: OpenTissue's step."""
+
+    def check_on(self, model: Model) -> None:
+        super().check_on(model)
+        for material in model.materials.values():
+            if not isinstance(material, Elastic | CreepPlasticity) or material.strain_measure.stiffens:
+                raise InputError(
+                    f"SemiImplicit never iterates, so it needs a stiffness that only turns as the body deforms, "
+                    f"and this {type(material).__name__} has none. Use Newmark or Explicit"
+                )
+        if model.conditions_of(Obstacle):
+            raise InputError(
+                "SemiImplicit never iterates, so it cannot find where the body touches. Use Newmark or Explicit"
+            )
 
     def step(self, body: Body, plan: Any, progress: Progress, time: Array, dt: Array) -> Progress:
         state, _, status = progress
@@ -29,6 +45,8 @@ class SemiImplicit(Solving):
         change, convergence = stiffness.solve(body.mass + drag, weight, free, impulse, tolerance, self.max_iterations)
         velocity = guess + change
         displacement = jnp.where(free, state.displacement + dt * velocity, held)
-        return Progress(
-            State(time, displacement, velocity, history), None, self.judge(status, convergence, tolerance, time)
-        )
+        reaction = body.mass * (guess - state.velocity) - impulse + weight * (stiffness @ change)
+        damping = body.damping_forces(state.displacement, velocity)
+        dissipated = state.dissipated - dt * jnp.sum(damping * velocity)
+        state = State(time, displacement, velocity, history, jnp.where(free, 0, reaction / dt), (), dissipated)
+        return Progress(state, None, self.judge(status, convergence, tolerance, time))

@@ -14,10 +14,10 @@ from jaxfem.errors import InputError, SimulationError, check_count
 from jaxfem.model import Model
 from jaxfem.parameters import Value, as_floats, check_increasing, is_traced
 from jaxfem.paths import replace
-from jaxfem.solvers.loops import blocked_scan, repeat
+from jaxfem.solvers.loops import blocked_scan, recomputed, repeat
 from jaxfem.stepping.integrator import Integrator, Progress
 from jaxfem.stepping.observables import Observable, placed
-from jaxfem.stepping.screening import screen
+from jaxfem.stepping.screening import check_held, screen
 from jaxfem.stepping.state import State, check_belongs, starting_state
 from jaxfem.stepping.status import Status
 
@@ -60,9 +60,11 @@ def simulate(
     """
     times = as_floats(times)
     check_arguments(model, integrator, times, observe or {}, substeps)
-    observe = placed(observe or {}, model.mesh)
+    observe = placed(observe or {}, model)
     if state is not None:
         check_belongs(state, model)
+    if not integrator.has_inertia:
+        check_held(model, times, state)
     job = _Job(integrator, observe, None if substeps is None else np.asarray(substeps, np.int32))
     if callback is None:
         run, finished = _run(job, model, times, state)
@@ -82,7 +84,7 @@ def simulate(
 @jax.jit
 def _poisoned_if_failed(run: Run, inputs: Any) -> Run:
     """The poison is tied to every input, so that derivatives are NaN too, even if no step was taken."""
-    tie = sum(leaf.mean() for leaf in jax.tree.leaves(inputs) if eqx.is_inexact_array(leaf))
+    tie = sum(leaf.mean() for leaf in jax.tree.leaves(inputs) if eqx.is_inexact_array(leaf) and leaf.size)
     poison = jnp.where(run.status.ok, 0, jnp.nan) * tie
     observed, state = jax.tree.map(
         lambda x: x + poison.astype(x.dtype) if eqx.is_inexact_array(x) else x, (run.observed, run.state)
@@ -121,8 +123,8 @@ class _Job(eqx.Module):
     def begin(self, model: Model, times: Array, state: State | None) -> tuple[Body, Any, Progress, dict[str, Any]]:
         model, state = jax.tree.map(lambda x: x.astype(float) if eqx.is_inexact_array(x) else x, (model, state))
         body = Body(model, lumped=self.integrator.has_inertia)
-        state = replace(starting_state(body) if state is None else state, {"time": times[0]})
-        status = screen(body, times, state, self.observe.values())
+        state = replace(starting_state(body, state), {"time": times[0]})
+        status = screen(body, times, state, self.observe.values(), self.integrator.has_inertia)
         progress = Progress(state, self.integrator.remember(body, state), status)
         return body, self.integrator.plan(body, times), progress, self.measure(body, state)
 
@@ -132,11 +134,11 @@ class _Job(eqx.Module):
         count, status = self.integrator.count_steps(plan, start, end, self.substeps, progress.status)
         progress = progress._replace(status=status)
         if count is None:
-            progress = _recomputed(lambda: self.integrator.step(body, plan, progress, end, end - start))
+            progress = recomputed(lambda: self.integrator.step(body, plan, progress, end, end - start))
         else:
-            constants = (self.integrator, body, plan, end, (end - start) / count, count)
-            progress = repeat(_substep, jnp.where(status.ok, count, 0), constants, progress)
-        return progress, _recomputed(lambda: self.measure(body, progress.state))
+            constants = (self.integrator, body, plan, end, self.substeps)
+            progress, _, _ = repeat(_substep, _steps_left, constants, (progress, (end - start) / count, count))
+        return progress, recomputed(lambda: self.measure(body, progress.state))
 
     def measure(self, body: Body, state: State) -> dict[str, Any]:
         return {
@@ -147,14 +149,16 @@ class _Job(eqx.Module):
         }
 
 
-def _recomputed(function: Callable[[], Any]) -> Any:
-    """Call it so that reverse mode keeps its inputs alone."""
-    return jax.checkpoint(function, prevent_cse=False)()
+def _substep(constants: tuple[Any, ...], carry: tuple[Progress, Array, Array]) -> tuple[Progress, Array, Array]:
+    (integrator, body, plan, end, substeps), (progress, dt, left) = constants, carry
+    if substeps is None:
+        needed = integrator.recount(body, plan, progress.state, dt, left)
+        dt, left = dt * (left / needed).astype(dt.dtype), needed
+    return integrator.step(body, plan, progress, end - (left - 1) * dt, dt), dt, left - 1
 
 
-def _substep(constants: tuple[Any, ...], index: Array, progress: Progress) -> Progress:
-    integrator, body, plan, end, dt, count = constants
-    return integrator.step(body, plan, progress, end - (count - 1 - index) * dt, dt)
+def _steps_left(carry: tuple[Progress, Array, Array]) -> Array:
+    return (carry[2] > 0) & carry[0].status.ok
 
 
 @eqx.filter_jit

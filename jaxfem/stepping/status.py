@@ -26,6 +26,8 @@ class Failure(enum.IntEnum):
     UNSTABLE = enum.auto()
     NOT_CONVERGED = enum.auto()
     NOT_HELD = enum.auto()
+    NO_EQUILIBRIUM = enum.auto()
+    TOO_MANY_CUTS = enum.auto()
     ILL_CONDITIONED = enum.auto()
     LOCKING = enum.auto()
     PROBE_OUTSIDE = enum.auto()
@@ -50,12 +52,14 @@ _MESSAGES = {
     Failure.UNSTABLE: "the explicit step became unstable at t = {time:g}, at {node}. Give more substeps",
     Failure.NOT_CONVERGED: (
         "the linear solve did not converge at t = {time:g}: its relative residual is {detail:.2g}, largest at "
-        "{node}. Give more substeps, a larger tolerance or more max_iterations"
+        "{node}. Give a larger tolerance, more max_iterations or, in dynamics, more substeps"
     ),
-    Failure.NOT_HELD: (
-        "the static solve did not converge at t = {time:g}: its relative residual is {detail:.2g}, largest at "
-        "{node}. Check that the supports hold every part of the body, or give more max_iterations"
+    Failure.NOT_HELD: "the body that holds {node} is not held: it has {detail:.0f} free rigid motions",
+    Failure.NO_EQUILIBRIUM: (
+        "no equilibrium was found at t = {time:g}, even with the step cut to 1/4096; the forces are worst at "
+        "{node}. The load may be more than the body can carry, or the body may have lost its support"
     ),
+    Failure.TOO_MANY_CUTS: "the step was cut too often, and ended at t = {time:g}. Give more times or substeps",
     Failure.ILL_CONDITIONED: (
         "the static solution at t = {time:g} is uncertain by {detail:.0%}. Check that the supports hold "
         "every part of the body, and use float64"

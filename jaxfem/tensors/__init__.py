@@ -1,7 +1,8 @@
 """3×3 algebra that is fast under `vmap` and smooth at rest."""
 
 from jaxfem.tensors.algebra import IDENTITY, Scalar, Symmetric, Tensor, Vector, precision, safe_sqrt, total
-from jaxfem.tensors.rotations import gram_schmidt_rotation, nearest_rotation, spin
+from jaxfem.tensors.logarithm import logarithmic_strain, mean_decay, volume_change
+from jaxfem.tensors.rotations import gram_schmidt_rotation, largest_eigenvalue, nearest_rotation, spin
 
 __all__ = [
     "IDENTITY",
@@ -10,9 +11,13 @@ __all__ = [
     "Tensor",
     "Vector",
     "gram_schmidt_rotation",
+    "largest_eigenvalue",
+    "logarithmic_strain",
+    "mean_decay",
     "nearest_rotation",
     "precision",
     "safe_sqrt",
     "spin",
     "total",
+    "volume_change",
 ]

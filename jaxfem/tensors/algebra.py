@@ -137,6 +137,11 @@ class Tensor(_Components):
         return [Vector(*(self[i, j] for j in _AXES)) for i in _AXES]
 
     @property
+    def full(self) -> Tensor:
+        """With nine entries of its own, even if it is `Symmetric`."""
+        return Tensor.from_rows(*self.rows)
+
+    @property
     def T(self) -> Tensor:
         return Tensor(*(self[j, i] for i in _AXES for j in _AXES))
 

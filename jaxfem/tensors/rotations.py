@@ -68,14 +68,14 @@ def _sum_of_singular_values(deformation: Tensor) -> Array:
     """σ₁ + σ₂ + σ₃, from σ₁ alone: the sum is insensitive to σ₁ just where σ₁ is ill-conditioned."""
     eps = precision().eps
     squares = deformation.gram
-    largest_square = jnp.maximum(_largest_eigenvalue(squares), eps)
+    largest_square = jnp.maximum(largest_eigenvalue(squares), eps)
     largest = jnp.sqrt(largest_square)
     others_squared = squares.trace - largest_square + 2 * deformation.det / largest
     # Staying a little above a repeated eigenvalue of K keeps the adjugate clear of rounding noise.
     return largest + jnp.sqrt(jnp.maximum(others_squared, eps ** (2 / 3) * largest_square))
 
 
-def _largest_eigenvalue(tensor: Symmetric) -> Array:
+def largest_eigenvalue(tensor: Symmetric) -> Array:
     """The trigonometric solution of the characteristic cubic."""
     deviator = tensor.deviator
     radius = jnp.sqrt(deviator.ddot(deviator) / 6)

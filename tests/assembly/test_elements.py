@@ -102,5 +102,5 @@ def test_the_cure_keeps_angular_momentum_and_both_integrators_agree(element):
 
 def test_a_body_that_is_not_held_has_no_static_solution():
     model = jf.Model(jf.box(element="hex8"), jf.Elastic(1, 0.3), [jf.Fixed("xmin", "x"), jf.Force("xmax", (0, 1, 0))])
-    with pytest.raises(jf.SimulationError, match="supports hold"):
+    with pytest.raises(jf.InputError, match="slide along y, z and turn about x"):
         jf.simulate(model, jf.LinearStatic(), [0, 1])

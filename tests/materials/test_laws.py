@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 import jaxfem as jf
+from jaxfem.materials.creep_plasticity import CreepHistory
 from jaxfem.tensors import Symmetric, Tensor
 from tests.scenes import CLAY, TURN
 
@@ -10,9 +11,9 @@ GRADIENT = TURN @ (np.eye(3) + 0.2 * np.random.default_rng(0).normal(size=(3, 3)
 DENT = Tensor.of(0.005 * np.random.default_rng(1).normal(size=(3, 3))).symmetric
 
 
-def update(law, gradient, history, dt=0.0):
-    stress, history = law.update(Tensor.of(gradient), history, dt)
-    return stress.array, history
+def update(law, gradient, plastic, dt=0.0):
+    stress, history = law.update(Tensor.of(gradient), CreepHistory(plastic, 0.0), dt)
+    return stress.array, history.plastic_strain
 
 
 @pytest.mark.parametrize("rotation", ["polar", "gram_schmidt"])
@@ -20,7 +21,7 @@ def update(law, gradient, history, dt=0.0):
 def test_the_conservative_stress_is_the_slope_of_the_stored_energy(rotation, mirror):
     law, gradient = jf.CreepPlasticity(**CLAY, rotation=rotation), (GRADIENT + np.eye(3)) * mirror - np.eye(3)
     steps = 1e-6 * np.eye(9).reshape(9, 3, 3)
-    energy = jax.vmap(lambda at: law.stored_energy(Tensor.of(at), DENT))
+    energy = jax.vmap(lambda at: law.stored_energy(Tensor.of(at), CreepHistory(DENT, 0.0)))
     slope = (energy(gradient + steps) - energy(gradient - steps)).reshape(3, 3) / 2e-6
     np.testing.assert_allclose(update(law, gradient, DENT)[0], slope, atol=1e-8 * CLAY["young"])
 

@@ -5,6 +5,7 @@ import pytest
 
 import jaxfem as jf
 from jaxfem.assembly import Body
+from jaxfem.materials.creep_plasticity import CreepHistory
 from jaxfem.tensors import Symmetric, Tensor, gram_schmidt_rotation
 from tests.scenes import engineering, opentissue_material, reference
 
@@ -18,6 +19,7 @@ def test_element(case):
     mesh = jf.Mesh(case["rest_positions"], {"tet4": [[0, 1, 2, 3]]})
     displacement = np.subtract(case["current_positions"], case["rest_positions"])
     before = Symmetric(*(-np.array(case["negated_plastic_strain_in"]) / [1, 1, 1, 2, 2, 2])[:, None, None])
+    before = CreepHistory(before, np.zeros((1, 1)))
     body = Body(jf.Model(mesh, material))
     forces, (after,) = body.internal_forces(displacement, (before,), case["dt"])
     elastic, _ = Body(jf.Model(mesh, jf.replace(material, {"max_plastic": 0}))).internal_forces(
@@ -26,7 +28,9 @@ def test_element(case):
 
     rotation = material.strain_measure.frame(body.regions[0].gradient(displacement))
     np.testing.assert_allclose(rotation.array[0, 0], case["rotation"], rtol=0, atol=1e-9)
-    np.testing.assert_allclose(-engineering(after)[0, 0], case["negated_plastic_strain_out"], rtol=0, atol=1e-9)
+    np.testing.assert_allclose(
+        -engineering(after.plastic_strain)[0, 0], case["negated_plastic_strain_out"], rtol=0, atol=1e-9
+    )
     largest = np.abs(case["plastic_forces"]).max() or 1
     np.testing.assert_allclose(forces - elastic, case["plastic_forces"], rtol=0, atol=1e-9 * largest)
 
@@ -56,7 +60,7 @@ def test_beam_trajectory(rotation):
         ours = {
             "positions": mesh.points + state.displacement,
             "velocities": state.velocity,
-            "negated_plastic_strain": -engineering(state.history[0])[0],
+            "negated_plastic_strain": -engineering(state.history[0].plastic_strain)[0],
         }
         for key in snapshot.keys() - {"step"}:
             np.testing.assert_allclose(ours[key], snapshot[key], rtol=0, atol=1e-9)

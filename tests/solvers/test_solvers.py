@@ -28,19 +28,19 @@ def test_largest_eigenvalue(size):
     assert largest_eigenvalue(matrix.__matmul__, jnp.ones(size)) == pytest.approx(np.linalg.eigvalsh(matrix)[-1], 2e-3)
 
 
-def _step(constants, index, carry):
-    (rate, shift), (value, tally) = constants, carry
-    return value + 1e-3 * jnp.sin(rate * value + shift * index), tally + 1
+def _step(constants, carry):
+    (rate, shift), (value, left) = constants, carry
+    return value + 1e-3 * jnp.sin(rate * value + shift * left), left - 1
 
 
 def _repeated(point, count):
-    return repeat(_step, count, (point[0], 0.01), (point[1], jnp.array(0)))[0]
+    return repeat(_step, lambda carry: carry[1] > 0, (point[0], 0.01), (point[1], jnp.array(count)))[0]
 
 
 @pytest.mark.parametrize("count", [0, 1, 2, 33, 34, 600, 7000])
 def test_repeat_has_the_derivatives_of_a_plain_loop(count):
     def plain(point):
-        return jax.lax.fori_loop(0, count, lambda i, carry: _step((point[0], 0.01), i, carry), (point[1], 0))[0]
+        return jax.lax.fori_loop(0, count, lambda _, carry: _step((point[0], 0.01), carry), (point[1], count))[0]
 
     point = jnp.array([1.3, 0.4])
     for transform in (jax.grad, jax.jacfwd, jax.hessian):

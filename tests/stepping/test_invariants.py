@@ -24,7 +24,7 @@ def test_turning_the_scene_turns_the_motion(integrator):
 def test_a_free_body_keeps_its_momentum(integrator, kinds, dented):
     held = cantilever()
     state = jf.simulate(held, jf.Explicit(), [0, 0.3 if dented else 1e-6]).state
-    assert (np.abs(state.history[0].array).max() > 0.01) == dented
+    assert (np.abs(state.history[0].plastic_strain.array).max() > 0.01) == dented
     spin = np.cross([1, 2, 3], held.mesh.points) + np.array([0.3, 0.1, -0.2])
     free, state = jf.replace(held, {"conditions": []}), jf.replace(state, {"velocity": state.velocity + spin})
     observe = {kind: jf.Momentum(kind) for kind in kinds}

@@ -66,7 +66,7 @@ def test_a_run_goes_on_from_its_state(integrator):
     first = jf.simulate(model, integrator, times[:11], state=jf.initial_state(model))
     second = jf.simulate(model, integrator, times[10:], state=first.state)
     whole = jf.simulate(model, integrator, times)
-    assert np.abs(whole.state.history[0].array).max() > 0.01
+    assert np.abs(whole.state.history[0].plastic_strain.array).max() > 0.01
     np.testing.assert_allclose(second.state.displacement, whole.state.displacement, rtol=0, atol=1e-13)
 
 
@@ -96,7 +96,7 @@ def test_the_highest_frequency_is_that_of_the_assembled_matrices():
     mesh = jf.box(divisions=(4, 4, 4))
     shaken = mesh.points + np.random.default_rng(0).uniform(-0.06, 0.06, mesh.points.shape)
     body = Body(jf.Model(jf.replace(mesh, {"points": shaken}), jf.CreepPlasticity(**CLAY), [jf.Fixed("xmin")]))
-    matrix, dense = body.stiffness().assembled(mesh.sparsity), np.zeros((125, 125, 3, 3))
+    matrix, dense = body.stiffness().assembled()[0], np.zeros((125, 125, 3, 3))
     dense[mesh.sparsity.rows, mesh.sparsity.columns] = matrix.blocks
     weights = np.sqrt(body.mobility).ravel()
     scaled = weights[:, None] * dense.transpose(0, 2, 1, 3).reshape(375, 375) * weights

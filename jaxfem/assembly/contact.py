@@ -1,0 +1,56 @@
+"""Contact between nodes and a rigid obstacle, by penalty springs."""
+
+from typing import NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxfem.model import Obstacle
+from jaxfem.parameters import at_time
+from jaxfem.tensors import Vector, precision, safe_sqrt
+
+
+class Touch(NamedTuple):
+    """One obstacle's state: its forces on all nodes, their frictional part, and the energy in its springs and lost."""
+
+    forces: Array
+    friction: Array
+    stored: Array
+    dissipated: Array
+
+    @staticmethod
+    def none(node_count: int) -> "Touch":
+        return Touch(jnp.zeros((node_count, 3)), jnp.zeros((node_count, 3)), jnp.zeros(()), jnp.zeros(()))
+
+
+class Contact(eqx.Module):
+    obstacle: Obstacle
+    points: Array
+    springs: Array
+    """The stiffness at each node; zero where the obstacle does not act."""
+
+    def touch(self, before: Touch, start: Array, end: Array, was: Array, now: Array) -> Touch:
+        """After a step from the time `start` to `end`, in which the displacement went from `was` to `now`."""
+        obstacle, springs = self.obstacle, self.springs
+        place = at_time(obstacle.point, end)
+        gap, normal = obstacle.gap(Vector.of(self.points - place + now))
+        # A node that only just touches counts, so that a body resting on an obstacle is held from the start.
+        touching = gap <= 16 * precision().eps * jnp.abs(self.points).max()
+        pressure = jnp.where(touching, -springs * gap, 0)
+        slip = Vector.of(now - was - (place - at_time(obstacle.point, start)))
+        trial = Vector.of(before.friction) - springs * slip
+        trial = trial - trial.dot(normal) * normal
+        size, limit = safe_sqrt(trial.dot(trial)), obstacle.friction * jnp.where(pressure > 0, pressure, 0)
+        sticks = touching & (obstacle.friction > 0) & (size <= limit)
+        share = jnp.where(sticks, 1, limit / jnp.where(sticks | (size == 0), 1, size))
+        compliance = 1 / jnp.where(springs > 0, springs, 1)
+        stored = jnp.sum((pressure**2 + (share * size) ** 2) * compliance) / 2
+        lost = jnp.sum(share * (1 - share) * size**2 * compliance)
+        return Touch((pressure * normal + share * trial).array, (share * trial).array, stored, before.dissipated + lost)
+
+    def tangent(self, before: Touch, start: Array, end: Array, was: Array, now: Array) -> Array:
+        """−∂force/∂displacement at each node, as (nodes, 3, 3). With friction it is not symmetric."""
+        _, change = jax.linearize(lambda now: self.touch(before, start, end, was, now).forces, now)
+        return -jax.vmap(lambda axis: change(jnp.broadcast_to(axis, now.shape)), out_axes=2)(jnp.eye(3))

@@ -1,0 +1,103 @@
+"""The linear system of an implicit step, and the choice of how to solve it."""
+
+import functools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxfem.assembly.stiffness import Stiffness
+from jaxfem.assembly.tangent import Tangent
+from jaxfem.solvers.direct import Factorisation
+from jaxfem.solvers.krylov import Operator, biconjugate_gradients
+from jaxfem.solvers.sparse import BlockJacobi, BlockMatrix
+
+_PRODUCTS_WORTH_A_FACTORISATION = 16
+
+
+class Preconditioner(NamedTuple):
+    apply: Factorisation | BlockJacobi
+    ready: Array
+
+
+class System:
+    """tangent + nodal blocks + viscosity·stiffness + further operators, on the free displacements.
+
+    A Krylov method works on the exact operator. On a specimen-sized mesh a factorisation
+    preconditions it, and one product usually confirms the answer; on a large one, block Jacobi does.
+    """
+
+    def __init__(
+        self,
+        tangent: Tangent,
+        nodal: Array,
+        viscous: tuple[Array, Stiffness] | None = None,
+        further: Sequence[Operator] = (),
+    ) -> None:
+        self._tangent, self._nodal, self._viscous, self._further = tangent, nodal, viscous, further
+        self._free, self._sparsity = tangent.body.free, tangent.body.model.mesh.sparsity
+        self._most_products = 100_000 if self._sparsity.levels is None else 400
+
+    def __matmul__(self, nodal: Array) -> Array:
+        """The product on all displacements, held or not."""
+        product = self._tangent @ nodal + jnp.sum(self._nodal * nodal[:, None, :], axis=2)
+        if self._viscous is not None:
+            product += self._viscous[0] * (self._viscous[1] @ nodal)
+        return sum((operator(nodal) for operator in self._further), product)
+
+    def preconditioner(self) -> Preconditioner:
+        tangent, sparsity = self._tangent, self._sparsity
+        blocks = tangent.assembled().blocks.at[sparsity.diagonal].add(self._nodal)
+        if self._viscous is not None:
+            blocks += self._viscous[0] * self._viscous[1].assembled()[0].blocks
+        matrix, ready = BlockMatrix(sparsity, blocks), jnp.array(True)
+        if sparsity.levels is None:
+            return Preconditioner(
+                matrix.plus_diagonal(tangent.volume_diagonal()).restricted(self._free).block_jacobi(), ready
+            )
+        blocks = tangent.with_pressures(matrix, self._free).blocks
+        return Preconditioner(
+            Factorisation(sparsity.levels, sparsity.rows, sparsity.columns, blocks, sparsity.diagonal), ready
+        )
+
+    def solve(
+        self,
+        preconditioner: Preconditioner,
+        right_side: Array,
+        tolerance: float,
+        transposed: bool = False,
+        most_products: Array | None = None,
+    ) -> Array:
+        """With the identity on what is held. NaN if the relative residual does not reach `tolerance`."""
+
+        def product(change: Array) -> Array:
+            return jnp.where(self._free, self @ jnp.where(self._free, change, 0), 0)
+
+        def transposed_product(change: Array) -> Array:
+            return jax.vjp(product, 0 * change)[1](change)[0]
+
+        solution = biconjugate_gradients(
+            transposed_product if transposed else product,
+            functools.partial(preconditioner.apply, transposed=transposed),
+            jnp.where(self._free, right_side, 0),
+            tolerance,
+            self._most_products if most_products is None else most_products,
+        )
+        return jnp.where(self._free, solution, right_side)
+
+    def solve_reusing(
+        self, earlier: Preconditioner, right_side: Array, tolerance: float
+    ) -> tuple[Array, Preconditioner]:
+        """Try the factorisation of an earlier system first, for as long as a new one would take."""
+
+        def attempt(carry: tuple[Array, Preconditioner, Array]) -> tuple[Array, Preconditioner, Array]:
+            _, preconditioner, tries = carry
+            renew = tries == 1
+            preconditioner = lax.cond(renew, self.preconditioner, lambda: preconditioner)
+            budget = jnp.where(renew, self._most_products, _PRODUCTS_WORTH_A_FACTORISATION)
+            return self.solve(preconditioner, right_side, tolerance, most_products=budget), preconditioner, tries - 1
+
+        start = (jnp.nan * right_side, earlier, jnp.where(earlier.ready & (self._sparsity.levels is not None), 2, 1))
+        return lax.while_loop(lambda at: (at[2] > 0) & ~jnp.isfinite(at[0]).all(), attempt, start)[:2]

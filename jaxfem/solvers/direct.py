@@ -1,0 +1,166 @@
+"""A direct solver for specimen-sized meshes, in pure JAX.
+
+Numbered by breadth-first levels, each node meets only its own level and the two beside it. The
+matrix is then block tridiagonal, and a scan of dense factorisations solves it.
+"""
+
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import dijkstra
+
+_MOST_NODES = 40_000
+_MOST_WORK = 1.5e9  # levels × width³: a few seconds a factorisation on two cores
+_MOST_ENTRIES = 5e6  # levels × width²: about 2 GB while factorising
+_NARROWEST = 16
+_PANEL = 32
+
+
+class Levels(eqx.Module):
+    """`places[node]` is level × width + its position in the level."""
+
+    places: Array
+    count: int = eqx.field(static=True)
+    width: int = eqx.field(static=True)
+
+    @staticmethod
+    def of(graph: csr_array, bodies: np.ndarray) -> "Levels | None":
+        """None if factorising would cost too much."""
+        if len(bodies) > _MOST_NODES:
+            return None
+        roots, candidates = np.unique(bodies, return_index=True)[1], []
+        for _ in range(4):  # from the whole far end, the levels of a bar come out flat, and so narrow
+            depths = dijkstra(graph, indices=roots, unweighted=True, min_only=True).astype(int)
+            deepest = np.zeros(bodies.max() + 1, int)
+            np.maximum.at(deepest, bodies, depths)
+            candidates.append(_packed(depths + (np.cumsum(deepest + 1) - deepest - 1)[bodies]))
+            roots = np.flatnonzero(depths == deepest[bodies])
+        places, count, width = min(candidates, key=lambda plan: plan[1] * plan[2] ** 3)
+        if count * width**3 > _MOST_WORK or count * width**2 > _MOST_ENTRIES:
+            return None
+        return Levels(jnp.asarray(places.astype(np.int32)), count, width)
+
+
+def _packed(levels: np.ndarray) -> tuple[np.ndarray, int, int]:
+    """Neighbouring levels are merged as far as the widest one allows."""
+    sizes = np.bincount(levels)
+    width = int(max(sizes.max(), min(_NARROWEST, len(levels))))
+    starts, end = [], 0
+    for size in sizes.tolist():
+        starts.append(end if end % width + size <= width else end + -end % width)
+        end = starts[-1] + size
+    order = np.argsort(levels, kind="stable")
+    places = np.empty(len(levels), int)
+    places[order] = np.arange(len(levels)) + (starts - (np.cumsum(sizes) - sizes))[levels[order]]
+    return places, -(-end // width), width
+
+
+class Factorisation(eqx.Module):
+    """A = (D + L)(I + U), with D block diagonal. The matrix need not be symmetric or definite."""
+
+    levels: Levels
+    scales: Array
+    inverses: Array
+    lower: Array
+    upper: Array
+
+    def __init__(self, levels: Levels, rows: Array, columns: Array, blocks: Array, diagonal: Array) -> None:
+        """`blocks[k]` lies at (`rows[k]`, `columns[k]`), and `blocks[diagonal]` on the diagonal."""
+        size, count, width = blocks.shape[-1], levels.count, levels.width
+        own = jnp.abs(jnp.diagonal(blocks[diagonal], axis1=1, axis2=2))
+        self.levels, self.scales = levels, 1 / jnp.sqrt(jnp.where(own > 0, own, 1))
+        blocks = blocks * self.scales[rows][:, :, None] * self.scales[columns][:, None, :]
+        (level, row), (other, column) = (jnp.divmod(levels.places[nodes], width) for nodes in (rows, columns))
+        within = jnp.arange(size)
+        at = (level, other - level + 1, (row * size)[:, None] + within, (column * size)[:, None] + within)
+        bands = jnp.zeros((count, 3, width * size, width * size))
+        bands = bands.at[at[0][:, None, None], at[1][:, None, None], at[2][:, :, None], at[3][:, None, :]].add(blocks)
+        padding = self._padded(-jnp.ones_like(own)) + 1
+
+        def eliminate(previous: Array, level: tuple[Array, Array]) -> tuple[Array, Any]:
+            (lower, middle, upper), unused = level
+            inverse = _inverse(middle + jnp.diag(unused) - _times(lower, previous))
+            upper = _times(inverse, upper)
+            return upper, (inverse, lower, upper)
+
+        _, (self.inverses, self.lower, self.upper) = lax.scan(eliminate, jnp.zeros_like(bands[0, 0]), (bands, padding))
+
+    def _padded(self, nodal: Array) -> Array:
+        levels = self.levels
+        return (
+            jnp.zeros((levels.count * levels.width, nodal.shape[1]))
+            .at[levels.places]
+            .set(nodal)
+            .reshape(levels.count, -1)
+        )
+
+    def __call__(self, right_side: Array, transposed: bool = False) -> Array:
+        """For (nodes, 3). Any further unknowns of a node have a right side of zero, and are not returned."""
+        size, given = self.scales.shape[1], right_side.shape[1]
+        sides = self._padded(jnp.pad(right_side, ((0, 0), (0, size - given))) * self.scales)
+
+        def sweep(step: Any, inputs: tuple[Any, ...], reverse: bool) -> Array:
+            return lax.scan(lambda carry, at: step(carry, *at), jnp.zeros_like(sides[0]), inputs, reverse=reverse)[1]
+
+        def forward(before: Array, side: Array, inverse: Array, lower: Array) -> tuple[Array, Array]:
+            return (_times(inverse, side - _times(lower, before)),) * 2
+
+        def backward(after: Array, side: Array, upper: Array) -> tuple[Array, Array]:
+            return (side - _times(upper, after),) * 2
+
+        def forward_transposed(passed_on: Array, side: Array, upper: Array) -> tuple[Array, Array]:
+            return _times(side - passed_on, upper), side - passed_on
+
+        def backward_transposed(passed_on: Array, side: Array, inverse: Array, lower: Array) -> tuple[Array, Array]:
+            solution = _times(side - passed_on, inverse)
+            return _times(solution, lower), solution
+
+        if transposed:
+            sides = sweep(forward_transposed, (sides, self.upper), False)
+            solution = sweep(backward_transposed, (sides, self.inverses, self.lower), True)
+        else:
+            solution = sweep(backward, (sweep(forward, (sides, self.inverses, self.lower), False), self.upper), True)
+        return (solution.reshape(-1, size)[self.levels.places] * self.scales)[:, :given]
+
+
+def _inverse(matrix: Array) -> Array:
+    """Gauss–Jordan by panels. It does not pivot: the Krylov method that uses it checks the answer.
+
+    Nearly all of it is XLA's own matrix products. On a whole level, LAPACK's threads fight
+    XLA's for the cores, and take ten times as long.
+    """
+    size = len(matrix)
+    count = -(-size // _PANEL)
+    panel = -(-size // count)
+    padded = jnp.eye(count * panel).at[:size, :size].set(matrix)
+
+    def sweep(index: Array, matrix: Array) -> Array:
+        start = index * panel
+        units = jnp.arange(len(matrix))[:, None] == start + jnp.arange(panel)
+        rows, columns = (lax.dynamic_slice_in_dim(matrix, start, panel, axis) for axis in (0, 1))
+        pivot = _small_inverse(lax.dynamic_slice_in_dim(rows, start, panel, 1))
+        rows = _times(pivot, jnp.where(units.any(axis=1), units.T, rows))
+        outside = ~units.any(axis=1)
+        return jnp.where(outside[:, None] & outside, matrix, 0) - _times(
+            jnp.where(outside[:, None], columns, -1.0 * units), rows
+        )
+
+    return lax.fori_loop(0, count, sweep, padded)[:size, :size]
+
+
+def _small_inverse(matrix: Array) -> Array:
+    def sweep(index: Array, matrix: Array) -> Array:
+        unit = jnp.arange(len(matrix)) == index
+        row = jnp.where(unit, 1, matrix[index]) / matrix[index, index]
+        return jnp.where(unit[:, None] | unit, 0, matrix) - jnp.where(unit, -1, matrix[:, index])[:, None] * row
+
+    return lax.fori_loop(0, len(matrix), sweep, matrix)
+
+
+def _times(left: Array, right: Array) -> Array:
+    return jnp.matmul(left, right, precision=jax.lax.Precision.HIGHEST)
