@@ -86,3 +86,4 @@ LAWS = {
     "Yeoh": jf.Yeoh(3e4, -1e3, 4e3, 0.48, density=1),
     "Viscoelastic": jf.Viscoelastic(1e5, 0.3, [1e5, 5e4], [0.3, 2], density=1),
 }
+ROLLERS = [jf.Fixed("xmin", "x"), jf.Fixed("ymin", "y"), jf.Fixed("zmin", "z")]

@@ -18,7 +18,7 @@ from jaxfem.fusion import stage
 from jaxfem.materials.point import as_arrays
 from jaxfem.model import Load, Model, Obstacle, PointMass, Support
 from jaxfem.parameters import at_time
-from jaxfem.tensors import Tensor, total
+from jaxfem.tensors import Tensor, safe_sqrt, total
 
 
 class Body(eqx.Module):
@@ -34,12 +34,12 @@ class Body(eqx.Module):
     loads: tuple[NodalLoad, ...]
     contacts: tuple[Contact, ...]
 
-    def __init__(self, model: Model, lumped: bool = True) -> None:
+    def __init__(self, model: Model, dynamic: bool = True, contact_stiffness: float = 10.0) -> None:
         mesh = model.mesh
         self.model = model
         self.regions = tuple(regions_of(model))
         self.projections = tuple(projections_of(model, self.regions))
-        mass = total(region.nodal_masses(mesh.points, lumped) for region in self.regions)
+        mass = total(region.nodal_masses(mesh.points, lumped=dynamic) for region in self.regions)
         for extra in model.conditions_of(PointMass):
             mass = mass.at[mesh.nodes(extra.set)].add(extra.mass / len(mesh.nodes(extra.set)))
         self.mass = mass[:, None]
@@ -51,8 +51,10 @@ class Body(eqx.Module):
         self.free = free
         stiffness, contacts = Stiffness(self.regions, self.projections, mesh.sparsity, None), []
         for obstacle in model.conditions_of(Obstacle):
-            scales = jnp.zeros(mesh.node_count).at[mesh.nodes(obstacle.set)].set(obstacle.stiffness)
-            contacts.append(Contact(obstacle, mesh.points, scales * stiffness.diagonal()))
+            factor = contact_stiffness if obstacle.stiffness is None else obstacle.stiffness
+            scales = jnp.zeros(mesh.node_count).at[mesh.nodes(obstacle.set)].set(factor)
+            springs = scales * stiffness.diagonal()
+            contacts.append(Contact(obstacle, mesh.points, springs, 2 * dynamic * obstacle.damping * safe_sqrt(springs * mass)))
         self.contacts = tuple(contacts)
 
     @property

@@ -13,16 +13,17 @@ from jaxfem.tensors import Vector, precision, safe_sqrt
 
 
 class Touch(NamedTuple):
-    """One obstacle's state: its forces on all nodes, their frictional part, and the energy in its springs and lost."""
+    """One obstacle's state: its forces on all nodes, the parts of friction and damping, and the energy held and lost."""
 
     forces: Array
     friction: Array
+    damping: Array
     stored: Array
     dissipated: Array
 
     @staticmethod
     def none(node_count: int) -> "Touch":
-        return Touch(jnp.zeros((node_count, 3)), jnp.zeros((node_count, 3)), jnp.zeros(()), jnp.zeros(()))
+        return Touch(jnp.zeros((node_count, 3)), jnp.zeros((node_count, 3)), jnp.zeros(node_count), jnp.zeros(()), jnp.zeros(()))
 
 
 class Contact(eqx.Module):
@@ -30,6 +31,8 @@ class Contact(eqx.Module):
     points: Array
     springs: Array
     """The stiffness at each node; zero where the obstacle does not act."""
+    dashpots: Array
+    """Beside the springs. Without them, nodes chatter on the obstacle and friction loses its grip."""
 
     def touch(self, before: Touch, start: Array, end: Array, was: Array, now: Array) -> Touch:
         """After a step from the time `start` to `end`, in which the displacement went from `was` to `now`."""
@@ -38,7 +41,12 @@ class Contact(eqx.Module):
         gap, normal = obstacle.gap(Vector.of(self.points - place + now))
         # A node that only just touches counts, so that a body resting on an obstacle is held from the start.
         touching = gap <= 16 * precision().eps * jnp.abs(self.points).max()
-        pressure = jnp.where(touching, -springs * gap, 0)
+        depth = jnp.where(touching, -gap, 0)
+        earlier_gap, _ = obstacle.gap(Vector.of(self.points - at_time(obstacle.point, start) + was))
+        sinking, moving = depth - jnp.where(earlier_gap < 0, -earlier_gap, 0), end > start
+        damping = jnp.where(moving, self.dashpots * sinking / jnp.where(moving, end - start, 1), before.damping)
+        damping = jnp.where((self.dashpots > 0) & (damping < -springs * depth), -springs * depth, damping)  # never a pull
+        pressure = springs * depth + damping
         slip = Vector.of(now - was - (place - at_time(obstacle.point, start)))
         trial = Vector.of(before.friction) - springs * slip
         trial = trial - trial.dot(normal) * normal
@@ -46,9 +54,9 @@ class Contact(eqx.Module):
         sticks = touching & (obstacle.friction > 0) & (size <= limit)
         share = jnp.where(sticks, 1, limit / jnp.where(sticks | (size == 0), 1, size))
         compliance = 1 / jnp.where(springs > 0, springs, 1)
-        stored = jnp.sum((pressure**2 + (share * size) ** 2) * compliance) / 2
-        lost = jnp.sum(share * (1 - share) * size**2 * compliance)
-        return Touch((pressure * normal + share * trial).array, (share * trial).array, stored, before.dissipated + lost)
+        stored = jnp.sum(((springs * depth) ** 2 + (share * size) ** 2) * compliance) / 2
+        lost = jnp.sum(share * (1 - share) * size**2 * compliance + damping * sinking)
+        return Touch((pressure * normal + share * trial).array, (share * trial).array, damping, stored, before.dissipated + lost)
 
     def tangent(self, before: Touch, start: Array, end: Array, was: Array, now: Array) -> Array:
         """−∂force/∂displacement at each node, as (nodes, 3, 3). With friction it is not symmetric."""

@@ -19,14 +19,17 @@ _CORE = 0.55  # the half-width of a cylinder's square core, over the radius
 def box(
     size: ArrayLike = (1, 1, 1), divisions: ArrayLike = (1, 1, 1), element: str = "tet4", grading: ArrayLike = (1, 1, 1)
 ) -> Mesh:
-    """From the origin to `size`, with the sets xmin, xmax, … zmax. `grading` is the last cell's length over the first's."""
+    """From the origin to `size`, with the sets xmin, xmax, … zmax.
+
+    `grading` is the length of the last cell along each axis over that of the first.
+    """
     axes = zip(_lengths("size", size, 3), _counts(divisions, 3), _lengths("grading", grading, 3), strict=True)
     xs, ys, zs = (_graded(*axis) for axis in axes)
     return extrude(grid(xs, ys), zs, element, _ends("xyz"))
 
 
 def panel(corners: ArrayLike, thickness: float, divisions: ArrayLike = (8, 8, 1), element: str = "hex8") -> Mesh:
-    """A plate on four anticlockwise corners (x, y), with a box's sets: ymin runs from the first corner to the second."""
+    """A plate on four anticlockwise corners (x, y), with a box's sets: ymin joins the first two corners."""
     if np.shape(corners) != (4, 2):
         raise MeshError(f"corners must be four pairs of x and y, not {corners!r}")
     outline = np.asarray(corners, float)

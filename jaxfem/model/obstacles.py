@@ -15,11 +15,16 @@ from jaxfem.tensors import Vector, safe_sqrt
 
 
 class Obstacle(Condition):
-    """It pushes on the nodes of `set`, or on all, through springs of `stiffness` times their own."""
+    """It pushes on the nodes of `set`, or on all, through springs of `stiffness` times their own.
+
+    By default that is 10, or 2 under `Explicit`, whose steps a stiffer spring would shorten.
+    In a dynamic run each spring has a dashpot, of `damping` times the critical one for its node.
+    """
 
     point: Value = parameter(shapes=((3,),), varies=Curve)
     friction: Value = parameter(at_least=0, default=0.0, kw_only=True)
-    stiffness: Value = parameter(above=0, default=10.0, kw_only=True)
+    stiffness: Value = parameter(above=0, default=None, kw_only=True)
+    damping: Value = parameter(at_least=0, default=1.0, kw_only=True)
     set: str | None = eqx.field(static=True, default=None, kw_only=True)
 
     @abc.abstractmethod

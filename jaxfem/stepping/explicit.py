@@ -1,6 +1,6 @@
 """Central differences with lumped mass."""
 
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -22,6 +22,7 @@ _RUNAWAY = 10  # no resolved motion accelerates a node through this many body le
 class _Plan(NamedTuple):
     frequency: Array
     contact_square: Array
+    contact_drag: Array
     viscosity: Array
     stiffest_node: Array
     uneven: Array
@@ -30,21 +31,26 @@ class _Plan(NamedTuple):
 
     def critical_step(self, stiffening: Array | float = 1.0) -> Array:
         frequency = jnp.sqrt(stiffening * self.frequency**2 + self.contact_square)
-        return 2 / jnp.maximum(frequency, self.viscosity * self.frequency**2)
+        damped = jnp.hypot(frequency, self.contact_drag / 2) + self.contact_drag / 2
+        return 2 / jnp.maximum(damped, self.viscosity * self.frequency**2)
 
 
 class Explicit(Integrator):
     """Second order and free of numerical damping. Unless told, it takes as many substeps as stability needs."""
 
+    contact_stiffness: ClassVar[float] = 2.0
+
     def plan(self, body: Body, times: Array) -> _Plan:
         frozen, spans = jax.lax.stop_gradient((body, jnp.diff(times)))
         model, (frequency, node) = frozen.model, highest_frequency(frozen)
         springs = sum((contact.springs for contact in frozen.contacts), jnp.zeros(body.node_count))
+        dashpots = sum((contact.dashpots for contact in frozen.contacts), jnp.zeros(body.node_count))
+        square, drag = (jnp.max(each[:, None] * frozen.mobility) for each in (springs, dashpots))
         viscosity = jnp.zeros(()) if model.stiffness_damping is None else model.stiffness_damping
         uneven = spans.max(initial=0) > 1.01 * spans.min(initial=jnp.inf)
         extent = jnp.linalg.norm(jnp.ptp(model.mesh.points, axis=0))
         return _Plan(
-            frequency, jnp.max(springs[:, None] * frozen.mobility), viscosity, node, uneven, extent, body.mobility
+            frequency, square, drag, viscosity, node, uneven, extent, body.mobility
         )
 
     def remember(self, body: Body, state: State) -> Array:

@@ -68,6 +68,11 @@ class Implicit(Solving):
     def motion(self, body: Body, progress: Progress, time: Array, dt: Array, displacement: Array) -> tuple[Motion, Any]:
         """The motion, and what to remember of it."""
 
+    @property
+    def contact_lead(self) -> float:
+        """The share of a step's change of contact force that is applied a second time, and not remembered."""
+        return 0.0
+
     def step(self, body: Body, plan: Any, progress: Progress, time: Array, dt: Array) -> Progress:
         def unfinished(progress: Progress, left: Array) -> Array:
             return (left > 0) & progress.status.ok
@@ -116,6 +121,9 @@ class _Increment(eqx.Module):
         terms, dissipated = [internal, contact, body.applied_forces(self.time, displacement)], before.dissipated
         if self.integrator.has_inertia:
             terms += [body.damping_forces(before.displacement, motion.velocity), -body.mass * motion.acceleration]
+            earlier = sum((touch.forces for touch in before.contacts), 0 * contact)
+            terms.append(self.integrator.contact_lead * body.free * (contact - earlier))
+            memory = tuple(acceleration - body.mobility * terms[-1] for acceleration in memory)
             mean = body.damping_forces(before.displacement, (before.velocity + motion.velocity) / 2)
             dissipated -= jnp.sum(mean * (displacement - before.displacement))
         net = jnp.sum(jnp.stack(terms), axis=0)
@@ -130,6 +138,7 @@ class _Increment(eqx.Module):
         for contact, touch in zip(body.contacts, before.contacts, strict=True):
             nodal += contact.tangent(touch, before.time, self.time, before.displacement, displacement)
         if self.integrator.has_inertia:
+            nodal *= 1 + self.integrator.contact_lead
             motion, _ = self.integrator.motion(body, self.progress, self.time, self.dt, displacement)
             nodal += (
                 (motion.acceleration_rate + model.mass_damping * motion.velocity_rate)

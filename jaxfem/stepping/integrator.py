@@ -27,6 +27,7 @@ class Progress(NamedTuple):
 
 class Integrator(Declared):
     has_inertia: ClassVar[bool] = True
+    contact_stiffness: ClassVar[float] = 10.0
 
     def check_on(self, model: Model) -> None:
         """Raise if this integrator cannot step the model."""

@@ -27,6 +27,11 @@ class Newmark(Implicit):
         if not isinstance(self.spectral_radius, int | float) or not 0 <= self.spectral_radius <= 1:
             raise ParameterError(f"spectral_radius must be from 0 to 1, not {self.spectral_radius!r}")
 
+    @property
+    def contact_lead(self) -> float:
+        """The mean of two contact forces would create energy whenever a node lifts off, so the later one acts throughout."""
+        return self.spectral_radius
+
     def remember(self, body: Body, state: State) -> Memory:
         """The true acceleration, and the filtered one that moves the nodes."""
         forces = body.forces_at(state) + body.damping_forces(state.displacement, state.velocity)

@@ -122,7 +122,7 @@ class _Job(eqx.Module):
     @eqx.filter_jit
     def begin(self, model: Model, times: Array, state: State | None) -> tuple[Body, Any, Progress, dict[str, Any]]:
         model, state = jax.tree.map(lambda x: x.astype(float) if eqx.is_inexact_array(x) else x, (model, state))
-        body = Body(model, lumped=self.integrator.has_inertia)
+        body = Body(model, self.integrator.has_inertia, self.integrator.contact_stiffness)
         state = replace(starting_state(body, state), {"time": times[0]})
         status = screen(body, times, state, self.observe.values(), self.integrator.has_inertia)
         progress = Progress(state, self.integrator.remember(body, state), status)
