@@ -22,6 +22,7 @@ lint: $(VENV)/.dev
 bench: $(VENV)/.bench
 	$(BIN)/python benchmarks/explicit_step.py
 	$(BIN)/python benchmarks/basis.py
+	$(BIN)/python benchmarks/waisted_bar.py
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

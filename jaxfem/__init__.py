@@ -87,6 +87,7 @@ from jaxfem.stepping import (
     Velocities,
     VonMises,
     initial_state,
+    measure,
     natural_frequencies,
     simulate,
 )
@@ -171,6 +172,7 @@ __all__ = [
     "initial_state",
     "locate",
     "material_parameter",
+    "measure",
     "natural_frequencies",
     "panel",
     "physical_derivatives",

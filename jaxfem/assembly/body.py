@@ -54,7 +54,9 @@ class Body(eqx.Module):
             factor = contact_stiffness if obstacle.stiffness is None else obstacle.stiffness
             scales = jnp.zeros(mesh.node_count).at[mesh.nodes(obstacle.set)].set(factor)
             springs = scales * stiffness.diagonal()
-            contacts.append(Contact(obstacle, mesh.points, springs, 2 * dynamic * obstacle.damping * safe_sqrt(springs * mass)))
+            contacts.append(
+                Contact(obstacle, mesh.points, springs, 2 * dynamic * obstacle.damping * safe_sqrt(springs * mass))
+            )
         self.contacts = tuple(contacts)
 
     @property

@@ -13,7 +13,7 @@ from jaxfem.tensors import Vector, precision, safe_sqrt
 
 
 class Touch(NamedTuple):
-    """One obstacle's state: its forces on all nodes, the parts of friction and damping, and the energy held and lost."""
+    """An obstacle's forces on the nodes, their parts from friction and damping, and the energy held and lost."""
 
     forces: Array
     friction: Array
@@ -23,7 +23,9 @@ class Touch(NamedTuple):
 
     @staticmethod
     def none(node_count: int) -> "Touch":
-        return Touch(jnp.zeros((node_count, 3)), jnp.zeros((node_count, 3)), jnp.zeros(node_count), jnp.zeros(()), jnp.zeros(()))
+        return Touch(
+            jnp.zeros((node_count, 3)), jnp.zeros((node_count, 3)), jnp.zeros(node_count), jnp.zeros(()), jnp.zeros(())
+        )
 
 
 class Contact(eqx.Module):
@@ -45,7 +47,9 @@ class Contact(eqx.Module):
         earlier_gap, _ = obstacle.gap(Vector.of(self.points - at_time(obstacle.point, start) + was))
         sinking, moving = depth - jnp.where(earlier_gap < 0, -earlier_gap, 0), end > start
         damping = jnp.where(moving, self.dashpots * sinking / jnp.where(moving, end - start, 1), before.damping)
-        damping = jnp.where((self.dashpots > 0) & (damping < -springs * depth), -springs * depth, damping)  # never a pull
+        damping = jnp.where(
+            (self.dashpots > 0) & (damping < -springs * depth), -springs * depth, damping
+        )  # never a pull
         pressure = springs * depth + damping
         slip = Vector.of(now - was - (place - at_time(obstacle.point, start)))
         trial = Vector.of(before.friction) - springs * slip
@@ -56,7 +60,9 @@ class Contact(eqx.Module):
         compliance = 1 / jnp.where(springs > 0, springs, 1)
         stored = jnp.sum(((springs * depth) ** 2 + (share * size) ** 2) * compliance) / 2
         lost = jnp.sum(share * (1 - share) * size**2 * compliance + damping * sinking)
-        return Touch((pressure * normal + share * trial).array, (share * trial).array, damping, stored, before.dissipated + lost)
+        return Touch(
+            (pressure * normal + share * trial).array, (share * trial).array, damping, stored, before.dissipated + lost
+        )
 
     def tangent(self, before: Touch, start: Array, end: Array, was: Array, now: Array) -> Array:
         """−∂force/∂displacement at each node, as (nodes, 3, 3). With friction it is not symmetric."""

@@ -1,7 +1,8 @@
 """`jaxfem run`: simulate, saving each frame as it comes."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 from matplotlib.figure import Figure
 
@@ -11,16 +12,19 @@ from jaxfem.io import Series
 from jaxfem.io.tables import write_observed
 from jaxfem.model import Model
 from jaxfem.plot import BodyView, animate, draw_history
-from jaxfem.stepping import Frame, PlasticStrain, Run
+from jaxfem.stepping import Frame, PlasticStrain, Run, Strain, Stress, VonMises, measure
 
 _ANIMATION_FRAMES = 60
 _MOST_HISTORIES = 3
+_KINDS: dict[str, Any] = {"stress": Stress, "von_mises": VonMises, "strain": Strain, "plastic_strain": PlasticStrain}
+_FIELDS: dict[Any, Any] = {(at, name): kind(at) for at in ("cells", "nodes") for name, kind in _KINDS.items()}
 
 
 class _Snapshot(NamedTuple):
     time: float
     displacement: np.ndarray
     plastic_strain: np.ndarray
+    von_mises: np.ndarray
 
     @property
     def largest(self) -> float:
@@ -36,16 +40,21 @@ def record(job: Job, model: Model) -> Run:
     """Run `model` and write its series, table and pictures. If it fails, keep what was finished."""
     config = job.config
     total, stride = len(config.times), -(-len(config.times) // _ANIMATION_FRAMES)
-    field = "_" + max(config.observe, key=len, default="")  # a name that no observable has
     film: list[_Snapshot] = []
     ends: dict[str, _Snapshot] = {}
     rows: list[dict[str, np.ndarray]] = []
 
     def save(frame: Frame) -> None:
-        state, observed = frame.state, dict(frame.observed)
-        now = _Snapshot(float(state.time), np.asarray(state.displacement), observed.pop(field))
-        series.add(now.time, now.displacement, {"velocity": state.velocity}, {"plastic_strain": now.plastic_strain})
-        rows.append(observed)
+        state = frame.state
+        fields = jax.device_get(measure(model, state, _FIELDS))
+        on_nodes, on_cells = (
+            {name: fields[at, name] for place, name in _FIELDS if place == at} for at in ("nodes", "cells")
+        )
+        now = _Snapshot(
+            float(state.time), np.asarray(state.displacement), on_cells["plastic_strain"], on_cells["von_mises"]
+        )
+        series.add(now.time, now.displacement, {"velocity": state.velocity, **on_nodes}, on_cells)
+        rows.append(frame.observed)
         ends.update(last=now, peak=max(ends.get("peak", now), now, key=lambda each: each.largest))
         if job.animate and (frame.number % stride == 0 or frame.number == total - 1):
             film.append(now)
@@ -54,7 +63,7 @@ def record(job: Job, model: Model) -> Run:
     job.describe(model)
     try:
         with Series(job.folder / "frames.pvd", model.mesh) as series, job.terminal.progress(total) as show:
-            run = config.simulate(model, observe={**config.observe, field: PlasticStrain()}, callback=save)
+            run = config.simulate(model, callback=save)
     except SimulationError as error:
         job.summary["frames"] = len(rows)
         job.finish(str(error))
@@ -76,6 +85,7 @@ def _report(job: Job, peak: _Snapshot, last: _Snapshot) -> None:
         "frames": len(job.config.times),
         "peak_displacement": peak.largest,
         "final_displacement": last.largest,
+        "largest_von_mises": last.von_mises.max(),
         "largest_plastic_strain": last.plastic_strain.max(),
         "share_of_cells_yielded": yielded,
     }
@@ -86,10 +96,9 @@ def _report(job: Job, peak: _Snapshot, last: _Snapshot) -> None:
 
 
 def _view(model: Model, snapshots: list[_Snapshot]) -> BodyView:
-    _, displacements, plastic = map(np.array, zip(*snapshots, strict=True))
-    return (
-        BodyView(model, displacements, plastic, "plastic strain") if plastic.any() else BodyView(model, displacements)
-    )
+    _, displacements, plastic, von_mises = map(np.array, zip(*snapshots, strict=True))
+    field, label = (plastic, "plastic strain") if plastic.any() else (von_mises, "von Mises stress")
+    return BodyView(model, displacements, field, label)
 
 
 def _picture(job: Job, model: Model, run: Run, peak: _Snapshot, last: _Snapshot) -> Figure:
@@ -102,5 +111,6 @@ def _picture(job: Job, model: Model, run: Run, peak: _Snapshot, last: _Snapshot)
     view.add_colour_bar(figure, bodies)
     if names:
         for axes, name in zip(grid[1].subgridspec(1, len(names)).subplots(squeeze=False)[0], names, strict=True):
-            draw_history(axes, run.times, run.observed[name], name)
+            rank = job.config.observe[name].labels(model.mesh).count("xyz")
+            draw_history(axes, run.times, run.observed[name], name, rank)
     return figure

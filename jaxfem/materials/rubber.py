@@ -16,7 +16,7 @@ from jaxfem.tensors import IDENTITY, Scalar, Tensor, volume_change
 class Rubber(Material):
     """The energy is W(Ī₁ − 3) + ½ bulk (J − 1)², with the bulk modulus that gives `poisson` at rest."""
 
-    poisson: eqx.AbstractVar[Value]
+    poisson: eqx.AbstractVar[Value]  # type: ignore[misc]
 
     @abc.abstractmethod
     def shape_energy(self, excess: Array) -> Array:

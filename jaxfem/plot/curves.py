@@ -12,15 +12,20 @@ from jaxfem.fitting import FitResult
 _MOST_TRACKS = 4
 
 
-def draw_history(axes: Axes, times: ArrayLike, rows: ArrayLike, name: str) -> None:
-    """One observable. Values for many nodes or cells are averaged."""
+def draw_history(axes: Axes, times: ArrayLike, rows: ArrayLike, name: str, rank: int = 0) -> None:
+    """One observable: a scalar, or of `rank` 1 a vector, or of 2 a symmetric tensor.
+
+    Values for many nodes or cells are averaged."""
     values = np.asarray(rows)
-    vector = values.ndim > 1 and values.shape[-1] == 3
-    columns = values.reshape(len(values), -1, 3 if vector else 1)
-    axes.plot(times, columns.mean(axis=1), label=list("xyz") if vector else None)
+    if rank == 2:
+        values, components = values[..., [0, 1, 2, 0, 0, 1], [0, 1, 2, 1, 2, 2]], ["xx", "yy", "zz", "xy", "xz", "yz"]
+    else:
+        components = list("xyz") if rank else [""]
+    columns = values.reshape(len(values), -1, len(components))
+    axes.plot(times, columns.mean(axis=1), label=components)
     _label(axes, name if columns.shape[1] == 1 else f"{name}, mean of {columns.shape[1]}")
-    if vector:
-        axes.legend(frameon=False)
+    if len(components) > 1:
+        axes.legend(frameon=False, ncols=len(components) // 3, fontsize="small")
 
 
 def draw_tracks(

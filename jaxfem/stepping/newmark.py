@@ -29,7 +29,7 @@ class Newmark(Implicit):
 
     @property
     def contact_lead(self) -> float:
-        """The mean of two contact forces would create energy whenever a node lifts off, so the later one acts throughout."""
+        """The mean of two contact forces creates energy when a node lifts off, so the later one acts throughout."""
         return self.spectral_radius
 
     def remember(self, body: Body, state: State) -> Memory:

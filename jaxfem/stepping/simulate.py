@@ -92,6 +92,23 @@ def _poisoned_if_failed(run: Run, inputs: Any) -> Run:
     return Run(run.times, observed, state, run.status)
 
 
+def measure(model: Model, state: State, observe: Observers) -> dict[str, Any]:
+    """Observables of a state that is already in hand."""
+    return _measure_anew(model, state, placed(observe, model))
+
+
+@eqx.filter_jit
+def _measure_anew(model: Model, state: State, observe: dict[str, Any]) -> dict[str, Any]:
+    return _measure(Body(model), state, observe)
+
+
+def _measure(body: Body, state: State, observe: dict[str, Any]) -> dict[str, Any]:
+    return {
+        name: each.measure(body, state) if isinstance(each, Observable) else jax.tree.map(jnp.asarray, each(state))
+        for name, each in observe.items()
+    }
+
+
 def check_arguments(model: Any, integrator: Any, times: Any, observe: Any, substeps: Any) -> None:
     """Raise what `simulate` would, before anything is compiled."""
     times = as_floats(times)
@@ -126,7 +143,7 @@ class _Job(eqx.Module):
         state = replace(starting_state(body, state), {"time": times[0]})
         status = screen(body, times, state, self.observe.values(), self.integrator.has_inertia)
         progress = Progress(state, self.integrator.remember(body, state), status)
-        return body, self.integrator.plan(body, times), progress, self.measure(body, state)
+        return body, self.integrator.plan(body, times), progress, _measure(body, state, self.observe)
 
     @eqx.filter_jit
     def advance(self, body: Body, plan: Any, progress: Progress, end: Any) -> tuple[Progress, dict[str, Any]]:
@@ -138,15 +155,7 @@ class _Job(eqx.Module):
         else:
             constants = (self.integrator, body, plan, end, self.substeps)
             progress, _, _ = repeat(_substep, _steps_left, constants, (progress, (end - start) / count, count))
-        return progress, recomputed(lambda: self.measure(body, progress.state))
-
-    def measure(self, body: Body, state: State) -> dict[str, Any]:
-        return {
-            name: observer.measure(body, state)
-            if isinstance(observer, Observable)
-            else jax.tree.map(jnp.asarray, observer(state))
-            for name, observer in self.observe.items()
-        }
+        return progress, recomputed(lambda: _measure(body, progress.state, self.observe))
 
 
 def _substep(constants: tuple[Any, ...], carry: tuple[Progress, Array, Array]) -> tuple[Progress, Array, Array]:

@@ -102,7 +102,7 @@ def test_a_gradient_over_ten_times_the_steps_needs_at_most_four_times_the_memory
         assert memory(*long) <= 4 * memory(*short)
 
 
-@pytest.mark.parametrize("integrator", INTEGRATORS)
+@pytest.mark.parametrize("integrator", [*INTEGRATORS, jf.Newmark()])
 def test_the_step_and_its_gradient_lower_cleanly_for_cuda(integrator):
     with jax.enable_x64(False):
         function = jax.value_and_grad(lambda model: sag(model, integrator), allow_int=True)

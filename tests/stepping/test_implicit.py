@@ -26,14 +26,18 @@ def test_newmark_is_of_second_order(radius):
 
 
 def test_newmark_keeps_the_energy_of_a_linear_body_at_any_step():
-    model = jf.Model(bar(), jf.Elastic(1e6, 0.3, density=1e3, kinematics="small"), [jf.Fixed("xmin"), jf.InitialVelocity(DOWN)])
+    model = jf.Model(
+        bar(), jf.Elastic(1e6, 0.3, density=1e3, kinematics="small"), [jf.Fixed("xmin"), jf.InitialVelocity(DOWN)]
+    )
     energy = jf.simulate(model, jf.Newmark(), np.linspace(0, 5, 51), {"e": jf.Energy()}).observed["e"]
     np.testing.assert_allclose(energy, energy[0], rtol=1e-10)
 
 
 @pytest.mark.parametrize("integrator", [jf.Explicit(), jf.SemiImplicit(), jf.Newmark()])
 def test_the_reaction_is_what_changes_the_momentum(integrator):
-    model = jf.replace(cantilever(mass_damping=3), {"conditions.0": jf.Prescribed("xmin", 0, jf.Curve([0, 1], [0, 0.3]), 0)})
+    model = jf.replace(
+        cantilever(mass_damping=3), {"conditions.0": jf.Prescribed("xmin", 0, jf.Curve([0, 1], [0, 0.3]), 0)}
+    )
     observe = {"reaction": jf.Reaction("xmin"), "momentum": jf.Momentum()}
     observed = jf.simulate(model, integrator, np.linspace(0, 0.2, 401), observe).observed
     net = observed["reaction"] + 32 * DOWN - 3 * observed["momentum"]

@@ -40,12 +40,17 @@ def test_each_law(law):
 
 
 def test_through_steps_that_are_cut_and_a_nodal_projection():
-    model, hurried = bent(jf.J2(2e5, 0.3, 250, 2000, kinematics="small"), "tet10", 0.02), jf.QuasiStatic(max_iterations=5)
+    model, hurried = (
+        bent(jf.J2(2e5, 0.3, 250, 2000, kinematics="small"), "tet10", 0.02),
+        jf.QuasiStatic(max_iterations=5),
+    )
     assert abs(force(model, hurried, [0, 1, 2]) / force(model, jf.QuasiStatic(), [0, 1, 2]) - 1) > 1e-6  # it was cut
     assert_derivatives(model, "material", lambda model: force(model, hurried, [0, 1, 2]), [jax.jacfwd])
 
 
-@pytest.mark.parametrize("integrator", [jf.QuasiStatic(), jf.Newmark(), jf.Explicit()], ids=lambda each: type(each).__name__)
+@pytest.mark.parametrize(
+    "integrator", [jf.QuasiStatic(), jf.Newmark(), jf.Explicit()], ids=lambda each: type(each).__name__
+)
 def test_contact_with_friction(integrator):
     path = jf.Curve([0, 1, 2], [(0.45, 0.52, 1.51), (0.6, 0.5, 1.45), (0.5, 0.6, 1.49)])
     mesh, law = jf.box(divisions=(2, 2, 1), element="hex8"), jf.Elastic(1e3, 0.3, density=10, kinematics="small")
