@@ -95,6 +95,7 @@ class Explicit(Integrator):
         damping = viscous - body.model.mass_damping * body.mass * (state.velocity + velocity) / 2
         reaction = jnp.where(body.free, 0, body.mass * (velocity - state.velocity) / dt - forces - damping)
         dissipated = state.dissipated - dt * jnp.sum(damping * mean_velocity)
-        largest, node = largest_at(kick)
-        status = status.unless(~(2 * dt * largest < _RUNAWAY * plan.extent), Failure.UNSTABLE, time, node)
+        runaway = ~(2 * dt * jnp.abs(kick) < _RUNAWAY * plan.extent).all()
+        node = jax.lax.cond(runaway, lambda: largest_at(kick)[1], lambda: jnp.zeros((), int))  # the search is slow
+        status = status.unless(runaway, Failure.UNSTABLE, time, node)
         return Progress(State(time, displacement, velocity, history, reaction, touches, dissipated), forces, status)
