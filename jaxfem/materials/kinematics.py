@@ -75,22 +75,6 @@ class Small(Kinematics):
 class Corotational(Kinematics):
     """The strain sym(RᵀF) − I, measured in a frame R that turns with the point."""
 
-    def cauchy(self, piola: Tensor, gradient: Tensor) -> Symmetric:
-        if not self.finite:
-            return piola.symmetric
-        return (piola @ (gradient + IDENTITY).T).symmetric / (1 + volume_change(gradient))
-
-    def stiffening(self, gradient: Tensor) -> Scalar:
-        return jnp.ones(())
-
-    def dilatation(self, gradient: Tensor) -> Array:
-        """The measure of the change of volume that the cure for locking smooths."""
-        return self(gradient)[0].trace
-
-    def dilated(self, gradient: Tensor, dilatation: Array, target: Array) -> Tensor:
-        """The gradient with the same rotation and change of shape, but the dilatation `target`."""
-        return gradient + (target - dilatation) / 3 * self.frame(gradient)
-
     rotation: str = "polar"
     force: str = "conservative"
 

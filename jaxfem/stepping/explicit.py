@@ -16,6 +16,7 @@ _MARGIN = 0.75  # leaves room for the stiffness to grow by three quarters as the
 _SMALLEST_MARGIN = 0.85
 _ESTIMATE_ERROR = 0.01
 _MOST_STEPS = 1e9
+_MOST_STIFFENING = 1e5  # a cell that is collapsing then fails the run, rather than stalling it
 _RUNAWAY = 10  # no resolved motion accelerates a node through this many body lengths in one step
 
 
@@ -74,7 +75,7 @@ class Explicit(Integrator):
         if not any(region.material.strain_measure.stiffens for region in body.regions):
             return left
         body, displacement, dt = jax.lax.stop_gradient((body, state.displacement, dt))
-        share = dt / plan.critical_step(jnp.maximum(body.stiffening(displacement), 1))
+        share = dt / plan.critical_step(jnp.clip(body.stiffening(displacement), 1, _MOST_STIFFENING))
         return jnp.where(
             share > _SMALLEST_MARGIN, jnp.minimum(jnp.ceil(left * share / _MARGIN), _MOST_STEPS), left
         ).astype(left.dtype)

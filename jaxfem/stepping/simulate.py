@@ -59,12 +59,8 @@ def simulate(
     it is reported in `status` instead, and every output is NaN.
     """
     times = as_floats(times)
-    check_arguments(model, integrator, times, observe or {}, substeps)
+    check_arguments(model, integrator, times, observe or {}, substeps, state)
     observe = placed(observe or {}, model)
-    if state is not None:
-        check_belongs(state, model)
-    if not integrator.has_inertia:
-        check_held(model, times, state)
     job = _Job(integrator, observe, None if substeps is None else np.asarray(substeps, np.int32))
     if callback is None:
         run, finished = _run(job, model, times, state)
@@ -109,8 +105,8 @@ def _measure(body: Body, state: State, observe: dict[str, Any]) -> dict[str, Any
     }
 
 
-def check_arguments(model: Any, integrator: Any, times: Any, observe: Any, substeps: Any) -> None:
-    """Raise what `simulate` would, before anything is compiled."""
+def check_arguments(model: Any, integrator: Any, times: Any, observe: Any, substeps: Any, state: Any = None) -> None:
+    """Raise what `simulate` would, before the run is compiled."""
     times = as_floats(times)
     if not isinstance(model, Model):
         raise InputError(f"model must be a Model, not {type(model).__name__}")
@@ -127,6 +123,10 @@ def check_arguments(model: Any, integrator: Any, times: Any, observe: Any, subst
             raise InputError(f"observe[{name!r}] must be an observable or a function of the state, not {observer!r}")
     check_increasing("times", times)
     integrator.check_on(model)
+    if state is not None:
+        check_belongs(state, model)
+    if not integrator.has_inertia:
+        check_held(model, times, state)
 
 
 class _Job(eqx.Module):

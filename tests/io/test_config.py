@@ -43,6 +43,7 @@ def test_a_path_is_relative_to_the_config():
         ("observe.tip.set=top", "observe.tip: unknown node set"),
         ("mesh.node_sets.a={type='InBox', lower=[1]}", "lower must be three numbers"),
         ("times.num=1.5", "times: num must be"),
+        ("integrator=Newmarc", "did you mean 'Newmark'"),
         ("version=2", "reads version 1"),
         ("young", "path=value"),
     ],
