@@ -1,6 +1,6 @@
 """A model made ready to step: its geometry, mass and supports, and the forces on its nodes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import equinox as eqx
@@ -34,7 +34,8 @@ class Body(eqx.Module):
     loads: tuple[NodalLoad, ...]
     contacts: tuple[Contact, ...]
 
-    def __init__(self, model: Model, dynamic: bool = True, contact_stiffness: float = 10.0) -> None:
+    def __init__(self, model: Model, dynamic: bool = True, contact_stiffness: Sequence[Any] = ()) -> None:
+        """`contact_stiffness` has a value for each obstacle, for those that name none."""
         mesh = model.mesh
         self.model = model
         self.regions = tuple(regions_of(model))
@@ -49,13 +50,16 @@ class Body(eqx.Module):
             for axis in support.displacements:
                 free = free.at[mesh.nodes(support.set), axis].set(False)
         self.free = free
+        obstacles = model.conditions_of(Obstacle)
         stiffness, contacts = Stiffness(self.regions, self.projections, mesh.sparsity, None), []
-        for obstacle in model.conditions_of(Obstacle):
-            factor = contact_stiffness if obstacle.stiffness is None else obstacle.stiffness
+        for obstacle, default in zip(obstacles, contact_stiffness or [1] * len(obstacles), strict=True):
+            factor = jnp.asarray(default if obstacle.stiffness is None else obstacle.stiffness, float)
             scales = jnp.zeros(mesh.node_count).at[mesh.nodes(obstacle.set)].set(factor)
             springs = scales * stiffness.diagonal()
             contacts.append(
-                Contact(obstacle, mesh.points, springs, 2 * dynamic * obstacle.damping * safe_sqrt(springs * mass))
+                Contact(
+                    obstacle, mesh.points, factor, springs, 2 * dynamic * obstacle.damping * safe_sqrt(springs * mass)
+                )
             )
         self.contacts = tuple(contacts)
 

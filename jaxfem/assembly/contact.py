@@ -20,17 +20,19 @@ class Touch(NamedTuple):
     damping: Array
     stored: Array
     dissipated: Array
+    stiffness: Array
+    """The obstacle's, or 0 before any step. A run that goes on under another integrator keeps it."""
 
     @staticmethod
     def none(node_count: int) -> "Touch":
-        return Touch(
-            jnp.zeros((node_count, 3)), jnp.zeros((node_count, 3)), jnp.zeros(node_count), jnp.zeros(()), jnp.zeros(())
-        )
+        vectors, zero = jnp.zeros((node_count, 3)), jnp.zeros(())
+        return Touch(vectors, vectors, vectors[:, 0], zero, zero, zero)
 
 
 class Contact(eqx.Module):
     obstacle: Obstacle
     points: Array
+    stiffness: Array
     springs: Array
     """The stiffness at each node; zero where the obstacle does not act."""
     dashpots: Array
@@ -61,7 +63,12 @@ class Contact(eqx.Module):
         stored = jnp.sum(((springs * depth) ** 2 + (share * size) ** 2) * compliance) / 2
         lost = jnp.sum(share * (1 - share) * size**2 * compliance + damping * sinking)
         return Touch(
-            (pressure * normal + share * trial).array, (share * trial).array, damping, stored, before.dissipated + lost
+            (pressure * normal + share * trial).array,
+            (share * trial).array,
+            damping,
+            stored,
+            before.dissipated + lost,
+            self.stiffness,
         )
 
     def tangent(self, before: Touch, start: Array, end: Array, was: Array, now: Array) -> Array:

@@ -22,12 +22,15 @@ def cell_means(body: Body, values: Sequence[Array]) -> Array:
     )
 
 
-def recovered(body: Body, values: Sequence[Array]) -> Array:
-    """To (nodes, ...): extrapolated within each cell, then averaged over the cells at each node."""
-    pairs = list(zip(body.regions, values, strict=True))
-    sums = total(add_up(contract(_extrapolation(r.element), each), r.nodes, body.node_count) for r, each in pairs)
-    counts = total(add_up(jnp.ones(region.nodes.shape), region.nodes, body.node_count) for region in body.regions)
-    return sums / _trailing(jnp.maximum(counts, 1), sums)
+def recovered(body: Body, values: Sequence[Array], cells: Array) -> Array:
+    """To (nodes, ...): extrapolated within each cell, then averaged at each node over those of `cells`."""
+    chosen, sums, counts = jnp.zeros(body.model.mesh.cell_count).at[cells].set(1), [], []
+    for region, each in zip(body.regions, values, strict=True):
+        weights = jnp.broadcast_to(chosen[region.cell_numbers], region.nodes.shape)
+        extrapolated = contract(_extrapolation(region.element), each)
+        sums.append(add_up(_trailing(weights, extrapolated) * extrapolated, region.nodes, body.node_count))
+        counts.append(add_up(weights, region.nodes, body.node_count))
+    return total(sums) / _trailing(jnp.maximum(total(counts), 1), sums[0])
 
 
 def _extrapolation(element: str) -> np.ndarray:

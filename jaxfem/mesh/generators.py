@@ -58,9 +58,10 @@ def cylinder(
     A radius may be a pair: the semi-axes of an ellipse.
     """
     outer, inner = (np.repeat(each, 2) if np.ndim(each) == 0 else np.asarray(each) for each in (radius, inner_radius))
-    _lengths("the semi-axes and the length", [*outer, length], 3)
+    _lengths("the semi-axes of radius", outer, 2)
+    _lengths("length", [length], 1)
     around, across, along = _counts(divisions, 3, even=1)
-    if (hollow := inner.any()) and not (_lengths("inner_radius", inner, 2) < outer).all():
+    if (hollow := inner.any()) and not (_lengths("the semi-axes of inner_radius", inner, 2) < outer).all():
         raise MeshError(f"inner_radius must be below the radius, not {inner_radius!r}")
     sections = _ring(np.linspace(_CORE, 1, across + 1), around, quarter)
     if not hollow:
@@ -89,7 +90,7 @@ def plate_with_hole(
     *sides, thickness = _lengths("size", size, 3)
     around, outwards, through = _counts(divisions, 3, even=1)
     half = min(sides) / 2
-    if not 0 < radius < half:
+    if not _lengths("radius", [radius], 1)[0] < half:
         raise MeshError(f"radius must be above 0 and below half the plate's width, {half:g}, not {radius!r}")
     sections = _ring(np.geomspace(radius, half, outwards + 1), around, quarter)
     if (reach := max(sides) / 2) > half:
@@ -190,7 +191,7 @@ def _ends(axes: str) -> dict[str, Callable[[np.ndarray], np.ndarray]]:
 def _lengths(name: str, values: Any, count: int) -> np.ndarray:
     lengths = np.asarray(values)
     if lengths.shape != (count,) or lengths.dtype.kind not in "iuf" or not ((lengths > 0) & np.isfinite(lengths)).all():
-        raise MeshError(f"{name} must be {count} positive numbers, not {values!r}")
+        raise MeshError(f"{name} must be {count} positive number{'s' * (count > 1)}, not {lengths.tolist()}")
     return lengths.astype(float)
 
 

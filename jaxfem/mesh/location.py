@@ -1,5 +1,7 @@
 """Finding points in a mesh of cells that may be curved, on the device, so that it works under `jit`."""
 
+from typing import Any
+
 import equinox as eqx
 import jax
 import jax.numpy as jnp
@@ -9,9 +11,10 @@ from jaxfem.basis import CELLS, Basis
 from jaxfem.errors import InputError
 from jaxfem.mesh.mesh import Block, Mesh
 from jaxfem.parameters import Value, as_floats, is_traced
-from jaxfem.tensors import Tensor, Vector
+from jaxfem.tensors import Tensor, Vector, precision
 
-_CANDIDATES = 12
+_BULGE = 0.15  # of its size: how far a curved cell may reach beyond the box around its nodes
+_CANDIDATES = 6
 _NEWTON_STEPS = 10
 _PAIRS_AT_ONCE = 2**20
 _REACH = 0.05  # in reference coordinates: a point on a true curved surface may lie just outside its facets
@@ -83,19 +86,33 @@ def _search(basis: Basis, cells: Array, points: Array) -> tuple[Array, Array, Ar
     frozen = lax.stop_gradient(cells)
     middles, inverses = jax.vmap(linearised, (0, None))(frozen, centre)
 
+    margins = _BULGE * jnp.ptp(frozen, axis=1).max(axis=1, keepdims=True)
+    lowest, highest = frozen.min(axis=1) - margins, frozen.max(axis=1) + margins
+
     def find(point: Array) -> tuple[Array, Array, Array]:
-        # Cells are ranked as if they were affine, and the best few are then solved for exactly.
-        rough = excess(Vector.of(centre) + inverses @ Vector.of(point - middles))
-        _, rows = lax.top_k(-rough.astype(jnp.float32), min(_CANDIDATES, len(cells)))
+        """Cells whose box holds the point are ranked as if they were affine, and solved for a few at a time."""
 
         def solve(nodes: Array) -> tuple[Array, Array]:
             xi = lax.fori_loop(0, _NEWTON_STEPS, lambda _, xi: jnp.clip(newton(nodes, point, xi), -1.5, 1.5), centre)
             settled = jnp.abs(newton(nodes, point, xi) - xi).max() < 1e-2
             return xi, jnp.where(settled, excess(Vector.of(xi)), jnp.inf)
 
-        xi, outside = jax.vmap(solve)(frozen[rows])
-        best = outside.argmin()
-        return rows[best], xi[best], outside[best]
+        def try_next(carry: tuple[Array, Any]) -> tuple[Array, Any]:
+            promise, best = carry
+            _, rows = lax.top_k(promise, min(_CANDIDATES, len(cells)))
+            rows, xi, outside = (
+                jnp.concatenate([old[None], new])
+                for old, new in zip(best, (rows, *jax.vmap(solve)(frozen[rows])), strict=True)
+            )
+            choice = outside.argmin()
+            return promise.at[rows[1:]].set(-jnp.inf), (rows[choice], xi[choice], outside[choice])
+
+        def worth_trying(carry: tuple[Array, Any]) -> Array:
+            return (carry[0].max() > -jnp.inf) & (carry[1][2] > precision().eps ** 0.5)
+
+        rough = excess(Vector.of(centre) + inverses @ Vector.of(point - middles)).astype(jnp.float32)
+        promise = jnp.where(((point >= lowest) & (point <= highest)).all(axis=1), -rough, -jnp.inf)
+        return lax.while_loop(worth_trying, try_next, (promise, (jnp.int32(0), centre, jnp.array(jnp.inf, float))))[1]
 
     rows, xi, outside = lax.map(find, lax.stop_gradient(points), batch_size=max(1, _PAIRS_AT_ONCE // len(cells)))
     return rows, jax.vmap(newton)(cells[rows], points, xi), outside  # one more step carries the derivatives

@@ -157,7 +157,7 @@ class Mesh(Declared):
         return Mesh(self.points, self.cells, nodes, cells, faces, self.repairs)
 
     def _narrowed(self, within: Within) -> np.ndarray:
-        chosen = sets.node_set(within.set, within.selection, self.points, jax.device_get(self.cells))
+        chosen = sets.node_set(within.set, within.selection, self.points, self.cells)
         return np.intersect1d(self.nodes(within.set), chosen)
 
     def mapped(self, function: Callable[[np.ndarray], ArrayLike]) -> "Mesh":

@@ -4,6 +4,7 @@ import dataclasses
 import itertools
 from collections.abc import Iterator
 
+import jax
 import numpy as np
 
 from jaxfem.basis import CELLS, LAYOUTS, Basis
@@ -11,6 +12,7 @@ from jaxfem.basis.elements import layout_of, linear_layout, mirrored, on_host
 from jaxfem.errors import MeshError
 from jaxfem.mesh.geometry import nodes_of_faces, numbered
 from jaxfem.mesh.mesh import Mesh
+from jaxfem.mesh.sets import faces_among
 
 _RESOLUTION = 64  # every new node's weights on its cell's corners are multiples of 1/64
 
@@ -30,7 +32,11 @@ def second_order(mesh: Mesh, complete: bool = False) -> Mesh:
     parts = []
     for element, cells in mesh.cells.items():
         topology, order, _ = LAYOUTS[element]
-        raised = element if order == 2 else layout_of(topology, 2, "lagrange" if complete else "serendipity")
+        raised = (
+            element
+            if order == 2 and not complete
+            else layout_of(topology, 2, "lagrange" if complete else "serendipity")
+        )
         if raised is None:
             raise MeshError(f"{element} has no second-order counterpart; refine the mesh instead")
         parts.append(_Part(element, np.arange(len(cells)), raised, CELLS[topology].vertices))
@@ -101,12 +107,12 @@ def _rebuilt(mesh: Mesh, parts: list[_Part]) -> Mesh:
             numbers[index] = each
         new_cells[element] = np.concatenate([children[index] for index in own])[order]
 
-    def node_set(old: np.ndarray) -> np.ndarray:
+    def between(old: np.ndarray) -> np.ndarray:
         outside = np.bincount(old, minlength=len(points)) == 0
         added = np.unique(np.concatenate([
             nodes[~(outside[corners] @ support.T)] for nodes, (corners, support) in zip(children, supports, strict=True)
         ]))  # fmt: skip
-        return np.concatenate([old, added[added >= len(points)]])
+        return added[added >= len(points)]
 
     def cell_set(old: np.ndarray) -> np.ndarray:
         return np.concatenate(numbers)[np.isin(np.concatenate(parents), old)]
@@ -120,16 +126,27 @@ def _rebuilt(mesh: Mesh, parts: list[_Part]) -> Mesh:
         return np.concatenate(pairs)
 
     face_sets = {name: face_set(np.asarray(old)) for name, old in mesh.face_sets.items()}
-    node_sets = {name: node_set(np.asarray(old)) for name, old in mesh.node_sets.items()}
-    for name in node_sets.keys() & face_sets.keys():  # an edge between two nodes of a surface may cut through the body
-        old = np.asarray(mesh.node_sets[name])
-        node_sets[name] = np.concatenate(
-            [old, np.intersect1d(node_sets[name], nodes_of_faces(new_cells, face_sets[name]))]
-        )
+    node_sets = {}
+    for name, old in jax.device_get(mesh.node_sets).items():
+        added = between(old)
+        if (surface := _surface(mesh, name)) is not None:  # an edge between two of its nodes may cut through the body
+            added = np.intersect1d(added, nodes_of_faces(new_cells, face_set(surface)))
+        node_sets[name] = np.concatenate([old, added])
     cell_sets = {name: cell_set(np.asarray(old)) for name, old in mesh.cell_sets.items()}
     return Mesh(
         np.concatenate(positions)[np.sort(first_seen)], new_cells, node_sets, cell_sets, face_sets, mesh.repairs
     )
+
+
+def _surface(mesh: Mesh, name: str) -> np.ndarray | None:
+    """The faces that a node set stands for, unless it is not all on faces or is a volume of whole cells."""
+    if name in mesh.face_sets:
+        return np.asarray(mesh.face_sets[name])
+    nodes, cells = np.asarray(mesh.node_sets[name]), jax.device_get(mesh.cells)
+    faces = faces_among(nodes, mesh.node_count, mesh.cells)
+    in_whole_cells = np.concatenate([block[np.isin(block, nodes).all(axis=1)].ravel() for block in cells.values()])
+    on_faces = np.isin(nodes, nodes_of_faces(mesh.cells, faces)).all()
+    return faces if on_faces and not np.isin(nodes, in_whole_cells).all() else None
 
 
 def _corner_weights(element: str, at: np.ndarray) -> np.ndarray:

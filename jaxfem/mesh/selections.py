@@ -67,7 +67,7 @@ class Nearest(Selection):
     point: ArrayLike
 
     def nodes(self, points: np.ndarray, cells: Mapping[str, np.ndarray]) -> np.ndarray:
-        used = np.unique(np.concatenate([block.ravel() for block in cells.values()]))
+        used = np.unique(np.concatenate([np.ravel(block) for block in cells.values()]))
         return used[[np.linalg.norm(points[used] - _coordinates("point", self.point), axis=1).argmin()]]
 
 

@@ -40,7 +40,11 @@ class Field(Observable):
 
     def measure(self, body: Body, state: State) -> Array:
         values = body.point_values(self.at_point, state.displacement, state.history)
-        return (cell_means if self.at == "cells" else recovered)(body, values)[self._members(body.model.mesh)]
+        mesh = body.model.mesh
+        if self.at == "cells":
+            return cell_means(body, values)[self._members(mesh)]
+        cells = mesh.cell_sets[self.set] if self.set and self.set in mesh.cell_rows else jnp.arange(mesh.cell_count)
+        return recovered(body, values, cells)[self._members(mesh)]
 
     def labels(self, mesh: Mesh) -> list[Sequence[Any]]:
         return [self._members(mesh).tolist()]

@@ -48,7 +48,8 @@ class Implicit(Solving):
     `max_iterations` is halved.
     """
 
-    max_iterations: int = eqx.field(static=True, default=25)
+    tolerance: float | None = eqx.field(static=True, default=None, kw_only=True)
+    max_iterations: int = eqx.field(static=True, default=25, kw_only=True)
 
     @property
     def solve_tolerance(self) -> float:

@@ -20,7 +20,7 @@ class Newmark(Implicit):
     which balances the forces at the end of the step.
     """
 
-    spectral_radius: float = eqx.field(static=True, default=1.0, kw_only=True)
+    spectral_radius: float = eqx.field(static=True, default=1.0)
 
     def check(self) -> None:
         super().check()

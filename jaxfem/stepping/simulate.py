@@ -18,7 +18,7 @@ from jaxfem.solvers.loops import blocked_scan, recomputed, repeat
 from jaxfem.stepping.integrator import Integrator, Progress
 from jaxfem.stepping.observables import Observable, placed
 from jaxfem.stepping.screening import check_held, screen
-from jaxfem.stepping.state import State, check_belongs, starting_state
+from jaxfem.stepping.state import State, check_belongs, starting_state, touches_of
 from jaxfem.stepping.status import Status
 
 Observers: TypeAlias = Mapping[str, Observable | Callable[[State], Any]]
@@ -90,7 +90,8 @@ def _poisoned_if_failed(run: Run, inputs: Any) -> Run:
 
 def measure(model: Model, state: State, observe: Observers) -> dict[str, Any]:
     """Observables of a state that is already in hand."""
-    return _measure_anew(model, state, placed(observe, model))
+    check_belongs(state, model)
+    return _measure_anew(model, replace(state, {"contacts": touches_of(model, state)}), placed(observe, model))
 
 
 @eqx.filter_jit
@@ -139,7 +140,10 @@ class _Job(eqx.Module):
     @eqx.filter_jit
     def begin(self, model: Model, times: Array, state: State | None) -> tuple[Body, Any, Progress, dict[str, Any]]:
         model, state = jax.tree.map(lambda x: x.astype(float) if eqx.is_inexact_array(x) else x, (model, state))
-        body = Body(model, self.integrator.has_inertia, self.integrator.contact_stiffness)
+        default, touches = self.integrator.contact_stiffness, touches_of(model, state)
+        body = Body(
+            model, self.integrator.has_inertia, [jnp.where(t.stiffness > 0, t.stiffness, default) for t in touches]
+        )
         state = replace(starting_state(body, state), {"time": times[0]})
         status = screen(body, times, state, self.observe.values(), self.integrator.has_inertia)
         progress = Progress(state, self.integrator.remember(body, state), status)

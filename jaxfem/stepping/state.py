@@ -7,11 +7,11 @@ from jaxfem.assembly import Body
 from jaxfem.assembly.contact import Touch
 from jaxfem.assembly.state import State
 from jaxfem.errors import InputError
-from jaxfem.model import InitialVelocity, Model
+from jaxfem.model import InitialVelocity, Model, Obstacle
 from jaxfem.parameters import Value, as_floats
 from jaxfem.paths import replace
 
-__all__ = ["State", "check_belongs", "initial_state", "starting_state"]
+__all__ = ["State", "check_belongs", "initial_state", "starting_state", "touches_of"]
 
 
 def initial_state(model: Model, displacement: Value = None, velocity: Value = None) -> State:
@@ -36,16 +36,22 @@ def _initial_state(model: Model, given: dict[str, jax.Array]) -> State:
     return replace(state, {"reaction": jnp.where(body.free, 0, -internal)})
 
 
+def touches_of(model: Model, given: State | None) -> tuple[Touch, ...]:
+    """A state's contacts, or fresh ones if it has not as many as the model has obstacles."""
+    count = len(model.conditions_of(Obstacle))
+    return given.contacts if given and len(given.contacts) == count else (Touch.none(model.mesh.node_count),) * count
+
+
 def starting_state(body: Body, given: State | None) -> State:
-    """The state at rest, or the one given. That forgets its friction if the obstacles are not as many."""
-    untouched = (Touch.none(body.node_count),) * len(body.contacts)
+    """The state at rest, or the one given."""
+    touches = touches_of(body.model, given)
     if given is not None:
-        return given if len(given.contacts) == len(untouched) else replace(given, {"contacts": untouched})
+        return replace(given, {"contacts": touches})
     mesh = body.model.mesh
     velocity = zero = jnp.zeros_like(mesh.points)
     for condition in body.model.conditions_of(InitialVelocity):
         velocity = velocity.at[mesh.nodes(condition.set)].add(condition.vector)
-    return State(0.0, zero, jnp.where(body.free, velocity, 0), body.initial_histories(), zero, untouched, 0.0)
+    return State(0.0, zero, jnp.where(body.free, velocity, 0), body.initial_histories(), zero, touches, 0.0)
 
 
 def check_belongs(state: State, model: Model) -> None:

@@ -57,7 +57,8 @@ _MESSAGES = {
     Failure.NOT_HELD: "the body that holds {node} is not held: it has {detail:.0f} free rigid motions",
     Failure.NO_EQUILIBRIUM: (
         "no equilibrium was found at t = {time:g}, even with the step cut to 1/4096; the forces are worst at "
-        "{node}. The load may be more than the body can carry, or the body may have lost its support"
+        "{node}. The load may be more than the body can carry, the body may have lost its support, "
+        "or, in float32, it may be too slender"
     ),
     Failure.TOO_MANY_CUTS: "the step was cut too often, and ended at t = {time:g}. Give more times or substeps",
     Failure.ILL_CONDITIONED: (

@@ -42,6 +42,7 @@ def test_a_gmsh_cell_in_two_groups_is_there_once(tmp_path):
     mesh = jf.read_mesh(tmp_path / "m.msh")
     assert mesh.volume == pytest.approx(1 / 6)
     assert {name: len(nodes) for name, nodes in mesh.node_sets.items()} == {"base": 3, "a": 4, "b": 4}
+    assert (mesh.cell_sets["b"].tolist(), mesh.face_sets["base"].tolist()) == ([0], [[0, 0]])
 
 
 @pytest.mark.parametrize("length", [0, 20, 120, 170])
@@ -65,3 +66,10 @@ def test_truncated_gmsh(tmp_path, length):
 def test_public_meshes(public_data, name, nodes, cells, volume):
     mesh = jf.read_mesh(public_data(f"meshes/{name}"))
     assert (mesh.node_count, mesh.cell_count, mesh.volume) == (nodes, cells, pytest.approx(volume, rel=1e-5))
+
+
+def test_public_groups(public_data):
+    mesh = jf.read_mesh(public_data("meshes/mesh-3d-box-innersphere_bin.msh"))
+    sizes = {name: len(members) for name, members in (mesh.face_sets | mesh.cell_sets).items()}
+    assert sizes == {"2d_1": 168, "3d_1": 485, "3d_2": 92}
+    assert len(jf.second_order(mesh).nodes("2d_1")) == 2 * 168 + 2  # by Euler's formula

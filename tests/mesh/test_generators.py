@@ -57,6 +57,11 @@ def test_a_mixed_mesh_is_refined_without_cracks():
     assert len(boundary_faces(mesh.cells)) == 4 * len(boundary_faces(mixed_mesh().cells))
 
 
+def test_a_node_set_on_the_surface_stays_on_the_surface():
+    mesh = jf.second_order(jf.box(divisions=(3, 3, 3)).with_sets({"walls": jf.OnSurface()}))
+    assert len(mesh.nodes("walls")) == 7**3 - 5**3
+
+
 def test_a_pyramid_cannot_be_raised():
     with pytest.raises(jf.MeshError, match="refine the mesh instead"):
         jf.second_order(mixed_mesh())

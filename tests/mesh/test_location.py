@@ -18,6 +18,11 @@ def test_points_are_found_in_a_curved_mesh(element):
     assert np.isnan(location.interpolate(mesh.points)[300:]).all()
 
 
+def test_every_node_of_a_thin_curved_wall_is_inside():
+    mesh = jf.cylinder(1, 1, (2, 4, 6), "hex20", inner_radius=0.97)
+    np.testing.assert_allclose(jf.locate(mesh, mesh.points).interpolate(mesh.points), mesh.points, atol=1e-10)
+
+
 def test_interpolation_in_a_mixed_mesh_can_be_differentiated():
     mesh, points = (
         mixed_mesh(),

@@ -131,3 +131,30 @@ def test_natural_frequencies_of_a_rod_and_their_derivative():
 def test_a_free_body_has_six_frequencies_of_zero():
     frequencies = jf.natural_frequencies(jf.Model(bar(), jf.Elastic(1e6, 0.3, density=1e3)), 8)
     assert frequencies[:6].max() < 1e-5 * frequencies[6]
+
+
+def test_float32_gives_a_slender_beams_frequency_or_an_error():
+    with jax.enable_x64(False):
+        model = jf.Model(
+            jf.box((100, 1, 1), (20, 1, 1), "hex20"), jf.Elastic(2e5, 0, density=7.8e-9), [jf.Fixed("xmin")]
+        )
+        frequencies = np.asarray(jax.jit(jf.natural_frequencies, static_argnums=1)(model, 2))
+    exact = 1.8751**2 / (2 * np.pi * 100**2) * np.sqrt(2e5 / 12 / 7.8e-9)
+    assert np.isnan(frequencies).all() or np.allclose(frequencies, exact, rtol=0.01)
+
+
+def test_a_pressed_block_stays_at_rest_when_another_integrator_takes_over():
+    press = jf.RigidPlane((0, 0, 0.99), (0, 0, -1))
+    model = jf.Model(jf.box(element="hex8"), jf.Elastic(1e3, 0.3, density=1, kinematics="small"), [*ROLLERS, press])
+    state = jf.simulate(model, jf.QuasiStatic(), [0, 1]).state
+    force = jf.simulate(model, jf.Explicit(), [1, 1.01, 1.02], {"f": jf.ContactForce()}, state=state).observed["f"][
+        :, 2
+    ]
+    np.testing.assert_allclose(force, force[0], rtol=1e-9)
+    assert force[0] == pytest.approx(-10, rel=0.1)
+
+
+def test_nodal_stress_of_a_cell_set_ignores_its_neighbours():
+    model = jf.Model(mixed_mesh(), {"left": jf.Elastic(1, 0), "right": jf.Elastic(100, 0)})
+    state = jf.initial_state(model, displacement=model.mesh.points * np.array([0, 0.01, 0]))
+    np.testing.assert_allclose(jf.measure(model, state, {"s": jf.VonMises("nodes", "left")})["s"], 0.01)

@@ -13,7 +13,7 @@ _READERS = {".msh": read_gmsh, ".msh2": read_gmsh, ".node": read_tetgen, ".ele":
 
 
 def read_mesh(path: str | PathLike[str]) -> Mesh:
-    """Read Gmsh or TetGen tets. Physical groups become node sets.
+    """Read Gmsh or TetGen tets. Physical groups become sets.
 
     Nodes keep the file's order and are numbered from 0. What had to be mended is in `mesh.repairs`.
     """

@@ -22,12 +22,30 @@ def read_gmsh(path: Path) -> RawMesh:
         raise MeshError(f"only meshes of 4-node tets can be read, and this one has {found}")
 
     names = {(dimension, tag): name for name, (tag, dimension) in contents.field_data.items()}
-    members = defaultdict(list, {name: [] for name in names.values()})
-    for block, tags in zip(contents.cells, contents.cell_data.get("gmsh:physical", []), strict=False):
-        for tag in np.unique(tags[tags > 0]):
-            members[names.get((block.dim, tag), f"{block.dim}d_{tag}")].append(block.data[tags == tag].ravel())
-    for name in members.keys() & contents.cell_sets.keys():  # in 4.1 the tags give a cell's first group only
-        chosen = zip(contents.cells, contents.cell_sets[name], strict=True)
-        members[name] += [block.data[rows].ravel() for block, rows in chosen if rows is not None]
-    node_sets = {name: np.unique(np.concatenate([np.zeros(0, int), *parts])) for name, parts in members.items()}
-    return RawMesh(contents.points, np.concatenate([block.data for block in solids]).astype(int), node_sets)
+    nodes, cells, triangles = (
+        defaultdict(list, {name: [] for name in names.values()}),
+        defaultdict(list),
+        defaultdict(list),
+    )
+    first = 0
+    for index, block in enumerate(contents.cells):
+        tags = contents.cell_data["gmsh:physical"][index] if "gmsh:physical" in contents.cell_data else np.zeros(0)
+        groups = [
+            (names.get((block.dim, t), f"{block.dim}d_{t}"), np.flatnonzero(tags == t))
+            for t in np.unique(tags[tags > 0])
+        ]
+        # In 4.1 the tags give only a cell's first group.
+        groups += [(name, contents.cell_sets[name][index]) for name in names.values() if name in contents.cell_sets]
+        for name, rows in ((name, rows.astype(int)) for name, rows in groups if rows is not None and len(rows)):
+            nodes[name].append(block.data[rows].ravel())
+            if block.dim == 3:
+                cells[name].append(first + rows)
+            if block.type == "triangle":
+                triangles[name].append(block.data[rows])
+        first += len(block.data) * (block.dim == 3)
+    return RawMesh(
+        contents.points,
+        np.concatenate([block.data for block in solids]).astype(int),
+        {name: np.unique(np.concatenate([np.zeros(0, int), *parts])) for name, parts in nodes.items()},
+        *({name: np.concatenate(parts) for name, parts in sets.items()} for sets in (cells, triangles)),
+    )
