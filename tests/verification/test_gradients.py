@@ -36,7 +36,10 @@ def force(model, integrator, times):
 @pytest.mark.parametrize("law", LAWS)
 def test_each_law(law):
     times = [0, 0.4, 1, 1.1, 1.5, 2, 2.5]
-    assert_derivatives(bent(LAWS[law]), "material", lambda model: force(model, jf.QuasiStatic(), times))
+    model = bent(LAWS[law])
+    if law == "Yeoh":  # c3 is felt only at large strain
+        model = jf.replace(model, {"conditions.1.x": jf.Curve([0, 1, 2], [0, 0.8, 0.1])})
+    assert_derivatives(model, "material", lambda model: force(model, jf.QuasiStatic(), times))
 
 
 def test_through_steps_that_are_cut_and_a_nodal_projection():
