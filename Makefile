@@ -13,6 +13,7 @@ test: $(VENV)/.dev
 verify: $(VENV)/.dev
 	$(BIN)/pytest -n 2 tests/verification
 
+lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
