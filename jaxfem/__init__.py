@@ -1,7 +1,11 @@
 """A differentiable finite-element simulator for solids, in JAX.
 
-Importing it changes none of JAX's settings. Pictures are in `jaxfem.plot`.
+Importing it changes none of JAX's settings. Pictures are in `jaxfem.plot`, which is imported when first used.
 """
+
+import importlib
+import sys
+from types import ModuleType
 
 from jaxfem.basis import Basis, CustomBasis, check_basis, physical_derivatives, quadrature
 from jaxfem.errors import (
@@ -15,8 +19,22 @@ from jaxfem.errors import (
     ParameterError,
     SimulationError,
 )
-from jaxfem.fitting import FitResult, LevenbergMarquardt, fit
-from jaxfem.io import Series, read_config, read_mesh
+from jaxfem.fitting import (
+    Experiment,
+    FitResult,
+    ForceDisplacement,
+    FullField,
+    LevenbergMarquardt,
+    Prediction,
+    Relaxation,
+    Smoothness,
+    StressStrain,
+    TotalVariation,
+    Tracks,
+    fit,
+    predict,
+)
+from jaxfem.io import Series, load_journal, load_state, read_config, read_mesh, read_table, save_journal, save_state
 from jaxfem.materials import (
     J2,
     CreepPlasticity,
@@ -45,6 +63,7 @@ from jaxfem.mesh import (
     panel,
     plate_with_hole,
     refine,
+    round_bar,
     second_order,
 )
 from jaxfem.model import (
@@ -86,6 +105,7 @@ from jaxfem.stepping import (
     Stress,
     Velocities,
     VonMises,
+    frames,
     initial_state,
     measure,
     natural_frequencies,
@@ -109,6 +129,7 @@ __all__ = [
     "Displacements",
     "Elastic",
     "Energy",
+    "Experiment",
     "Explicit",
     "Failure",
     "FitError",
@@ -116,6 +137,8 @@ __all__ = [
     "FitWarning",
     "Fixed",
     "Force",
+    "ForceDisplacement",
+    "FullField",
     "Gravity",
     "InBox",
     "InitialVelocity",
@@ -138,11 +161,13 @@ __all__ = [
     "PerCell",
     "PlasticStrain",
     "PointMass",
+    "Prediction",
     "Prescribed",
     "Pressure",
     "Probe",
     "QuasiStatic",
     "Reaction",
+    "Relaxation",
     "RigidCylinder",
     "RigidPlane",
     "RigidSphere",
@@ -150,13 +175,17 @@ __all__ = [
     "SemiImplicit",
     "Series",
     "SimulationError",
+    "Smoothness",
     "State",
     "Status",
     "Strain",
     "StrainLaw",
     "Stress",
+    "StressStrain",
     "Symmetric",
     "Tensor",
+    "TotalVariation",
+    "Tracks",
     "Traction",
     "Velocities",
     "Viscoelastic",
@@ -169,7 +198,10 @@ __all__ = [
     "cylinder",
     "dogbone",
     "fit",
+    "frames",
     "initial_state",
+    "load_journal",
+    "load_state",
     "locate",
     "material_parameter",
     "measure",
@@ -177,13 +209,28 @@ __all__ = [
     "panel",
     "physical_derivatives",
     "plate_with_hole",
+    "predict",
     "quadrature",
     "read_config",
     "read_mesh",
+    "read_table",
     "refine",
     "replace",
+    "round_bar",
+    "save_journal",
+    "save_state",
     "second_order",
     "simulate",
     "strain_path",
     "uniaxial",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    if name == "plot":
+        return importlib.import_module("jaxfem.plot")
+    raise AttributeError(f"module 'jaxfem' has no attribute {name!r}")
+
+
+if "ipykernel" in sys.modules:  # in a notebook, objects should display well from the start
+    importlib.import_module("jaxfem.plot")

@@ -1,8 +1,10 @@
 """The errors that jaxfem raises on purpose."""
 
+import contextlib
 import difflib
+import math
 import numbers
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 _MOST_LISTED = 20
@@ -36,6 +38,14 @@ class ConfigError(InputError):
     """A config file that cannot be turned into a job."""
 
 
+class RowError(InputError):
+    """A fault in one row of an experiment's data. `row` counts from 0."""
+
+    def __init__(self, fault: str, row: int) -> None:
+        super().__init__(f"row {row}: {fault}")
+        self.fault, self.row = fault, int(row)
+
+
 class SimulationError(JaxfemError, RuntimeError):
     """A run that failed on the way. `run` holds its status and the frames it finished."""
 
@@ -56,6 +66,22 @@ def check_count(name: str, value: object, least: int = 1) -> None:
     """Raise unless `value` is a whole number from `least`."""
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or not least <= int(value) < 2**31:
         raise InputError(f"{name} must be a whole number from {least}, not {value!r}")
+
+
+def check_number(name: str, value: object, above: float = -math.inf) -> None:
+    """Raise unless `value` is a finite number above `above`."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not above < float(value) < math.inf:
+        raise InputError(f"{name} must be a number{f' above {above:g}' * (above > -math.inf)}, not {value!r}")
+
+
+@contextlib.contextmanager
+def located(place: str) -> Iterator[None]:
+    """Put `place` before the message of any bad input that is found inside."""
+    try:
+        yield
+    except InputError as error:
+        error.args = (f"{place}: {error}",)
+        raise
 
 
 def unknown(kind: str, name: object, known: Iterable[str]) -> str:

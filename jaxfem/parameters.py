@@ -68,6 +68,7 @@ class Declaration:
     shapes: tuple[Shape, ...]
     varies: type | None
     optional: bool
+    rough: bool
 
     def check(self, name: str, value: Any) -> None:
         if value is None and self.optional:
@@ -106,14 +107,16 @@ def parameter(
     below: float = math.inf,
     shapes: tuple[Shape, ...] = ((),),
     varies: type | None = None,
+    rough: bool = False,
     **field: Any,
 ) -> Any:
     """Declare a field of a `Declared` class as a number that can be differentiated and fitted.
 
     `varies` is `PerCell` or `Curve` if the value may be one. A default of None makes it optional.
+    A parameter is `rough` if its exact derivative may stray from the trend.
     """
     bounds = Bounds(above, below) if at_least is None else Bounds(at_least, below, includes_lower=True)
-    declaration = Declaration(bounds, shapes, varies, optional=field.get("default", ...) is None)
+    declaration = Declaration(bounds, shapes, varies, optional=field.get("default", ...) is None, rough=rough)
     return eqx.field(converter=as_floats, metadata={"declaration": declaration}, **field)
 
 
@@ -185,6 +188,10 @@ def check_increasing(name: str, times: Array) -> None:
         raise ParameterError(
             f"{name} must increase, but {numbers[index + 1]:g} follows {numbers[index]:g} at index {index + 1}"
         )
+
+
+def curves_in(tree: Any) -> list[Curve]:
+    return [leaf for leaf in jax.tree.leaves(tree, lambda node: isinstance(node, Curve)) if isinstance(leaf, Curve)]
 
 
 def at_time(value: Value, time: Any) -> Array:

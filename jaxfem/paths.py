@@ -10,7 +10,7 @@ import jax
 from jax import Array
 
 from jaxfem.errors import InputError, ParameterError, unknown
-from jaxfem.parameters import Bounds, Declared, PerCell, as_floats, is_traced
+from jaxfem.parameters import Declaration, Declared, PerCell, as_floats, is_traced
 
 Root = TypeVar("Root")
 
@@ -53,14 +53,14 @@ def replace(root: Root, changes: Mapping[str, Any]) -> Root:
     return root
 
 
-def fitting_bounds(root: Any, path: str) -> Bounds:
-    """The declared bounds of the parameter at `path`, or an error if it cannot be fitted."""
+def fittable(root: Any, path: str) -> Declaration:
+    """The declaration of the parameter at `path`, or an error if it cannot be fitted."""
     trail = _trail(root, path)
     for (_, owner), (name, _) in itertools.pairwise(trail):
         if isinstance(owner, Declared) and (declaration := _field(owner, name).metadata.get("declaration")):
             if reason := owner.why_not_fittable(name):
                 raise ParameterError(f"{path} cannot be fitted: {reason}")
-            return declaration.bounds
+            return declaration
     raise ParameterError(f"{path} cannot be fitted: it is not a numerical parameter")
 
 

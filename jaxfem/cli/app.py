@@ -1,14 +1,17 @@
 """Commands and flags."""
 
+import contextlib
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import jax
 import typer
 
+from jaxfem.cli.check_job import check_job
 from jaxfem.cli.fit_job import fit_job
+from jaxfem.cli.init_job import EXAMPLES, init_job
 from jaxfem.cli.job import Job
 from jaxfem.cli.run_job import run_job
 from jaxfem.cli.terminal import Terminal
@@ -26,11 +29,12 @@ Out = Annotated[Path | None, typer.Option(help="Folder for the results. By defau
 Set = Annotated[list[str] | None, typer.Option("--set", metavar="PATH=VALUE", help="Change a value of the config.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the summary as JSON, and nothing else, to standard output.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace earlier results in the folder.")]
+Resume = Annotated[bool, typer.Option("--resume", help="Go on from what an interrupted job left in the folder.")]
 Float32 = Annotated[bool, typer.Option("--float32", help="Use single precision rather than double.")]
 Animate = Annotated[bool, typer.Option("--animate", help="Also save the motion as a GIF.")]
 
 
-def _add_command(name: str, work: Callable[[Job], None], summary: str) -> None:
+def _add_command(name: str, work: Callable[..., None], summary: str) -> None:
     @app.command(name, help=summary)
     def _(
         config: ConfigFile,
@@ -38,14 +42,23 @@ def _add_command(name: str, work: Callable[[Job], None], summary: str) -> None:
         overrides: Set = None,
         as_json: Json = False,
         overwrite: Overwrite = False,
+        resume: Resume = False,
         float32: Float32 = False,
         animate: Animate = False,
     ) -> None:
-        _carry_out(work, config, overrides, as_json, float32, out=out, overwrite=overwrite, animate=animate)
+        with _command(as_json, float32) as terminal:
+            work(Job(config, overrides or [], terminal), out, overwrite, resume, animate)
 
 
 _add_command("run", run_job, "Simulate a config.")
-_add_command("fit", fit_job, "Fit a config's parameters to its data.")
+_add_command("fit", fit_job, "Fit a config's parameters to its experiments.")
+
+
+@app.command()
+def check(config: ConfigFile, overrides: Set = None, as_json: Json = False, float32: Float32 = False) -> None:
+    """Test a config's gradients, and see how far a finer step and mesh move its predictions."""
+    with _command(as_json, float32) as terminal:
+        check_job(Job(config, overrides or [], terminal))
 
 
 @app.command()
@@ -57,21 +70,34 @@ def demo(
     float32: Float32 = False,
 ) -> None:
     """Bend a bar for good, and recover its material from noisy synthetic motion."""
-    config = Path(__file__).with_name("demo.toml")
-    _carry_out(fit_job, config, overrides, as_json, float32, out=out, overwrite=overwrite, animate=True)
+    with _command(as_json, float32) as terminal:
+        fit_job(Job(EXAMPLES / "demo.toml", overrides or [], terminal), out, overwrite, resume=False, animate=True)
 
 
-def _carry_out(
-    work: Callable[[Job], None], config: Path, overrides: list[str] | None, as_json: bool, float32: bool, **options: Any
+@app.command()
+def init(
+    example: Annotated[str | None, typer.Argument(help="Leave it out to list them.", show_default=False)] = None,
+    out: Annotated[Path, typer.Option(help="The folder to write to.")] = Path(),
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace files of the same names.")] = False,
 ) -> None:
+    """Write a commented config to start from."""
+    with _command(as_json=False) as terminal:
+        init_job(example, out, overwrite, terminal)
+
+
+@contextlib.contextmanager
+def _command(as_json: bool, float32: bool = False) -> Iterator[Terminal]:
     jax.config.update("jax_enable_x64", not float32)
     _cache_compilations()
     terminal = Terminal(as_json)
     try:
-        work(Job(config, overrides or [], terminal, **options))
-    except (JaxfemError, OSError) as error:
-        terminal.error(str(error))
+        yield terminal
+    except (JaxfemError, OSError, MemoryError) as error:
+        terminal.error(str(error) or "there is not enough memory")
         raise typer.Exit(2 if isinstance(error, InputError) else 1) from None
+    except KeyboardInterrupt:
+        terminal.error("interrupted; a run or a fit goes on with --resume")
+        raise typer.Exit(130) from None
 
 
 def _cache_compilations() -> None:

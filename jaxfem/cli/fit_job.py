@@ -1,122 +1,100 @@
-"""`jaxfem fit`: fit a config's parameters, then record a run of the fitted model."""
+"""`jaxfem fit`: fit a config's parameters to its experiments, and write what was found."""
 
-import dataclasses
+import functools
 import warnings
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
 
+from jaxfem.cli.findings import load_experiments, present
 from jaxfem.cli.job import Job
-from jaxfem.cli.run_job import record
-from jaxfem.errors import ConfigError, FitError, FitWarning, InputError
+from jaxfem.cli.recording import record
+from jaxfem.cli.stopwatch import every
+from jaxfem.errors import ConfigError, FitError, FitWarning, SimulationError, located
 from jaxfem.fitting import FitResult, Iterate, fit
 from jaxfem.fitting.coordinates import Coordinates
 from jaxfem.fitting.fit import with_fixed_formulation
-from jaxfem.fitting.tracks import Tracks
-from jaxfem.io.config import FitSettings, Synthetic
-from jaxfem.io.tables import read_observed, write_observed
-from jaxfem.model import Model
+from jaxfem.fitting.result import brief
+from jaxfem.io import load_journal, save_journal
+from jaxfem.io.files import write_text
+from jaxfem.io.material_files import material_table, with_fitted_values
+from jaxfem.io.paraview import write_mesh
+from jaxfem.io.quantities import kind_at
+from jaxfem.io.results import JOURNAL
+from jaxfem.io.toml import as_toml
 from jaxfem.parameters import numbers_of
 from jaxfem.paths import lookup
-from jaxfem.plot import draw_convergence, draw_tracks
-from jaxfem.stepping import Run
+from jaxfem.plot.fits import fitted_fields
+from jaxfem.plot.progress import describe
+from jaxfem.plot.tables import Rows, parameter_rows
 
-_MOST_PANELS = 2
+_SECONDS_BETWEEN_SAVES = 1.0
 
 
-def fit_job(job: Job) -> None:
+def fit_job(job: Job, out: Path | None, overwrite: bool, resume: bool, animate: bool) -> None:
     config, settings = job.config, job.config.fit
-    if not settings or not config.observe or len(config.times) < 2:
-        raise ConfigError(f"{config.path}: a fit needs a [fit] table, something under [observe] and two or more times")
-    try:
-        model = with_fixed_formulation(config.model, Coordinates(config.model, settings.start, settings.bounds or {}))
-    except InputError as error:
-        raise ConfigError(f"{config.path}: fit.start: {error}") from None
-    tracks, synthetic = _data(job, settings, model), isinstance(settings.data, Synthetic)
+    if not settings or not config.specs:
+        raise ConfigError(f"{config.path}: a fit needs a [fit] table and at least one [experiments.NAME]")
+    job.choose_folder(out, overwrite, JOURNAL if resume else None)
+    with config.blamed(), located("fit.start"):
+        parameters = Coordinates.of(config.model, settings.start, settings.bounds or {})
+    model, _ = with_fixed_formulation(config.model, parameters)
+    experiments, journal = load_experiments(job, model), load_journal(job.folder / JOURNAL) if resume else None
 
-    def report(iterate: Iterate) -> None:
-        show(description=f"start {iterate.start + 1}, iteration {iterate.iteration}, cost {iterate.cost:.4g}")
+    def follow(iterate: Iterate) -> None:
+        show(description=describe(iterate))
+        now_and_then(functools.partial(save_journal, job.folder / JOURNAL, iterate.journal))
 
-    options = {field.name: getattr(settings, field.name) for field in dataclasses.fields(settings)[1:]}
-    with job.terminal.progress() as show, warnings.catch_warnings(action="ignore", category=FitWarning):
-        result = fit(lambda trial: tracks.residual(config.simulate(trial)), model, **options, callback=report)
+    with (
+        config.blamed(),
+        every(_SECONDS_BETWEEN_SAVES) as now_and_then,
+        job.terminal.progress() as show,
+        warnings.catch_warnings(action="ignore", category=FitWarning),
+    ):
+        result = fit(experiments, model, **vars(settings), callback=follow, resume=journal)
 
-    truth = {path: numbers_of(lookup(config.model, path)) for path in result.values} if synthetic else None
-    _report(job, result, truth)
-    if synthetic:
-        write_observed(job.folder / "synthetic.csv", tracks.times, tracks.values, job.columns)
-    run = record(job, result.model)
-    _picture(job, result, tracks, run, "synthetic" if synthetic else "measured").savefig(
-        job.folder / "fit.png", dpi=110
-    )
+    job.describe(result.model)
+    _write_values(job, result)
     failure = None if result.converged else result.doubts[0]
+    if config.describes_a_run:
+        try:
+            record(job, result.model, animate)
+        except SimulationError as error:
+            failure = f"the fit is saved, but the run of the fitted model failed: {error}"
     job.finish(failure)
     if failure:
         raise FitError(failure)
 
 
-def _data(job: Job, settings: FitSettings, model: Model) -> Tracks:
-    data = settings.data
-    if isinstance(data, Synthetic):
-        job.terminal.say(
-            f"the data are SYNTHETIC: a run of this model, with noise of {100 * data.noise:g}% of the peak"
-        )
-        with job.terminal.progress() as show:
-            show(description="making the data")
-            return Tracks.synthetic(job.config.simulate(model), data.noise, data.seed)
-    job.folder.protect(data.path)
-    tracks = Tracks(*read_observed(data.path, job.columns))
-    tracks.check_within(job.config.times)
-    present = np.concatenate([~np.isnan(values) for values in tracks.values.values()], axis=1)
-    empty = (~present[:, present.any(axis=0)]).sum()
-    job.terminal.say(f"{data.path.name}: {present.sum():,} values" + (f", {empty:,} empty left out" if empty else ""))
-    return tracks
-
-
-def _report(job: Job, result: FitResult, truth: dict[str, Any] | None) -> None:
-    job.summary["fit"] = {
-        "synthetic": truth is not None,
-        "converged": result.converged,
-        "doubts": result.doubts,
-        "values": result.values,
-        "errors": result.errors,
-        "correlation": result.correlation,
+def _write_values(job: Job, result: FitResult) -> None:
+    config, synthetic = job.config, all(spec.synthetic for spec in job.config.specs.values())
+    own = [path for path in result.values if not path.startswith("experiments.")]
+    truth = {path: numbers_of(lookup(config.model, path)) for path in own} if synthetic else None
+    names = ("converged", "doubts", "values", "errors", "intervals", "correlation", "cost", "rms", "penalty_weights")
+    job.summary["fit"] = {name: getattr(result, name) for name in names} | {
+        "labels": [each.path for each in result.estimates],
+        "synthetic": synthetic,
         "truth": truth,
-        "rms": result.rms,
         "starts": [start._asdict() for start in result.starts],
     }
-    rows = []
-    for path, value in result.values.items():
-        error = result.errors[path] if result.errors else np.nan
-        row = [path, _brief(result.starts[0].initial[path]), _brief(value)]
-        row.append("unknown" if np.isinf(error).any() else _brief(error, 2))
-        if truth:
-            true = np.asarray(np.nan if truth[path] is None else truth[path], float)
-            row += [
-                _brief(true),
-                f"{float(value / true - 1):+.2%}" if np.ndim(value) == true.ndim == 0 and true else "",
-            ]
-        rows.append(row)
-    job.terminal.table(["parameter", "start", "estimate", "std. error", *(["truth", "off by"] if truth else [])], rows)
-    agreeing = sum(start.agrees for start in result.starts)
-    job.terminal.say(f"rms misfit {100 * result.rms:.3g}% of the peak; {agreeing} of {len(result.starts)} starts agree")
+    fitted = with_fitted_values(config.table, result.model, result.values)
+    warning = "".join(f"# {' '.join(doubt.split())}\n" for doubt in result.doubts)
+    for name, table in (("material.toml", material_table(fitted)), ("fitted.toml", fitted)):
+        write_text(job.folder / name, warning + as_toml(table, job.folder.path))
+    if fields := fitted_fields(result):
+        write_mesh(job.folder / "mesh.vtu", result.model.mesh, fields)
+
+    rows = _parameter_rows(job, result, truth)
+    job.terminal.table(*rows)
+    present(job, result, rows)
+    job.terminal.say(f"{sum(start.agrees for start in result.starts)} of {len(result.starts)} starts found this result")
     for doubt in result.doubts:
         job.terminal.say(doubt, "yellow")
 
 
-def _brief(value: Any, digits: int = 5) -> str:
-    if np.isnan(value).any():
-        return ""
-    return f"{value:.{digits}g}" if np.ndim(value) == 0 else f"{np.min(value):.3g} … {np.max(value):.3g}"
-
-
-def _picture(job: Job, result: FitResult, tracks: Tracks, run: Run, source: str) -> Figure:
-    names = [name for name, values in tracks.values.items() if not np.isnan(values).all()][:_MOST_PANELS]
-    figure = Figure(figsize=(4 + 6.5 * len(names), 4.5), layout="constrained")
-    *panels, last = figure.subplots(1, len(names) + 1, width_ratios=[6.5] * len(names) + [4])
-    for axes, name in zip(panels, names, strict=True):
-        fitted, title = np.asarray(tracks.predicted(run, name)), f"{name}: {source} (dots) and fitted (lines)"
-        draw_tracks(axes, tracks.times, tracks.values[name], fitted, job.columns[name], title)
-    draw_convergence(last, result)
-    return figure
+def _parameter_rows(job: Job, result: FitResult, truth: dict[str, Any] | None) -> Rows:
+    units, paths = job.config.units, [each.path for each in result.estimates]
+    rows = parameter_rows(result, {path: units.label(kind_at(path)) for path in paths} if units else None)
+    known = {path: np.asarray(value) for path, value in (truth or {}).items() if value is not None}
+    return rows.with_column("truth", [brief(known[path]) if path in known else "" for path in paths])

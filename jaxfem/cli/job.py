@@ -1,62 +1,72 @@
-"""What `run` and `fit` share: the config, the results folder, the clock and the summary."""
+"""What the commands on a config share: the config, the results folder, the clock and the summary."""
 
-from importlib.metadata import version
+import dataclasses
 from pathlib import Path
 from typing import Any
 
 import jax
+from matplotlib.figure import Figure
 
-from jaxfem import __version__
 from jaxfem.cli.stopwatch import Stopwatch
 from jaxfem.cli.terminal import Terminal
 from jaxfem.io import read_config
+from jaxfem.io.files import replacing
 from jaxfem.io.results import ResultsFolder
-from jaxfem.io.tables import column_names
 from jaxfem.model import Model
 from jaxfem.parameters import declared_values
+from jaxfem.plot.report import versions
 from jaxfem.tensors import precision
 
 
 class Job:
-    def __init__(
-        self, path: Path, overrides: list[str], terminal: Terminal, out: Path | None, overwrite: bool, animate: bool
-    ) -> None:
-        self.stopwatch, self.terminal, self.animate = Stopwatch(), terminal, animate
-        self.config = read_config(path, overrides)
-        self.folder = ResultsFolder(out, path.stem, overwrite)
-        mesh = self.config.model.mesh
-        self.columns = column_names(self.config.observe, mesh)
+    folder: ResultsFolder
+
+    def __init__(self, path: Path, overrides: list[str], terminal: Terminal) -> None:
+        self.stopwatch, self.terminal, self.config = Stopwatch(), terminal, read_config(path, overrides)
+        config = self.config
         self.summary: dict[str, Any] = {
             "config": str(path),
             "overrides": overrides,
-            "versions": {"jaxfem": __version__, "jax": version("jax")},
+            "versions": versions(),
             "device": jax.devices()[0].device_kind,
             "precision": str(precision().dtype),
-            "mesh": {
+            "units": config.units and dataclasses.asdict(config.units),
+            "integrator": config.integrator and type(config.integrator).__name__,
+        }
+        if isinstance(config.model, Model):
+            mesh = config.model.mesh
+            counts = {element: len(cells) for element, cells in mesh.cells.items()}
+            self.summary["mesh"] = {
                 "nodes": mesh.node_count,
-                "cells": {element: len(cells) for element, cells in mesh.cells.items()},
+                "cells": counts,
                 "volume": mesh.volume,
                 "repairs": mesh.repairs,
-            },
-            "integrator": type(self.config.integrator).__name__,
-        }
-        cells = ", ".join(f"{len(cells):,} {element}" for element, cells in mesh.cells.items())
-        terminal.say(f"{path.name}: {mesh.node_count:,} nodes, {cells}, {len(self.config.times):,} times")
-        for repair in mesh.repairs:
-            terminal.say(f"mesh: {repair}", "yellow")
+            }
+            terminal.say(
+                f"{path.name}: {mesh.node_count:,} nodes, " + ", ".join(f"{n:,} {k}" for k, n in counts.items())
+            )
+            for repair in mesh.repairs:
+                terminal.say(f"mesh: {repair}", "yellow")
 
-    def describe(self, model: Model) -> None:
+    def choose_folder(self, out: Path | None, overwrite: bool, resume: str | None) -> None:
+        self.folder = ResultsFolder(out, self.config.path.stem, overwrite, resume)
+        for source in self.config.inputs:
+            self.folder.protect(source)
+
+    def describe(self, model: Any) -> None:
         described = {
             name: {"type": type(material).__name__, **{path: value for path, value, _ in declared_values(material)}}
-            for name, material in model.materials.items()
+            for name, material in (model.materials if isinstance(model, Model) else {None: model.material}).items()
         }
-        formulations = model.formulations
-        self.summary |= {
-            "material": described.get(None, described),
-            "formulation": formulations.get(None, formulations),
-        }
-        named = (f"{kind} in {name}" if name else kind for name, kind in formulations.items())
-        self.terminal.say(f"formulation: {', '.join(named)}")
+        self.summary["material"] = described.get(None, described)
+        if isinstance(model, Model) and "formulation" not in self.summary:
+            self.summary["formulation"] = model.formulations.get(None, model.formulations)
+            named = (f"{kind} in {name}" if name else kind for name, kind in model.formulations.items())
+            self.terminal.say(f"formulation: {', '.join(named)}")
+
+    def save_picture(self, name: str, figure: Figure) -> None:
+        with replacing(self.folder / name) as draft:
+            figure.savefig(draft, dpi=110)
 
     def finish(self, error: str | None = None) -> None:
         seconds = self.stopwatch.read()

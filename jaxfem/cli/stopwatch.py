@@ -1,6 +1,8 @@
-"""Wall time, split into compiling and the rest."""
+"""Wall time: how it was spent, and when it is time to save."""
 
+import contextlib
 import time
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
@@ -24,3 +26,28 @@ class Stopwatch:
             compiling += max(0.0, end - max(start, reached))
             reached = max(reached, end)
         return {"compile": round(compiling, 3), "run": round(time.time() - self._started - compiling, 3)}
+
+
+@contextlib.contextmanager
+def every(seconds: float) -> Iterator[Callable[[Callable[[], None]], None]]:
+    """A function that does what it is given at once, and then only after `seconds` or 20 times as long as that took.
+
+    What it was last given is done at the end, unless the disk has failed.
+    """
+    due, pending = 0.0, None
+
+    def offer(action: Callable[[], None]) -> None:
+        nonlocal due, pending
+        pending, began = action, time.monotonic()
+        if began >= due:
+            action()
+            pending, due = None, time.monotonic() + max(seconds, 20 * (time.monotonic() - began))
+
+    try:
+        yield offer
+    except OSError:
+        pending = None
+        raise
+    finally:
+        if pending:
+            pending()

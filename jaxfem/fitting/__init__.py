@@ -1,6 +1,26 @@
-"""`fit`, its optimisers, and the uncertainty of what it finds."""
+"""Experiments, `fit`, its optimisers, and the uncertainty of what it finds."""
 
-from jaxfem.fitting.fit import FitResult, Iterate, Start, fit
+from jaxfem.fitting.experiments import Experiment, ForceDisplacement, FullField, Relaxation, StressStrain, Tracks
+from jaxfem.fitting.fit import fit
 from jaxfem.fitting.levenberg_marquardt import LevenbergMarquardt
+from jaxfem.fitting.penalties import Smoothness, TotalVariation
+from jaxfem.fitting.prediction import predict
+from jaxfem.fitting.result import FitResult, Prediction
+from jaxfem.fitting.search import Iterate
 
-__all__ = ["FitResult", "Iterate", "LevenbergMarquardt", "Start", "fit"]
+__all__ = [
+    "Experiment",
+    "FitResult",
+    "ForceDisplacement",
+    "FullField",
+    "Iterate",
+    "LevenbergMarquardt",
+    "Prediction",
+    "Relaxation",
+    "Smoothness",
+    "StressStrain",
+    "TotalVariation",
+    "Tracks",
+    "fit",
+    "predict",
+]

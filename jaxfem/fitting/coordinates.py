@@ -1,10 +1,10 @@
 """Unbounded coordinates of order one for parameters that have bounds and units."""
 
-import dataclasses
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -12,40 +12,62 @@ from jax import Array
 
 from jaxfem.errors import ParameterError
 from jaxfem.parameters import Bounds, PerCell, as_floats
-from jaxfem.paths import fitting_bounds, replace
+from jaxfem.paths import fittable, replace
 
 
-@dataclasses.dataclass(frozen=True)
-class _Unknown:
+class Unknown(eqx.Module):
     """One path's numbers: a logarithm if bounded on one side, a logit if on both, else an inverse sinh."""
 
-    path: str
-    start: np.ndarray
-    bounds: Bounds
+    path: str = eqx.field(static=True)
+    start: Any
+    scale: Any
+    bounds: Bounds = eqx.field(static=True, default=Bounds())
+    rough: bool = eqx.field(static=True, default=False)
 
     def value(self, coordinates: Array) -> Array:
         """The start, at coordinates of zero."""
-        lower, upper, shift = self.bounds.lower, self.bounds.upper, coordinates.reshape(self.start.shape)
+        lower, upper, start = self.bounds.lower, self.bounds.upper, self.start
         if math.isfinite(lower) and math.isfinite(upper):
-            return lower + (upper - lower) * jax.nn.sigmoid(np.log((self.start - lower) / (upper - self.start)) + shift)
+            return lower + (upper - lower) * jax.nn.sigmoid(jnp.log((start - lower) / (upper - start)) + coordinates)
         if math.isfinite(lower):
-            return lower + (self.start - lower) * jnp.exp(shift)
+            return lower + (start - lower) * jnp.exp(coordinates)
         if math.isfinite(upper):
-            return upper - (upper - self.start) * jnp.exp(-shift)
-        return self.start + (np.abs(self.start).max() or 1.0) * jnp.sinh(shift)
+            return upper - (upper - start) * jnp.exp(-coordinates)
+        return start + self.scale * jnp.sinh(coordinates)
 
 
-class Coordinates:
+class Coordinates(eqx.Module):
     """The map from one flat vector to the values at several paths. The origin is the start."""
 
-    def __init__(self, target: Any, start: Mapping[str, Any], bounds: Mapping[str, tuple[float, float]]) -> None:
+    unknowns: tuple[Unknown, ...] = eqx.field(converter=tuple)
+
+    @staticmethod
+    def of(target: Any, start: Mapping[str, Any], bounds: Mapping[str, tuple[float, float]]) -> "Coordinates":
         if not isinstance(start, Mapping) or not start:
             raise ParameterError('start must map at least one path to its first guess, as in {"material.young": 1e6}')
         for path in bounds.keys() - start.keys():
             raise ParameterError(f"there are bounds for {path}, but it is not being fitted")
-        self.unknowns = [_unknown(target, path, value, bounds.get(path)) for path, value in start.items()]
-        replace(target, {unknown.path: unknown.start for unknown in self.unknowns})  # checks the shapes
-        self.size = sum(unknown.start.size for unknown in self.unknowns)
+        unknowns = [_unknown(target, path, value, bounds.get(path)) for path, value in start.items()]
+        replace(target, {unknown.path: unknown.start for unknown in unknowns})  # checks the shapes
+        return Coordinates(unknowns)
+
+    @property
+    def size(self) -> int:
+        return sum(unknown.start.size for unknown in self.unknowns)
+
+    @property
+    def labels(self) -> list[str]:
+        """A path for each number."""
+        return [".".join(map(str, (u.path, *index))) for u in self.unknowns for index in np.ndindex(u.start.shape)]
+
+    @property
+    def limits(self) -> tuple[np.ndarray, np.ndarray]:
+        """The lower and upper bound of each number."""
+        return self.each(u.bounds.lower for u in self.unknowns), self.each(u.bounds.upper for u in self.unknowns)
+
+    def each(self, by_unknown: Iterable[Any]) -> np.ndarray:
+        """A value for each number, from one for each path."""
+        return np.repeat(list(by_unknown), [unknown.start.size for unknown in self.unknowns])
 
     def near_upper_bounds(self) -> dict[str, np.ndarray]:
         """For each path that is bounded on both sides, the largest value that a fit may reach."""
@@ -62,47 +84,56 @@ class Coordinates:
             for unknown, end in zip(self.unknowns, ends, strict=True)
         }
 
-    def values(self, point: Any) -> dict[str, Array]:
-        parts = self.split(jnp.asarray(point, float))
+    def values(self, point: Array) -> dict[str, Array]:
+        parts = self.split(point)
         return {unknown.path: unknown.value(parts[unknown.path]).astype(float) for unknown in self.unknowns}
+
+    def numbers(self, point: np.ndarray) -> np.ndarray:
+        return np.asarray(_numbers_and_slopes(self, point[: self.size])[0], float)
+
+    def slopes(self, point: np.ndarray) -> np.ndarray:
+        """The derivative of each number with respect to its own coordinate."""
+        return np.asarray(_numbers_and_slopes(self, point[: self.size])[1], float)
+
+    def named(self, flat: np.ndarray) -> dict[str, Any]:
+        """By path, as floats and NumPy arrays."""
+        return {path: part if part.ndim else float(part) for path, part in self.split(flat).items()}
 
     def same(self, a: np.ndarray, b: np.ndarray) -> bool:
         """Whether two points are within 2%. Near a bound, coordinates far apart give one value."""
-        first, second = (np.concatenate([np.ravel(each) for each in self.values(point).values()]) for point in (a, b))
-        return bool(((np.abs(a - b) < 0.02) | (np.abs(first - second) < 0.005 * np.abs(first))).all())
+        first, second, near = self.numbers(a), self.numbers(b), np.abs(a - b)[: self.size] < 0.02
+        return bool((near | (np.abs(first - second) < 0.005 * np.abs(first))).all())
 
-    def bounds_reached(self, point: np.ndarray) -> dict[str, float]:
-        """The bound of each path whose value has all but reached one."""
-        values = self.values(point)
-        return {
-            each.path: bound
-            for each in self.unknowns
-            for bound in (each.bounds.lower, each.bounds.upper)
-            if math.isfinite(bound)
-            and np.any(
-                np.abs(values[each.path] - bound)
-                < 0.01 * np.minimum(np.abs(each.start - bound), abs(bound) or 0.01 * np.abs(each.start))
-            )
-        }
-
-    def slopes(self, point: np.ndarray) -> np.ndarray:
-        """The derivative of each value with respect to its own coordinate."""
-        _, slopes = jax.jvp(self.values, (jnp.asarray(point, float),), (jnp.ones(self.size),))
-        return np.concatenate([np.ravel(slopes[unknown.path]) for unknown in self.unknowns])
+    def bounds_reached(self, point: np.ndarray) -> np.ndarray:
+        """For each number, the bound that it has all but reached, or NaN."""
+        numbers, start, reached = self.numbers(point), self.numbers(0 * point), np.full(self.size, np.nan)
+        for bound in self.limits:
+            reach = np.minimum(np.abs(start - bound), np.where(bound == 0, 0.01 * np.abs(start), np.abs(bound)))
+            reached = np.where(np.abs(numbers - bound) < 0.01 * reach, bound, reached)
+        return reached
 
 
-def _unknown(target: Any, path: str, value: Any, limits: tuple[float, float] | None) -> _Unknown:
-    bounds = fitting_bounds(target, path)
+@jax.jit
+def _numbers_and_slopes(coordinates: Coordinates, point: Array) -> tuple[Array, Array]:
+    def flat(point: Array) -> Array:
+        return jnp.concatenate([point[:0], *(value.ravel() for value in coordinates.values(point).values())])
+
+    return jax.jvp(flat, (point,), (jnp.ones_like(point),))
+
+
+def _unknown(target: Any, path: str, value: Any, limits: tuple[float, float] | None) -> Unknown:
+    declaration = fittable(target, path)
+    bounds = declaration.bounds
     if limits is not None:
         if np.shape(limits) != (2,) or np.asarray(limits).dtype.kind not in "iuf":
             raise ParameterError(f"the bounds of {path} must be two numbers, lower and upper, not {limits!r}")
         if not limits[0] < limits[1]:
             raise ParameterError(f"the lower bound of {path} must be below the upper, not {limits!r}")
-        bounds = Bounds(max(bounds.lower, limits[0]), min(bounds.upper, limits[1]))
+        bounds = Bounds(max(bounds.lower, float(limits[0])), min(bounds.upper, float(limits[1])))
     numbers = value.values if isinstance(value, PerCell) else as_floats(value)
-    if not isinstance(numbers, Array):
+    if not isinstance(numbers, Array) or not numbers.size:
         raise ParameterError(f"the start of {path} must be a number or an array, not {value!r}")
     start, inside = np.asarray(numbers, float), Bounds(bounds.lower, bounds.upper)
     for bad in start[~inside.contains(start)][:1]:
         raise ParameterError(f"the start of {path} must be {inside}, not {bad:g}")
-    return _Unknown(path, start, bounds)
+    return Unknown(path, start, np.asarray(np.abs(start).max() or 1.0), bounds, declaration.rough)

@@ -1,170 +1,148 @@
-"""Find the parameters that make a residual small."""
+"""Find the parameters that explain a measurement."""
 
-import dataclasses
 import warnings
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
 import optax
-from scipy.stats import qmc
 
-from jaxfem.errors import FitError, FitWarning, InputError, check_count
+from jaxfem.errors import FitWarning, InputError, JaxfemError, check_count
+from jaxfem.fitting import doubts
 from jaxfem.fitting.coordinates import Coordinates
+from jaxfem.fitting.cross_validation import regularised
+from jaxfem.fitting.experiments.base import Comparison
 from jaxfem.fitting.gradient_descent import GradientDescent
 from jaxfem.fitting.levenberg_marquardt import LevenbergMarquardt
-from jaxfem.fitting.problem import Outcome, Problem, cost_of
-from jaxfem.fitting.uncertainty import errors_and_correlation
+from jaxfem.fitting.objective import Objective
+from jaxfem.fitting.penalties import Penalty, as_fields
+from jaxfem.fitting.prediction import Experiments, first_cost, predict_one, predictions, prepared
+from jaxfem.fitting.problem import Problem
+from jaxfem.fitting.result import FitResult, Start
+from jaxfem.fitting.robust import polished, rescale
+from jaxfem.fitting.search import Iterate, Journal, Method, Search, best_of
+from jaxfem.fitting.uncertainty import assess
 from jaxfem.model import Model
 from jaxfem.paths import replace
 
-_FEW_PARAMETERS = 20
-_MOST_STARTS = 8
-
-
-class Iterate(NamedTuple):
-    """What a callback is given at each iteration. Both counts begin at 0."""
-
-    start: int
-    iteration: int
-    values: dict[str, Any]
-    cost: float
-
-
-class Start(NamedTuple):
-    """One descent: where it began and ended, its cost at each iteration, and whether it found the result."""
-
-    initial: dict[str, Any]
-    values: dict[str, Any]
-    costs: list[float]
-    agrees: bool
-
-
-@dataclasses.dataclass(frozen=True)
-class FitResult:
-    """The best of all starts. `cost` is half the sum of the squared residuals.
-
-    `errors` are standard errors, and `correlation` is in the order of `values`. Both take the
-    residuals to be independent, and are None for more than 20 numbers. `doubts` says in words
-    what, if anything, should make one wary of the result.
-    """
-
-    values: dict[str, Any]
-    errors: dict[str, Any] | None
-    correlation: np.ndarray | None
-    cost: float
-    rms: float
-    converged: bool
-    doubts: list[str]
-    model: Any = dataclasses.field(repr=False)
-    starts: list[Start] = dataclasses.field(repr=False)
+FEW_PARAMETERS = 64
+_STARTS_AT_ONCE = 4  # one material point leaves a core idle: four cost under twice as much as one
 
 
 def fit(
-    residual: Callable[[Any], Any],
+    residual: Callable[[Any], Any] | Experiments,
     model: Any,
     start: Mapping[str, Any],
     optimizer: optax.GradientTransformation | LevenbergMarquardt | None = None,
     *,
     bounds: Mapping[str, tuple[float, float]] | None = None,
+    fields: Mapping[str, Penalty] | None = None,
     starts: int | None = None,
     max_iterations: int | None = None,
     seed: int = 0,
     callback: Callable[[Iterate], None] | None = None,
+    resume: Journal | None = None,
 ) -> FitResult:
-    """Minimise the squares of `residual(model)` over the values at the paths in `start`.
+    """Fit the values at the paths in `start` to experiments, or minimise the squares of `residual(model)`.
 
-    `model` may also be a material. The optimiser is Levenberg–Marquardt for up to 20 numbers and
-    L-BFGS for more, unless one is given. `bounds` narrows the parameters' declared ranges.
-    By default a few parameters get further starts, up to 8, until two have found the best point.
+    `model` may also be a material. The optimiser is Levenberg–Marquardt for up to 64 numbers and
+    L-BFGS for more, unless one is given. `bounds` narrows the parameters' declared ranges, and
+    `fields` gives some a value in each cell, under a penalty. By default a few parameters get
+    further starts, up to 8, until two have found the best point.
     """
     for name, count in {"starts": starts, "max_iterations": max_iterations}.items():
         check_count(name, 1 if count is None else count)
     check_count("seed", seed, least=0)
-    coordinates = Coordinates(model, start, bounds or {})
-    few = coordinates.size <= _FEW_PARAMETERS
-    model = with_fixed_formulation(model, coordinates)
-    problem = Problem(residual, model, coordinates)
-    first = problem.residuals(np.zeros(coordinates.size))
-    if not len(first) or cost_of(first) == np.inf:
-        residual(replace(model, coordinates.values(np.zeros(coordinates.size))))  # outside jit, a run says why
-        raise FitError(f"at the start the residual has {len(first)} entries, {np.sum(~np.isfinite(first))} not finite")
-    method = _method(optimizer or (LevenbergMarquardt() if few else optax.lbfgs()), problem, cost_of(first))
+    start, roughness = as_fields(model, start, fields) if fields else (start, ())
+    parameters = Coordinates.of(model, start, bounds or {})
+    few = parameters.size <= FEW_PARAMETERS and not roughness
+    problem, comparisons = pose(residual, model, parameters, batched=few and optimizer in (None, LevenbergMarquardt()))
+    fitted = {name: each for name, each in comparisons.items() if not each.experiment.held_out}
+    robust, coordinates = [each.experiment.robust for each in fitted.values()], problem.coordinates
 
-    def plain(values: Mapping[str, Any]) -> dict[str, Any]:
-        return {path: np.asarray(value) if np.ndim(value) else float(value) for path, value in values.items()}
+    cost = first_cost(problem)
+    method = _method(optimizer or (LevenbergMarquardt() if few else optax.lbfgs()), cost, few)
+    search, tried = Search(problem, method, cost, max_iterations, callback, resume), []  # type: ignore[var-annotated]
+    rescale(problem, robust, np.zeros(coordinates.size))
+    if roughness:
+        problem.change(roughness=roughness)
+        only, tried = regularised(search, cost, seed)
+        descents = [only]
+    else:
+        descents = search.from_starts(starts or (None if few else 1), seed)
+    agreeing, best = search.agreeing(descents), polished(search, robust, best_of(descents))
 
-    outcomes: list[Outcome] = []
-    trails: list[tuple[np.ndarray, list[float]]] = []
+    def named(point: np.ndarray) -> dict[str, Any]:
+        return coordinates.named(coordinates.numbers(point))
 
-    def watch(point: np.ndarray, cost: float) -> bool:
-        costs = trails[-1][1]
-        if callback:
-            callback(Iterate(len(outcomes), len(costs), plain(coordinates.values(point)), cost))
-        costs.append(cost)
-        return any(
-            known.converged and coordinates.same(point, known.point) and cost >= known.cost for known in outcomes
-        )
+    found = replace(problem.objective.trial.target, parameters.named(parameters.numbers(best.point)))
+    residuals = np.concatenate([array.ravel() for arrays in problem.errors(best.point) for array in arrays])
+    experiments = predictions(problem, fitted, best.point) if fitted else {}
+    converged = best.converged and (not few or bool(problem.jacobians([best.point])[0].any()))  # not on a plateau
+    uncertainty = assess(problem, best.point) if few else None
 
-    for origin in _origins(coordinates.size, starts or (_MOST_STARTS if few else 1), seed):
-        trails.append((origin, []))
-        outcomes.append(method.descend(problem, origin, max_iterations, watch))
-        best = min(outcomes, key=lambda outcome: outcome.cost)
-        agreeing = [coordinates.same(outcome.point, best.point) for outcome in outcomes]
-        if starts is None and sum(agreeing) >= 2:
-            break
-
-    errors = correlation = None
-    converged = best.converged
-    if few:
-        jacobian = problem.jacobian(best.point) if best.jacobian is None else best.jacobian
-        converged &= bool(jacobian.any())  # a plateau is no minimum
-        spreads, correlation = errors_and_correlation(jacobian, best.cost)
-        errors = plain(coordinates.split(spreads * coordinates.slopes(best.point)))
-    values = coordinates.values(best.point)
-    tried = [
-        Start(plain(coordinates.values(origin)), plain(coordinates.values(outcome.point)), costs, agrees)
-        for (origin, costs), outcome, agrees in zip(trails, outcomes, agreeing, strict=True)
-    ]
-    rms = float(np.sqrt(2 * best.cost / len(first)))
-    doubts = _doubts(converged, errors, coordinates.bounds_reached(best.point), tried)
+    wary = [] if converged else ["the fit did not converge; try other starts, or more max_iterations"]
+    wary += doubts.about_values(parameters, best.point, uncertainty)
+    wary += doubts.about_starts(parameters, descents, agreeing, uncertainty, len(residuals))
+    if not few and not roughness:
+        wary.append("there are too many values for error bars, and no penalty keeps them from following the noise")
+    for name in (name for name in comparisons if name not in fitted):
+        try:
+            experiments[name] = predict_one(name, comparisons[name], found)
+        except JaxfemError as error:  # the fit itself is too costly to lose
+            wary.append(f"a held-out experiment could not be predicted: {error}")
     if not converged:
-        warnings.warn("; ".join(doubts), FitWarning, stacklevel=2)
+        warnings.warn("; ".join(wary), FitWarning, stacklevel=2)
+
+    errors = intervals = None
+    if uncertainty:
+        errors, lower, upper = map(coordinates.named, (uncertainty.errors, uncertainty.lower, uncertainty.upper))
+        intervals = {path: (lower[path], upper[path]) for path in errors}
     return FitResult(
-        plain(values), errors, correlation, best.cost, rms, converged, doubts, replace(model, values), tried
+        values=named(best.point),
+        errors=errors,
+        intervals=intervals,
+        correlation=uncertainty.correlation if uncertainty else None,
+        cost=best.cost,
+        rms=float(np.sqrt(np.mean(residuals**2))),
+        converged=converged,
+        doubts=wary,
+        model=found,
+        starts=[
+            Start(named(each.origin * (not roughness)), named(each.point), each.costs, agrees)
+            for each, agrees in zip(descents, agreeing, strict=True)
+        ],
+        experiments=experiments,
+        penalty_weights={each.path: float(each.weight) for each in problem.objective.roughness},
+        cross_validation=tried,
     )
 
 
-def with_fixed_formulation(model: Any, coordinates: Coordinates) -> Any:
-    """The model, with the cure for locking if any value within the bounds would need it."""
-    extremes = {path: value for path, value in coordinates.near_upper_bounds().items() if path.startswith("material.")}
-    if not isinstance(model, Model) or not extremes:
-        return model
-    return replace(replace(model, extremes), {"material": model.material})
+def pose(
+    residual: Any, model: Any, parameters: Coordinates, batched: bool = False, fineness: int = 1
+) -> tuple[Problem, dict[str, Comparison]]:
+    """The problem, and all the experiments made ready, those that are held out included."""
+    model, extreme = with_fixed_formulation(model, parameters)
+    if callable(residual):
+        return Problem(Objective.of_function(residual, model, parameters), shared=False), {}
+    comparisons = prepared(residual, extreme, fineness)
+    fitted = {name: each for name, each in comparisons.items() if not each.experiment.held_out}
+    if not fitted:
+        raise InputError("every experiment is held out, so there is nothing to fit")
+    batched &= all(each.experiment.at_one_point for each in fitted.values())
+    return Problem(Objective.of_experiments(fitted, model, parameters), _STARTS_AT_ONCE if batched else 1), comparisons
 
 
-def _method(optimizer: Any, problem: Problem, first_cost: float) -> LevenbergMarquardt | GradientDescent:
+def with_fixed_formulation(model: Any, parameters: Coordinates) -> tuple[Any, Any]:
+    """The model, with the cure for locking if any value within the bounds would need it; and with such values."""
+    extremes = {path: value for path, value in parameters.near_upper_bounds().items() if "poisson" in path}
+    extreme = replace(model, extremes)
+    return replace(extreme, {"material": model.material}) if isinstance(model, Model) else model, extreme
+
+
+def _method(optimizer: Any, first_cost: float, few: bool) -> Method:
     if isinstance(optimizer, LevenbergMarquardt):
         return optimizer
     if isinstance(optimizer, optax.GradientTransformation):
-        return GradientDescent(optimizer, problem, first_cost)
+        return GradientDescent(optimizer, first_cost, stalled=1e-6 if few else 1e-3)
     raise InputError(f"optimizer must be an optax optimiser or LevenbergMarquardt(), not {optimizer!r}")
-
-
-def _origins(size: int, count: int, seed: int) -> Iterator[np.ndarray]:
-    """The given start, three within a factor of 3 of it, and the rest within a factor of 20."""
-    yield np.zeros(size)
-    sampler = qmc.LatinHypercube(size, seed=seed)
-    for factor, number in ((3, min(count - 1, 3)), (20, max(count - 4, 0))):
-        yield from np.log(factor) * (2 * sampler.random(number) - 1)
-
-
-def _doubts(converged: bool, errors: dict[str, Any] | None, bounds: dict[str, float], starts: list[Start]) -> list[str]:
-    doubts = [] if converged else ["the fit did not converge; try other starts, or more max_iterations"]
-    doubts += [f"{path} is at its bound, {bound:g}, so its error means little" for path, bound in bounds.items()]
-    undetermined = [path for path, error in (errors or {}).items() if np.isinf(error).any() and path not in bounds]
-    if undetermined:
-        doubts.append(f"the data do not determine {', '.join(undetermined)} near this result")
-    if sum(start.agrees for start in starts) == 1 < len(starts):
-        doubts.append(f"only one of {len(starts)} starts found this result, so a better one may exist")
-    return doubts

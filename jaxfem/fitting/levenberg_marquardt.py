@@ -1,55 +1,77 @@
 """Levenberg–Marquardt in its trust-region form, on forward-mode Jacobians."""
 
 import dataclasses
+from collections.abc import Generator
+from typing import TypeAlias
 
 import numpy as np
 from scipy.optimize import brentq
 
-from jaxfem.fitting.problem import Outcome, Problem, Watcher, cost_of
+from jaxfem.fitting.problem import Problem, cost_of
+from jaxfem.fitting.search import Descent, Watcher
 from jaxfem.tensors import precision
 
 _LARGEST_RADIUS = 1.0  # a factor of e in a positive parameter
 _SMALLEST_RADIUS = 1e-4
 _NEGLIGIBLE_CHI_SQUARE = 1e-3  # a step of 3% of a standard error
+_MOST_ITERATIONS = 100
+
+_Walk: TypeAlias = Generator[tuple[str, np.ndarray], np.ndarray, None]
+"""One descent. It asks for the "residuals" or the "jacobians" at a point, so that several can ask together."""
 
 
 @dataclasses.dataclass(frozen=True)
 class LevenbergMarquardt:
-    """The default for a few parameters: each Jacobian costs about one run for each of them."""
+    """The default for a few parameters: each Jacobian costs at most about one run for each of them."""
 
-    def descend(self, problem: Problem, point: np.ndarray, max_iterations: int | None, watch: Watcher) -> Outcome:
-        residuals, radius = problem.residuals(point), _LARGEST_RADIUS / 2
-        cost, last_gain = cost_of(residuals), 0.0
-        for _ in range(max_iterations or 60):
-            if watch(point, cost) or cost == np.inf:
-                return Outcome(point, cost, False)
-            jacobian = problem.jacobian(point)
-            if not np.isfinite(jacobian).all():
-                return Outcome(point, cost, False)
-            model = _LinearModel(jacobian, residuals)
-            step, gain = model.best_step(_LARGEST_RADIUS)
-            # A small gain that is growing means a long way to go; one that is shrinking, a bound.
-            settling = np.linalg.norm(step) < 0.99 * _LARGEST_RADIUS or gain <= last_gain
-            negligible, last_gain = gain * len(residuals) <= _NEGLIGIBLE_CHI_SQUARE * cost, gain
-            if (negligible and settling) or np.abs(step).max() < precision().eps ** 0.6:
-                return Outcome(point, cost, True, jacobian)
-            while True:
-                step, gain = model.best_step(radius)
-                trial = problem.residuals(point + step)
-                share_of_gain, length = (cost - cost_of(trial)) / gain, float(np.linalg.norm(step))
-                if share_of_gain < 0.25:
-                    radius = length / 4
-                elif share_of_gain > 0.6:
-                    radius = min(max(radius, 2 * length), _LARGEST_RADIUS)
-                if share_of_gain > 0:
-                    break
-                if radius < _SMALLEST_RADIUS:
-                    # The laws have kinks, so a minimum need not have a zero gradient. A wall of
-                    # failed runs, though, is no minimum.
-                    return Outcome(point, cost, cost_of(trial) < np.inf, jacobian)
-            point, residuals, cost = point + step, trial, cost_of(trial)
-        watch(point, cost)
-        return Outcome(point, cost, False)
+    def descend(self, problem: Problem, descents: list[Descent], max_iterations: int | None, watch: Watcher) -> None:
+        walks = (_walk(descent, max_iterations or _MOST_ITERATIONS, watch) for descent in descents)
+        requests = {walk: next(walk) for walk in walks}
+        while requests:
+            for kind in ("residuals", "jacobians"):
+                asking = {walk: point for walk, (wanted, point) in requests.items() if wanted == kind}
+                for walk, answer in zip(asking, getattr(problem, kind)(list(asking.values())), strict=True):
+                    try:
+                        requests[walk] = walk.send(answer)
+                    except StopIteration:
+                        del requests[walk]
+
+
+def _walk(descent: Descent, max_iterations: int, watch: Watcher) -> _Walk:
+    point, radius, last_gain = descent.point, _LARGEST_RADIUS / 2, 0.0
+    residuals = yield "residuals", point
+    for _ in range(max_iterations):
+        cost = cost_of(residuals)
+        if watch(descent, point, cost) or cost == np.inf:
+            return
+        jacobian = yield "jacobians", point
+        if not np.isfinite(jacobian).all():
+            return
+        model = _LinearModel(jacobian, residuals)
+        step, gain = model.best_step(_LARGEST_RADIUS)
+        # A small gain that is growing means a long way to go; one that is shrinking, a bound.
+        settling = np.linalg.norm(step) < 0.99 * _LARGEST_RADIUS or gain <= last_gain
+        negligible, last_gain = gain * len(residuals) <= _NEGLIGIBLE_CHI_SQUARE * cost, gain
+        if (negligible and settling) or np.abs(step).max() < precision().eps ** 0.6:
+            descent.converged = True
+            return
+        while True:
+            step, gain = model.best_step(radius)
+            trial = yield "residuals", point + step
+            share_of_gain, length = (cost - cost_of(trial)) / gain, float(np.linalg.norm(step))
+            if share_of_gain < 0.25:
+                radius = length / 4
+            elif share_of_gain > 0.6:
+                radius = min(max(radius, 2 * length), _LARGEST_RADIUS)
+            if share_of_gain > 0:
+                break
+            if radius < _SMALLEST_RADIUS:
+                # The laws have kinks, so a minimum need not have a zero gradient. A wall of
+                # failed runs, though, is no minimum.
+                descent.converged = cost_of(trial) < np.inf
+                return
+        point, residuals = point + step, trial
+    watch(descent, point, cost_of(residuals))
 
 
 class _LinearModel:

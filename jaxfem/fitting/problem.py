@@ -1,51 +1,126 @@
-"""A least-squares problem as the optimisers see it."""
+"""A least-squares problem as the optimisers see it: NumPy arrays, from stages that are compiled apart.
 
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias
+Each experiment's run is a stage, so that experiments of one shape, and later fits, share its program.
+"""
 
-import equinox as eqx
+import collections
+import dataclasses
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.tree_util import Partial
 
-from jaxfem.fitting.coordinates import Coordinates
-from jaxfem.paths import replace
-
-
-class Outcome(NamedTuple):
-    """Where one descent ended. The cost is half the sum of the squared residuals."""
-
-    point: np.ndarray
-    cost: float
-    converged: bool
-    jacobian: np.ndarray | None = None
-
-
-Watcher: TypeAlias = Callable[[np.ndarray, float], bool]
-"""Sees each iterate and its cost, and returns True to end the descent."""
+from jaxfem.fitting.objective import Objective, Trial
 
 
 def cost_of(residuals: np.ndarray) -> float:
-    """Infinite where the simulation failed, so that any other point is better."""
-    return float(residuals @ residuals) / 2 if np.isfinite(residuals).all() else np.inf
+    """Half the sum of squares, or infinity where the simulation failed, so that any other point is better."""
+    with np.errstate(over="ignore"):
+        return float(residuals @ residuals) / 2 if np.isfinite(residuals).all() else np.inf
+
+
+def _run(simulate: Partial, model: Any, slack: Array) -> Any:
+    return simulate(model, slack)
+
+
+def _linearise(simulate: Partial, trial: Trial, slack_number: Array, points: Array) -> tuple[Any, Any]:
+    """The derivatives of a run, along their last axis, and the run itself; for one point or for a batch."""
+    both = jax.jacfwd(lambda point: (simulate(*trial(point, slack_number)),) * 2, has_aux=True)
+    return both(points) if points.ndim == 1 else jax.vmap(both)(points)
+
+
+def _jacobian(objective: Objective, simulated: Any, slopes: Any, point: Array) -> Array:
+    _, linear = jax.linearize(objective.residuals, simulated, point)
+    still, deep, units = jax.tree.map(jnp.zeros_like, simulated), objective.trial.size, jnp.eye(len(point))
+    through_runs = jax.vmap(linear, (-1, 0), 1)(slopes, units[:deep])
+    return jnp.hstack([through_runs, jax.vmap(linear, (None, 0), 1)(still, units[deep:])])
+
+
+class _Stages(NamedTuple):
+    trial: Callable
+    run: Callable
+    linearise: Callable
+    errors: Callable
+    residuals: Callable
+    jacobian: Callable
+
+    @staticmethod
+    def fresh() -> "_Stages":
+        functions = (Trial.__call__, _run, _linearise, Objective.errors, Objective.residuals, _jacobian)
+        return _Stages(*(jax.jit(functools.partial(function)) for function in functions))
+
+
+_SHARED = _Stages.fresh()
 
 
 class Problem:
-    """Each function is compiled when first used, with the target as an argument rather than a constant."""
+    """With a `batch` above 1, that many points are run at once, and always with their derivatives.
 
-    def __init__(self, residual: Callable[[Any], Any], target: Any, coordinates: Coordinates) -> None:
-        def flat_residual(point: Array, target: Any) -> Array:
-            parts = jax.tree.leaves(residual(replace(target, coordinates.values(point))))
-            return jnp.concatenate([jnp.ravel(part) for part in parts])
+    Programs are `shared` with other problems, unless they hold a user's function, which they would keep alive.
+    """
 
-        self.target = target
-        self.flat_residual = flat_residual
-        self._residuals = eqx.filter_jit(flat_residual)
-        self._jacobian = eqx.filter_jit(jax.jacfwd(flat_residual))
+    def __init__(self, objective: Objective, batch: int = 1, shared: bool = True) -> None:
+        self.objective, self.coordinates, self.batch = objective, objective.coordinates, batch
+        self._stages = _SHARED if shared else _Stages.fresh()
+        self._recent: collections.OrderedDict[bytes, tuple[Any, Any]] = collections.OrderedDict()
 
-    def residuals(self, point: np.ndarray) -> np.ndarray:
-        return np.asarray(self._residuals(jnp.asarray(point, float), self.target), float)
+    def change(self, **settings: Any) -> None:
+        """New settings of the objective, which leave its runs as they are."""
+        self.objective = dataclasses.replace(self.objective, **settings)
 
-    def jacobian(self, point: np.ndarray) -> np.ndarray:
-        return np.asarray(self._jacobian(jnp.asarray(point, float), self.target), float)
+    def residuals(self, points: Sequence[np.ndarray]) -> list[np.ndarray]:
+        runs = zip(self._runs(points, self.batch > 1), points, strict=True)
+        return [np.asarray(self._stages.residuals(self.objective, run, point), float) for (_, run), point in runs]
+
+    def jacobians(self, points: Sequence[np.ndarray]) -> list[np.ndarray]:
+        runs = zip(self._runs(points, True), points, strict=True)
+        return [np.asarray(self._stages.jacobian(self.objective, run, slopes, at), float) for (slopes, run), at in runs]
+
+    def simulated(self, point: np.ndarray) -> list[Any]:
+        return self._runs([point], self.batch > 1)[0][1]
+
+    def errors(self, point: np.ndarray) -> list[list[np.ndarray]]:
+        """Each term's residuals in their own shapes, before the robust loss."""
+        arrays = self._stages.errors(self.objective, self.simulated(point), point)
+        return jax.tree.map(lambda array: np.asarray(array, float), arrays)
+
+    def run_aloud(self, term: int, point: np.ndarray) -> None:
+        """Outside `jit`, where a run that fails says why."""
+        simulate, _, slack_number = self.objective.terms[term]
+        simulate(*self.objective.trial(jnp.asarray(point, float), jnp.asarray(slack_number)))
+
+    def _runs(self, points: Sequence[np.ndarray], with_slopes: bool) -> list[tuple[Any, Any]]:
+        """Each point's derivatives, or None, and runs. The latest are kept: a nuisance quantity does not alter them."""
+        wanted = [point[: self.objective.trial.size] for point in points]
+        known = {key: found for key, found in self._recent.items() if found[0] is not None or not with_slopes}
+        missing = list({point.tobytes(): point for point in wanted if point.tobytes() not in known}.values())
+        for first in range(0, len(missing), self.batch):
+            some = missing[first : first + self.batch]
+            for point, found in zip(some, self._evaluate(some, with_slopes), strict=True):
+                known[point.tobytes()] = self._recent[point.tobytes()] = found
+        while len(self._recent) > 2 * self.batch:
+            self._recent.popitem(last=False)
+        return [known[point.tobytes()] for point in wanted]
+
+    def _evaluate(self, points: list[np.ndarray], with_slopes: bool) -> list[tuple[Any, Any]]:
+        stages, trial, terms = self._stages, self.objective.trial, self.objective.terms
+        if not with_slopes or not trial.size:
+            runs = [stages.run(term.simulate, *stages.trial(trial, points[0], term.slack_number)) for term in terms]
+            return [(jax.tree.map(lambda leaf: np.zeros((*leaf.shape, 0)), runs) if not trial.size else None, runs)]
+        padded = points[0] if self.batch == 1 else np.stack(points + points[:1] * (self.batch - len(points)))
+        pairs = jax.device_get([stages.linearise(term.simulate, trial, term.slack_number, padded) for term in terms])
+        both = [slopes for slopes, _ in pairs], [run for _, run in pairs]
+        return [both] if self.batch == 1 else [jax.tree.map(lambda x, k=k: x[k], both) for k in range(len(points))]
+
+
+def as_curve(array: np.ndarray, trailing: int = 0) -> np.ndarray:
+    """A residual as (steps along the curve, columns, `trailing` axes). A short first axis gives way to the longest."""
+    rank = array.ndim - trailing
+    if rank > 1 and len(array) < 12:
+        array = np.moveaxis(array, int(np.argmax(array.shape[:rank])), 0)
+    return array.reshape(len(array) if rank else 1, -1, *array.shape[rank:])

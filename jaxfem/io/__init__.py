@@ -3,5 +3,18 @@
 from jaxfem.io.config import Config, read_config
 from jaxfem.io.meshes import read_mesh
 from jaxfem.io.paraview import Series
+from jaxfem.io.saved import load_journal, load_state, save_journal, save_state
+from jaxfem.io.tables import Table, read_table
 
-__all__ = ["Config", "Series", "read_config", "read_mesh"]
+__all__ = [
+    "Config",
+    "Series",
+    "Table",
+    "load_journal",
+    "load_state",
+    "read_config",
+    "read_mesh",
+    "read_table",
+    "save_journal",
+    "save_state",
+]

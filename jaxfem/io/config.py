@@ -1,54 +1,41 @@
-"""Config files: the arguments of `Model`, `simulate` and `fit`, as TOML."""
+"""Config files: the arguments of `Model`, `simulate`, the experiments and `fit`, as TOML."""
 
+import contextlib
 import dataclasses
-import tomllib
+import math
 from collections.abc import Iterable, Iterator
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from jaxfem.errors import ConfigError, InputError, check_count
+from jaxfem.errors import ConfigError, InputError, located
+from jaxfem.fitting import Experiment
+from jaxfem.fitting.experiments import Sample
 from jaxfem.io import schema
+from jaxfem.io.experiments import ExperimentSpec
+from jaxfem.io.material_files import inline_material
+from jaxfem.io.memory import check_run_fits
+from jaxfem.io.quantities import in_units
 from jaxfem.io.schema import build, check_keys, expect
+from jaxfem.io.toml import VERSION, check_version, files_named, flattened, override, read_toml
+from jaxfem.io.units import Units
+from jaxfem.materials import Material
 from jaxfem.model import Model
+from jaxfem.parameters import numbers_of
+from jaxfem.paths import lookup
 from jaxfem.stepping import Integrator, Observable, Run, simulate
 from jaxfem.stepping.observables import placed
 from jaxfem.stepping.simulate import check_arguments
 
-VERSION = 1
-
-
-@dataclasses.dataclass(frozen=True)
-class Measured:
-    """A CSV file with the columns that `jaxfem run` writes, or some of them."""
-
-    path: Path
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "path", Path(self.path))
-
-
-@dataclasses.dataclass(frozen=True)
-class Synthetic:
-    """The config's own model, run and given Gaussian noise of `noise` times each observable's peak."""
-
-    noise: float = 0.0
-    seed: int = 0
-
-    def __post_init__(self) -> None:
-        if not (isinstance(self.noise, int | float) and self.noise >= 0):
-            raise InputError(f"noise must be a number, at least 0, not {self.noise!r}")
-        check_count("seed", self.seed, least=0)
-
 
 @dataclasses.dataclass(frozen=True)
 class FitSettings:
-    """`data`, and the arguments of `fit`."""
+    """The arguments of `fit`."""
 
-    data: Measured | Synthetic
     start: dict[str, Any]
     optimizer: Any = None
     bounds: dict[str, Any] | None = None
+    fields: dict[str, Any] | None = None
     starts: int | None = None
     max_iterations: int | None = None
     seed: int = 0
@@ -56,18 +43,47 @@ class FitSettings:
 
 @dataclasses.dataclass(frozen=True)
 class Config:
+    """`model` is a `Sample`, which holds the material alone, if there is no mesh. `table` is the TOML, overridden."""
+
     path: Path
-    model: Model
-    integrator: Integrator
+    table: dict[str, Any] = dataclasses.field(repr=False)
+    inputs: list[Path]
+    units: Units | None
+    model: Any
+    integrator: Integrator | None
     times: Any
     observe: dict[str, Observable]
     substeps: int | None
+    specs: dict[str, ExperimentSpec] = dataclasses.field(repr=False)
     fit: FitSettings | None
+
+    @property
+    def describes_a_run(self) -> bool:
+        return isinstance(self.model, Model) and self.integrator is not None and self.times is not None
 
     def simulate(self, model: Model | None = None, **options: Any) -> Run:
         """Run the config, with another model or other arguments of `simulate` if given."""
+        if not self.describes_a_run or self.integrator is None:
+            raise ConfigError(f"{self.path}: a run needs a mesh, an integrator and times")
         arguments = {"times": self.times, "observe": self.observe, "substeps": self.substeps} | options
         return simulate(model or self.model, self.integrator, **arguments)
+
+    def experiments(self, model: Any = None) -> dict[str, Experiment]:
+        """Read their files. Synthetic ones are run with the config's model, or with `model`."""
+        with self.blamed():
+            return {name: spec.load(model or self.model) for name, spec in self.specs.items()}
+
+    def blamed(self) -> contextlib.AbstractContextManager[None]:
+        """Bad input that is found inside is this file's."""
+        return _blamed(self.path)
+
+
+@contextlib.contextmanager
+def _blamed(file: Path) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise ConfigError(f"{file}: {error}") from None
 
 
 def read_config(path: str | PathLike[str], overrides: Iterable[str] = ()) -> Config:
@@ -76,116 +92,88 @@ def read_config(path: str | PathLike[str], overrides: Iterable[str] = ()) -> Con
     A file named in the config is relative to the config; one named in an override, to the current folder.
     """
     file = Path(path)
-    try:
-        table = tomllib.loads(file.read_text(encoding="utf-8-sig"))
-        _anchor_paths(table, file.parent)
-        for override in overrides:
-            _override(table, override)
-        version = table.get("version", VERSION)
-        if version != VERSION:
-            raise ConfigError(f"its version is {version!r}, and this jaxfem reads version {VERSION}")
+    with _blamed(file):
+        table = read_toml(file)
+        for setting in overrides:
+            override(table, setting)
+        check_version(table)
         check_keys(table, _Document, "")
-        return _Document(**table).config(file)
-    except OSError as error:
-        raise ConfigError(f"{file}: {error.strerror}") from None
-    except (InputError, tomllib.TOMLDecodeError, UnicodeError) as error:
-        raise ConfigError(f"{file}: {error}") from None
+        units = build(table["units"], {"": Units}, "units") if "units" in table else None
+        inputs = [file, *files_named(table)]
+        table["material"] = inline_material(table["material"], units)
+        return _Document(**in_units(table, units)).config(file, table, inputs, units)
 
 
 @dataclasses.dataclass(frozen=True)
 class _Document:
     """The top level of a config, as written."""
 
-    mesh: Any
     material: Any
-    integrator: Any
-    times: Any
-    conditions: Any = dataclasses.field(default_factory=list)
-    mass_damping: Any = 0.0
+    mesh: Any = None
+    conditions: Any = None
+    mass_damping: Any = None
     stiffness_damping: Any = None
-    formulation: Any = "auto"
-    observe: Any = dataclasses.field(default_factory=dict)
+    formulation: Any = None
+    integrator: Any = None
+    times: Any = None
+    observe: Any = None
     substeps: Any = None
+    experiments: Any = dataclasses.field(default_factory=dict)
     fit: Any = None
+    units: Any = None
     version: int = VERSION
 
-    def config(self, path: Path) -> Config:
-        material = _materials(self.material)
-        conditions = [
-            build(table, schema.CONDITIONS, f"conditions.{index}")
-            for index, table in enumerate(expect(self.conditions, list, "conditions"))
-        ]
-        mesh = schema.build_mesh(self.mesh, "mesh")
-        model = Model(mesh, material, conditions, self.mass_damping, self.stiffness_damping, self.formulation)
-        integrator = build(self.integrator, schema.INTEGRATORS, "integrator")
-        times = build(self.times, schema.TIMES, "times") if isinstance(self.times, dict) else self.times
-        observe = {
-            name: build(table, schema.OBSERVABLES, f"observe.{name}")
-            for name, table in expect(self.observe, dict, "observe").items()
+    def config(self, path: Path, table: dict[str, Any], inputs: list[Path], units: Units | None) -> Config:
+        material = schema.build_material(self.material, "material")
+        given = {key: value for key, value in vars(self).items() if value is not None}
+        given |= {key: part(given[key], key) for key, part in schema.PARTS.items() if key in given}
+        model = _model(material, given)
+        run = {key: given.get(key) for key in ("integrator", "times", "substeps")} | {
+            "observe": given.get("observe", {})
         }
-        if "time" in observe:
-            raise ConfigError("observe.time: that name is taken by the column of times")
-        check_arguments(model, integrator, times, observe, self.substeps)
-        placed(observe, model)
-        return Config(path, model, integrator, times, observe, self.substeps, self.fit and _fit_settings(self.fit))
+        specs = {
+            name: ExperimentSpec(each, f"experiments.{name}", units, run)
+            for name, each in expect(self.experiments, dict, "experiments").items()
+        }
+        fit = None if self.fit is None else _fit_settings(expect(self.fit, dict, "fit"), model)
+        config = Config(path, table, inputs, units, model, specs=specs, fit=fit, **run)
+        if config.describes_a_run and config.integrator:
+            check_arguments(model, config.integrator, config.times, config.observe, config.substeps)
+            placed(config.observe, model)
+            check_run_fits(model.mesh, config.integrator)
+            if specs and fit:
+                width = sum(math.prod(map(len, each.labels(model.mesh))) for each in config.observe.values())
+                check_run_fits(model.mesh, config.integrator, len(config.times) * width, 1 + len(fit.start))
+        elif not specs:
+            missing = next(key for key in ("mesh", "integrator", "times") if key not in given)
+            raise ConfigError(f"the key {missing!r} is missing; only a config with experiments can do without it")
+        return config
 
 
-def _materials(table: Any) -> Any:
-    """One material, or a table of them by cell set."""
-    if isinstance(table, dict) and table and all(isinstance(value, dict) for value in table.values()):
-        return {name: build(value, schema.MATERIALS, f"material.{name}") for name, value in table.items()}
-    return build(table, schema.MATERIALS, "material")
+def _model(material: Any, given: dict[str, Any]) -> Model | Sample:
+    options = {
+        key: given[key] for key in ("conditions", "mass_damping", "stiffness_damping", "formulation") if key in given
+    }
+    if "mesh" in given:
+        return Model(given["mesh"], material, **options)
+    if options or not isinstance(material, Material):
+        raise ConfigError(f"the key 'mesh' is missing, which {next(iter(options), 'a material for each set')} needs")
+    return Sample(material)
 
 
-def _fit_settings(table: Any) -> FitSettings:
-    check_keys(expect(table, dict, "fit"), FitSettings, "fit")
-    built = {"data": build(table["data"], {"Measured": Measured, "Synthetic": Synthetic, "": Measured}, "fit.data")}
+def _fit_settings(table: dict[str, Any], model: Any) -> FitSettings:
+    check_keys(table, FitSettings, "fit")
+    built: dict[str, Any] = {}
     if "optimizer" in table:
         settings = table["optimizer"] if isinstance(table["optimizer"], dict) else {}
         for key in (key for key, value in settings.items() if key != "type" and not isinstance(value, int | float)):
             raise ConfigError(f"fit.optimizer.{key} must be a number, not {settings[key]!r}")
         built["optimizer"] = build(table["optimizer"], schema.OPTIMIZERS, "fit.optimizer")
-    for key in table.keys() & {"start", "bounds"}:
-        built[key] = dict(_flattened(expect(table[key], dict, f"fit.{key}")))
+    if isinstance(table["start"], list):  # paths alone start from the config's own values
+        with located("fit.start"):
+            built["start"] = {path: numbers_of(lookup(model, expect(path, str, "a path"))) for path in table["start"]}
+    for key in table.keys() & {"start", "bounds", "fields"} - built.keys():
+        built[key] = dict(flattened(expect(table[key], dict, f"fit.{key}")))
+    if "fields" in built:
+        built["fields"] = {k: build(each, schema.PENALTIES, f"fit.fields.{k}") for k, each in built["fields"].items()}
     return FitSettings(**(table | built))
-
-
-def _flattened(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """So that `material.young = 1` and `"material.young" = 1` mean the same."""
-    for key, value in table.items():
-        if isinstance(value, dict):
-            yield from _flattened(value, f"{prefix}{key}.")
-        else:
-            yield prefix + key, value
-
-
-def _anchor_paths(node: Any, folder: Path) -> None:
-    if isinstance(node, dict) and isinstance(node.get("path"), str):
-        node["path"] = folder / node["path"]
-    for child in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():
-        _anchor_paths(child, folder)
-
-
-def _override(table: dict[str, Any], override: str) -> None:
-    rest, equals, text = (part.strip() for part in override.partition("="))
-    if not equals or not rest:
-        raise ConfigError(f"--set takes path=value, not {override!r}")
-    try:
-        value = tomllib.loads(f"value = {text}")["value"]
-    except tomllib.TOMLDecodeError:
-        value = text  # the shell has usually eaten the quotes
-    owner: Any = table
-    while True:
-        names = list(owner) if isinstance(owner, dict) else [str(index) for index in range(len(owner))]
-        name = max((name for name in names if f"{rest}.".startswith(f"{name}.")), key=len, default=None)
-        if name is None and isinstance(owner, list):
-            raise ConfigError(f"--set {override}: the list has no entry {rest!r}, only 0 to {len(owner) - 1}")
-        name = name or rest.partition(".")[0]
-        key, rest = name if isinstance(owner, dict) else int(name), rest[len(name) + 1 :]
-        if not rest:
-            owner[key] = value
-            return
-        child = owner[key] if name in names else {}
-        owner[key] = owner = {"type": child} if isinstance(child, str) else child
-        if not isinstance(owner, dict | list):
-            raise ConfigError(f"--set {override}: {name} is a single value, with no {rest!r} inside")

@@ -1,11 +1,12 @@
 """A time series for ParaView: one VTU file a frame, and a PVD file that lists them."""
 
 import base64
+import re
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from os import PathLike
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 from xml.etree.ElementTree import Element, ElementTree, SubElement
 
 import numpy as np
@@ -14,29 +15,29 @@ from numpy.typing import ArrayLike
 from jaxfem.io.files import replacing
 from jaxfem.mesh import Mesh
 
-_CELL_TYPES = dict(tet4=10, hex8=12, wedge6=13, pyramid5=14, tet10=24, hex20=25, wedge15=26, hex27=29, wedge18=32)  # noqa: C408
+CELL_TYPES = dict(tet4=10, hex8=12, wedge6=13, pyramid5=14, tet10=24, hex20=25, wedge15=26, hex27=29, wedge18=32)  # noqa: C408
+_NOT_XML = re.compile("[\x00-\x1f\ud800-\udfff]")
 _SECONDS_BETWEEN_LISTINGS = 1.0  # relisting after every frame would take quadratic time
 
 
 class Series:
     """Writes `NAME.pvd` and `NAME/00000.vtu`, … as frames come. Use it in a `with` block.
 
-    The points are the displaced ones, so the series plays without a filter.
+    The points are the displaced ones, so the series plays without a filter. A series that is
+    resumed is told the times of the frames that it `has` already.
     """
 
-    def __init__(self, path: str | PathLike[str], mesh: Mesh) -> None:
+    def __init__(self, path: str | PathLike[str], mesh: Mesh, has: Iterable[float] = ()) -> None:
         self._path, self._mesh = Path(path), mesh
         self._folder = self._path.with_suffix("")
         self._folder.mkdir(parents=True, exist_ok=True)
-        self._listing = Element("VTKFile", type="Collection", version="1.0")
-        self._frames = SubElement(self._listing, "Collection")
-        self._listed_at = -np.inf
+        self._times, self._listed_at = list(map(float, has)), -np.inf
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        _save(self._listing, self._path)
+        self._list()
 
     def add(
         self,
@@ -45,14 +46,30 @@ class Series:
         node_fields: Mapping[str, ArrayLike] | None = None,
         cell_fields: Mapping[str, ArrayLike] | None = None,
     ) -> None:
-        name = f"{len(self._frames):05d}.vtu"
         points = np.asarray(self._mesh.points) + np.asarray(displacement)
         grid = _grid(self._mesh, points, {"displacement": displacement, **(node_fields or {})}, cell_fields or {})
-        _save(grid, self._folder / name)
-        SubElement(self._frames, "DataSet", timestep=repr(float(at)), file=f"{self._folder.name}/{name}")
+        _save(grid, self._folder / f"{len(self._times):05d}.vtu")
+        self._times.append(float(at))
         if time.monotonic() - self._listed_at > _SECONDS_BETWEEN_LISTINGS:
-            _save(self._listing, self._path)
-            self._listed_at = time.monotonic()
+            self._list()
+
+    def _list(self) -> None:
+        root = Element("VTKFile", type="Collection", version="1.0")
+        collection = SubElement(root, "Collection")
+        for number, at in enumerate(self._times):
+            SubElement(collection, "DataSet", timestep=repr(at), file=f"{self._folder.name}/{number:05d}.vtu")
+        _save(root, self._path)
+        self._listed_at = time.monotonic()
+
+
+def write_mesh(path: Path, mesh: Mesh, cell_fields: Mapping[str, ArrayLike]) -> None:
+    """The mesh at rest, with each of its sets as a field of zeros and ones."""
+
+    def marks(sets: Mapping[str, Any], count: int) -> dict[str, ArrayLike]:
+        return {f"set {name}": np.isin(np.arange(count), members) for name, members in sets.items()}
+
+    on_cells = marks(mesh.cell_sets, mesh.cell_count) | dict(cell_fields)
+    _save(_grid(mesh, np.asarray(mesh.points), marks(mesh.set_nodes, mesh.node_count), on_cells), path)
 
 
 def _grid(
@@ -66,7 +83,7 @@ def _grid(
     topology = {
         "connectivity": np.concatenate([cells.ravel() for cells in blocks.values()]),
         "offsets": np.repeat([cells.shape[1] for cells in blocks.values()], lengths).cumsum(),
-        "types": np.repeat([_CELL_TYPES[element] for element in blocks], lengths).astype(np.uint8),
+        "types": np.repeat([CELL_TYPES[element] for element in blocks], lengths).astype(np.uint8),
     }
     sections = {"Points": {"points": points}, "Cells": topology, "PointData": node_fields, "CellData": cell_fields}
     for tag, arrays in sections.items():
@@ -77,8 +94,9 @@ def _grid(
 
 
 def _data_array(name: str, values: np.ndarray) -> Element:
+    values = values.astype(np.uint8) if values.dtype == bool else values
     kind = {"f": "Float", "i": "Int", "u": "UInt"}[values.dtype.kind] + str(8 * values.itemsize)
-    element = Element("DataArray", Name=name, type=kind, format="binary")
+    element = Element("DataArray", Name=_NOT_XML.sub("\ufffd", name), type=kind, format="binary")
     if values.ndim > 1:
         element.set("NumberOfComponents", str(values[0].size))
     raw = values.astype(values.dtype.newbyteorder("<")).tobytes()

@@ -9,40 +9,59 @@ from typing import Any
 import numpy as np
 
 from jaxfem.errors import InputError
-from jaxfem.io.files import replacing
+from jaxfem.io.files import write_text
 
 SUMMARY_VERSION = 1
-
+STATE, JOURNAL = "state.npz", "journal.npz"
 _OUR_FILES = (
     "summary.json",
     "observables.csv",
-    "synthetic.csv",
+    ".partial-observables.csv",
+    "predictions.csv",
+    "mesh.vtu",
     "frames.pvd",
     "frames/[0-9][0-9][0-9][0-9][0-9]*.vtu",
     "run.png",
     "fit.png",
     "animation.gif",
+    "report.html",
+    "material.toml",
+    "fitted.toml",
+    STATE,
+    JOURNAL,
 )
 
 
 class ResultsFolder:
-    """Chosen at once, so that a refusal comes early, but untouched until there is something to write."""
+    """Chosen at once, so that a refusal comes early, but untouched until there is something to write.
 
-    def __init__(self, path: Path | None, name: str, overwrite: bool) -> None:
+    `resume` names the file that an earlier job must have left.
+    """
+
+    def __init__(self, path: Path | None, name: str, overwrite: bool, resume: str | None = None) -> None:
+        if overwrite and resume:
+            raise InputError("--resume goes on from earlier results, and --overwrite removes them; give only one")
         if path is None:
             choices = (Path("results", name if number == 1 else f"{name}-{number}") for number in itertools.count(1))
-            path = next(choice for choice in choices if overwrite or not choice.exists())
+            if resume:
+                used = [each for each in itertools.takewhile(Path.exists, choices) if (each / resume).exists()]
+                path = used[-1] if used else Path("results", name)
+            else:
+                path = next(choice for choice in choices if overwrite or not choice.exists())
         if path.exists() and not path.is_dir():
             raise InputError(f"{path} is a file, not a folder")
+        if resume and not (path / resume).exists():
+            raise InputError(f"there is nothing to resume: {path} holds no {resume}")
         self.path = path
-        self._earlier = [file for pattern in _OUR_FILES for file in path.glob(pattern)]
+        self._ours = [file for pattern in _OUR_FILES for file in path.glob(pattern)]
+        self._earlier = [] if resume else list(self._ours)
         if self._earlier and not overwrite:
-            raise InputError(f"{path} already holds results. Choose another --out, or give --overwrite")
+            raise InputError(f"{path} already holds results. Choose another --out, or give --overwrite or --resume")
 
     def protect(self, source: Path) -> None:
         """Raise if writing here would destroy `source`."""
-        if any(source.resolve() == file.resolve() for file in self._earlier):
-            raise InputError(f"{source} is this job's data, and would be overwritten. Choose another --out")
+        if source.exists() and any(source.samefile(file) for file in self._ours):
+            raise InputError(f"{source} is an input of this job, and would be overwritten. Choose another --out")
 
     def __truediv__(self, name: str) -> Path:
         """Where to write a file. The first call removes earlier results, so that two runs never mix."""
@@ -53,18 +72,17 @@ class ResultsFolder:
 
     def write_summary(self, summary: dict[str, Any]) -> dict[str, Any]:
         """Write it, and return it as written."""
-        plain = _plain({"version": SUMMARY_VERSION, **summary})
-        with replacing(self / "summary.json") as draft:
-            draft.write_text(json.dumps(plain, indent=2) + "\n", encoding="utf-8")
-        return plain
+        written = plain({"version": SUMMARY_VERSION, **summary})
+        write_text(self / "summary.json", json.dumps(written, indent=2) + "\n")
+        return written
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     """JSON has no infinity and no NaN; they become null."""
     if isinstance(value, dict):
-        return {key: _plain(child) for key, child in value.items()}
+        return {key: plain(child) for key, child in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(child) for child in value]
+        return [plain(child) for child in value]
     if hasattr(value, "__array__"):
-        return _plain(np.asarray(value).tolist())
+        return plain(np.asarray(value).tolist())
     return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -20,7 +20,7 @@ class CreepHistory(NamedTuple):
 class CreepPlasticity(StrainLaw):
     """Elastic strain beyond `yield_strain` turns plastic at the rate `creep`, up to `max_plastic`."""
 
-    yield_strain: Value = material_parameter(at_least=0)
+    yield_strain: Value = material_parameter(at_least=0, rough=True)  # only steps that end near it feel it
     creep: Value = material_parameter(at_least=0)
     max_plastic: Value = material_parameter(at_least=0)
     rotation: str = option("polar", "gram_schmidt")

@@ -8,10 +8,11 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxfem.errors import InputError, SimulationError
-from jaxfem.materials.base import History, Material
+from jaxfem.materials.base import History, Material, StrainLaw
+from jaxfem.materials.kinematics import Logarithmic
 from jaxfem.materials.local import local_root
 from jaxfem.parameters import PerCell, Value, as_floats, declared_values, is_traced
-from jaxfem.tensors import Tensor, precision
+from jaxfem.tensors import Symmetric, Tensor, precision
 
 
 def uniaxial(material: Material, true_strains: Value, times: Value = None) -> Array:
@@ -19,7 +20,13 @@ def uniaxial(material: Material, true_strains: Value, times: Value = None) -> Ar
 
     The path starts from rest, with a sudden step to the first strain. A rate-dependent law needs `times`.
     """
-    return _driven(_uniaxial, material, true_strains, times, ())
+    return _driven(_uniaxial, material, true_strains, times, ())[:, 0]
+
+
+def nominal_uniaxial(material: Material, engineering_strains: Array, times: Value = None) -> Array:
+    """As `uniaxial`, in engineering measures: the force on a unit of rest area, and the change of a unit length."""
+    strains = jnp.log1p(engineering_strains) if material.strain_measure.finite else engineering_strains
+    return _driven(_uniaxial, material, strains, times, ())[:, 1]
 
 
 def strain_path(material: Material, true_strains: Value, times: Value = None) -> Array:
@@ -59,8 +66,20 @@ def cauchy_update(material: Material, gradient: Array, history: History, dt: Arr
     return material.strain_measure.cauchy(piola, Tensor.of(gradient)).array, history
 
 
+def _principal_update(material: Material, strains: Array, history: History, dt: Array) -> tuple[Array, History]:
+    """The true stresses along the axes, for true strains along them."""
+    if isinstance(material, StrainLaw) and isinstance(material.strain_measure, Logarithmic):
+        # Undoing the exponential below by a tensor's logarithm would double the time to compile.
+        stress, history = material.stress(Symmetric(*strains, *jnp.zeros(3)), history, dt)
+        return jnp.diag(stress.array) * jnp.exp(-strains.sum()), history
+    gradient = jnp.diag(jnp.expm1(strains) if material.strain_measure.finite else strains)
+    cauchy, history = cauchy_update(material, gradient, history, dt)
+    return jnp.diag(cauchy), history
+
+
 @jax.jit
 def _uniaxial(material: Material, strains: Array, steps: Array) -> Array:
+    """The true and the engineering stress, as (n, 2)."""
     bulk, shear = material.bulk_modulus, material.shear_modulus
     poisson = (3 * bulk - 2 * shear) / (6 * bulk + 2 * shear)
 
@@ -68,16 +87,14 @@ def _uniaxial(material: Material, strains: Array, steps: Array) -> Array:
         (history, lateral, previous), (strain, dt) = carry, step
 
         def respond(lateral: Array) -> tuple[Array, History]:
-            principal = jnp.concatenate([strain[None], lateral])
-            gradient = jnp.diag(jnp.expm1(principal) if material.strain_measure.finite else principal)
-            stress, updated = cauchy_update(material, gradient, history, dt)
-            return jnp.diag(stress), updated
+            return _principal_update(material, jnp.concatenate([strain[None], lateral]), history, dt)
 
         # The last step of Newton's method follows this test, and squares the error.
         tolerance = precision().eps ** 0.6 * bulk * (jnp.abs(strain) + jnp.abs(previous) + jnp.abs(lateral).max())
         lateral = local_root(lambda x: respond(x)[0][1:], lateral - poisson * (strain - previous), tolerance)
         stresses, history = respond(lateral)
-        return (history, lateral, strain), stresses[0]
+        area = jnp.exp(lateral.sum()) if material.strain_measure.finite else 1.0
+        return (history, lateral, strain), stresses[0] * jnp.array([1, area])
 
     start = (as_arrays(material.initial_history()), jnp.zeros(2), jnp.zeros(()))
     return lax.scan(advance, start, (strains, steps))[1] * _poison(material, steps)

@@ -10,6 +10,8 @@ from jaxfem.materials.base import StrainLaw, material_parameter
 from jaxfem.parameters import Value
 from jaxfem.tensors import Scalar, Symmetric, Tensor, mean_decay
 
+_MOST_TERMS_APART = 4
+
 
 class ViscoelasticHistory(NamedTuple):
     strain: Symmetric
@@ -39,24 +41,32 @@ class Viscoelastic(StrainLaw):
     def bulk_modulus(self) -> Array:
         return (self.young + self.relaxation_modulus.sum()) / (3 * (1 - 2 * self.poisson))
 
+    @property
+    def _branches(self) -> list[tuple[Array, Array]]:
+        """Each term's share of `young`, and its time. A long series stays one array, which compiles far sooner."""
+        terms = (self.relaxation_modulus / self.young, self.relaxation_time)
+        return [terms] if len(terms[1]) > _MOST_TERMS_APART else list(zip(*terms, strict=True))
+
     def initial_history(self) -> ViscoelasticHistory:
-        return ViscoelasticHistory(Symmetric.zero(), (Symmetric.zero(),) * len(self.relaxation_time), jnp.zeros(()))
+        branches = tuple(Symmetric(*[jnp.zeros(time.shape)] * 6) for _, time in self._branches)
+        return ViscoelasticHistory(Symmetric.zero(), branches, jnp.zeros(()))
 
     def stress(
         self, strain: Symmetric, history: ViscoelasticHistory, dt: Scalar
     ) -> tuple[Symmetric, ViscoelasticHistory]:
         change, total, branches, dissipated = strain - history.strain, strain, [], history.dissipated
-        for k, old in enumerate(history.branch_strains):
-            share, age = self.relaxation_modulus[k] / self.young, dt / self.relaxation_time[k]
+        for (share, time), old in zip(self._branches, history.branch_strains, strict=True):
+            age = dt / time
             branches.append(stage(jnp.exp(-age) * old + mean_decay(age) * change))
             work = self.hooke(mean_decay(age) * old + mean_decay(age, 2) * change).ddot(change)
-            dissipated += share * (work + self.elastic_energy(old) - self.elastic_energy(branches[-1]))
-            total += share * branches[-1]
+            dissipated += jnp.sum(share * (work + self.elastic_energy(old) - self.elastic_energy(branches[-1])))
+            total += (branches[-1] * share).map(jnp.sum)
         return stage(self.hooke(total)), ViscoelasticHistory(strain, tuple(branches), dissipated)
 
     def stored_energy(self, gradient: Tensor, history: ViscoelasticHistory) -> Array:
-        branches = (self.relaxation_modulus[k] * self.elastic_energy(e) for k, e in enumerate(history.branch_strains))
-        return self.elastic_energy(self.strain_measure(gradient)[0]) + sum(branches) / self.young
+        branches = zip(self._branches, history.branch_strains, strict=True)
+        relaxing = sum(jnp.sum(share * self.elastic_energy(strain)) for (share, _), strain in branches)
+        return self.elastic_energy(self.strain_measure(gradient)[0]) + relaxing
 
     def dissipated_energy(self, history: ViscoelasticHistory) -> Array:
         return history.dissipated

@@ -1,6 +1,6 @@
 """Points, blocks of cells, named sets, generators and point location."""
 
-from jaxfem.mesh.generators import box, cylinder, dogbone, panel, plate_with_hole
+from jaxfem.mesh.generators import box, cylinder, dogbone, panel, plate_with_hole, round_bar
 from jaxfem.mesh.location import Location, locate
 from jaxfem.mesh.mesh import Block, Mesh
 from jaxfem.mesh.refinement import refine, second_order
@@ -23,5 +23,6 @@ __all__ = [
     "panel",
     "plate_with_hole",
     "refine",
+    "round_bar",
     "second_order",
 ]

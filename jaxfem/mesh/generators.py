@@ -147,6 +147,39 @@ def dogbone(
     )
 
 
+def round_bar(
+    gauge_length: float,
+    gauge_radius: float,
+    grip_length: float,
+    grip_radius: float,
+    fillet_radius: float,
+    taper: float = 0.0,
+    divisions: ArrayLike = (2, 2, 12),
+    element: str = "hex20",
+) -> Mesh:
+    """An eighth of a round tensile specimen along z, from its middle at 0, with the sets of a quarter `cylinder`.
+
+    The gauge's radius grows by `taper` from the middle to its end, so that it necks in the middle.
+    `divisions` are a cylinder's, the last along the half gauge, where cells are shortest in the middle.
+    """
+    _lengths("the lengths and radii", (gauge_length, gauge_radius, grip_length, grip_radius, fillet_radius), 5)
+    around, across, along = _counts(divisions, 3, even=1)
+    shoulder = grip_radius - gauge_radius - taper
+    if taper < 0 or not 0 < shoulder < fillet_radius:
+        raise MeshError("taper cannot be negative, and the grip must be thicker than the gauge by under fillet_radius")
+    half, fillet = gauge_length / 2, np.sqrt(shoulder * (2 * fillet_radius - shoulder))
+    beyond = np.append(fillet * np.array([0.4, 0.75, 1]), fillet + grip_length * np.array([0.35, 1]))
+    heights = np.append(_graded(half, along, 5), half + beyond)
+
+    def shape(points: np.ndarray) -> np.ndarray:
+        z = np.interp(points[:, 2], np.arange(len(heights)), heights)
+        flare = fillet_radius - np.sqrt(fillet_radius**2 - np.clip(z - half, 0, fillet) ** 2)
+        return np.column_stack([points[:, :2] * (gauge_radius + taper * np.minimum(z / half, 1) + flare)[:, None], z])
+
+    layers = len(heights) - 1
+    return cylinder(1.0, layers, (around, across, layers), element, quarter=True).mapped(shape)
+
+
 def _steps(around: int, quarter: bool) -> np.ndarray:
     """Positions along one side of the unit square."""
     return np.linspace(0, 1, around // 2 + 1) if quarter else np.linspace(-1, 1, around + 1)

@@ -1,6 +1,26 @@
-"""Pictures, drawn with matplotlib and no display."""
+"""Pictures, drawn with matplotlib and no display; reports; and the displays of a notebook."""
 
-from jaxfem.plot.body import BodyView, animate, draw
-from jaxfem.plot.curves import draw_convergence, draw_history, draw_tracks
+from jaxfem.plot import displays
+from jaxfem.plot.body import BodyView, draw
+from jaxfem.plot.curves import draw_run
+from jaxfem.plot.film import Animation, animate
+from jaxfem.plot.fits import draw_fit
+from jaxfem.plot.interactive import view
+from jaxfem.plot.predictions import draw_prediction
+from jaxfem.plot.progress import Progress
+from jaxfem.plot.report import write_report
 
-__all__ = ["BodyView", "animate", "draw", "draw_convergence", "draw_history", "draw_tracks"]
+displays.register()
+
+__all__ = [
+    "Animation",
+    "BodyView",
+    "Progress",
+    "animate",
+    "draw",
+    "draw_fit",
+    "draw_prediction",
+    "draw_run",
+    "view",
+    "write_report",
+]

@@ -1,11 +1,8 @@
 """The deformed body, coloured by a field."""
 
-from collections.abc import Sequence
-from os import PathLike
 from typing import Any
 
 import numpy as np
-from matplotlib.animation import FuncAnimation, PillowWriter
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.collections import PolyCollection
@@ -13,12 +10,15 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
-from jaxfem.errors import InputError
+from jaxfem.errors import InputError, unknown
 from jaxfem.mesh import Mesh
 from jaxfem.mesh.geometry import boundary_faces, face_nodes
 from jaxfem.model import Gravity, Model
-from jaxfem.parameters import Curve
+from jaxfem.parameters import Curve, numbers_of
+from jaxfem.stepping import PlasticStrain, State, Strain, Stress, Velocities, VonMises, measure
 
+_FIELDS: dict[str, Any] = {"displacement": None, "velocity": Velocities(), "stress": Stress(), "strain": Strain()}
+_FIELDS |= {"von_mises": VonMises(), "plastic_strain": PlasticStrain()}
 _AZIMUTH, _ELEVATION = np.radians(25), np.radians(18)
 _LIGHT = np.array([-0.3, 0.6, 0.74])  # in the view's axes: right, up, towards the eye
 _MOST_FACES_WITH_EDGES = 4000
@@ -28,20 +28,26 @@ _RIMS = {"tri3": [0, 1, 2], "quad4": [0, 1, 2, 3], "tri6": [0, 3, 1, 4, 2, 5]} |
 
 
 class BodyView:
-    """One camera and one colour scale for several frames, at true scale, with gravity pointing down.
+    """One camera and one colour scale for several frames, with gravity pointing down.
 
     `fields` has a value for each cell or each node in each frame; by default, the size of the displacement.
     """
 
     def __init__(
-        self, model: Model, displacements: ArrayLike, fields: ArrayLike | None = None, label: str = ""
+        self,
+        model: Model,
+        displacements: ArrayLike,
+        fields: ArrayLike | None = None,
+        label: str = "",
+        scale: float = 1.0,
     ) -> None:
         mesh, motion = model.mesh, np.asarray(displacements)
         self.faces, owners = _outlines(mesh)
         camera = _camera(model)
         self.rest = np.asarray(mesh.points) @ camera.T
-        self.positions = self.rest + motion @ camera.T
+        self.positions = self.rest + scale * motion @ camera.T
         self.label = label or ("displacement" if fields is None else "")
+        self.label += f" (motion × {scale:g})" * (scale != 1)
         values = np.linalg.norm(motion, axis=-1) if fields is None else np.asarray(fields)
         if fields is not None and values.shape[1:] == (mesh.cell_count,):
             self.values = values[:, owners]
@@ -49,8 +55,11 @@ class BodyView:
             self.values = values[:, self.faces].mean(axis=-1)
         else:
             raise InputError(f"a field needs one value for each cell or each node, not shape {values.shape[1:]}")
-        low, high = min(self.values.min(), 0), self.values.max()
-        self.colours = ScalarMappable(Normalize(low, high if high > low else low + 1), "YlOrRd")
+        low, high = self.values.min(), self.values.max()
+        if low < -0.02 * abs(high):
+            self.colours = ScalarMappable(Normalize(-max(-low, high), max(-low, high)), "RdBu_r")
+        else:
+            self.colours = ScalarMappable(Normalize(0, high if high > 0 else 1), "YlOrRd")
 
     def draw(self, axes: Axes, frame: int, title: str = "") -> None:
         """One frame, over the outline of the body at rest."""
@@ -76,32 +85,44 @@ class BodyView:
     def add_colour_bar(self, figure: Figure, axes: Any) -> None:
         figure.colorbar(self.colours, ax=axes, shrink=0.7).set_label(self.label, parse_math=False)
 
-
-def draw(model: Model, displacement: ArrayLike, field: ArrayLike | None = None, label: str = "") -> Figure:
-    """The deformed body, coloured by a value for each cell or node."""
-    view = BodyView(model, np.asarray(displacement)[None], None if field is None else np.asarray(field)[None], label)
-    return _single(view)[0]
-
-
-def animate(view: BodyView, times: Sequence[float], path: str | PathLike[str]) -> None:
-    """Save the view's frames as a GIF."""
-    figure, axes = _single(view)
-    figure.draw_without_rendering()
-    figure.set_layout_engine("none")  # or the body would jitter as the title changes
-
-    def show(frame: int) -> list[Any]:
-        view.draw(axes, frame, f"t = {times[frame]:.3g}")
-        return []
-
-    FuncAnimation(figure, show, len(times)).save(str(path), writer=PillowWriter(fps=15), dpi=80)
+    def figure(self, frame: int = 0, title: str = "") -> tuple[Figure, Axes]:
+        figure = Figure(figsize=(7, 4.6), layout="constrained")
+        axes = figure.subplots()
+        self.draw(axes, frame, title)
+        self.add_colour_bar(figure, axes)
+        return figure, axes
 
 
-def _single(view: BodyView) -> tuple[Figure, Axes]:
-    figure = Figure(figsize=(7, 5), layout="constrained")
-    axes = figure.subplots()
-    view.draw(axes, 0, " ")
-    view.add_colour_bar(figure, axes)
-    return figure, axes
+def draw(model: Model, state: State | ArrayLike, field: Any = None, label: str = "", scale: float = 1.0) -> Figure:
+    """The body in a state, or under a displacement, which is drawn `scale` times as large.
+
+    `field` is a value for each cell or node or, for a state, a name such as "von_mises" or "stress.xy".
+    """
+    displacement, values, label = coloured(model, state, field, label)
+    return BodyView(model, displacement[None], values[None], label, scale).figure()[0]
+
+
+def coloured(model: Model, state: Any, field: Any, label: str) -> tuple[np.ndarray, np.ndarray, str]:
+    """The displacement, and the values and the name of a field as `draw` takes it."""
+    displacement = np.asarray(state.displacement if isinstance(state, State) else state)
+    if displacement.shape != model.mesh.points.shape:
+        raise InputError(f"a displacement must have shape {model.mesh.points.shape}, not {displacement.shape}")
+    if field is not None and not isinstance(field, str):
+        return displacement, np.asarray(numbers_of(field)), label
+    name, _, component = (field or "displacement").partition(".")
+    if name not in _FIELDS:
+        raise InputError(unknown("field", name, _FIELDS))
+    if name != "displacement" and not isinstance(state, State):
+        raise InputError(f"{name} needs a whole state, such as run.state, not only a displacement")
+    values = displacement if name == "displacement" else np.asarray(measure(model, state, {name: _FIELDS[name]})[name])
+    if component and (len(component) != values.ndim - 1 or component.strip("xyz")):
+        raise InputError(f"{name} has no component {component!r}")
+    values = values[:, *map("xyz".index, component)]
+    return (
+        displacement,
+        values if values.ndim == 1 else np.linalg.norm(values.reshape(len(values), -1), axis=1),
+        label or field or name,
+    )
 
 
 def _outlines(mesh: Mesh) -> tuple[np.ndarray, np.ndarray]:
@@ -114,13 +135,14 @@ def _outlines(mesh: Mesh) -> tuple[np.ndarray, np.ndarray]:
 
 def _camera(model: Model) -> np.ndarray:
     """Rows: right, up and towards the eye. The longest level side of the body runs to the right."""
-    up = np.array([0.0, 1.0, 0.0])
+    sides = np.ptp(np.asarray(model.mesh.points), axis=0)
+    up = np.eye(3)[np.argsort(-sides)[1] if sides[1] == sides.min() < 0.5 * np.median(sides) else 1]  # a plate faces us
     for gravity in model.conditions_of(Gravity):
         pulls = np.atleast_2d(gravity.vector.values if isinstance(gravity.vector, Curve) else gravity.vector)
         strongest = np.unravel_index(np.abs(pulls).argmax(), pulls.shape)
         if pulls[strongest]:
             up = -np.sign(pulls[strongest]) * np.eye(3)[strongest[1]]
-    right = np.eye(3)[np.argmax(np.ptp(np.asarray(model.mesh.points), axis=0) * (up == 0))]
+    right = np.eye(3)[np.argmax(sides * (up == 0))]
     right = np.cos(_AZIMUTH) * right - np.sin(_AZIMUTH) * np.cross(right, up)
     eye = np.cos(_ELEVATION) * np.cross(right, up) + np.sin(_ELEVATION) * up
     return np.array([right, np.cross(eye, right), eye])

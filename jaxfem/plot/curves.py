@@ -1,56 +1,61 @@
-"""Observables against time, and the progress of a fit."""
+"""Observables against time."""
 
-from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
+from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
-from jaxfem.fitting import FitResult
+from jaxfem.errors import InputError
+from jaxfem.stepping import Run
 
-_MOST_TRACKS = 4
-
-
-def draw_history(axes: Axes, times: ArrayLike, rows: ArrayLike, name: str, rank: int = 0) -> None:
-    """One observable: a scalar, or of `rank` 1 a vector, or of 2 a symmetric tensor.
-
-    Values for many nodes or cells are averaged."""
-    values = np.asarray(rows)
-    if rank == 2:
-        values, components = values[..., [0, 1, 2, 0, 0, 1], [0, 1, 2, 1, 2, 2]], ["xx", "yy", "zz", "xy", "xz", "yz"]
-    else:
-        components = list("xyz") if rank else [""]
-    columns = values.reshape(len(values), -1, len(components))
-    axes.plot(times, columns.mean(axis=1), label=components)
-    _label(axes, name if columns.shape[1] == 1 else f"{name}, mean of {columns.shape[1]}")
-    if len(components) > 1:
-        axes.legend(frameon=False, ncols=len(components) // 3, fontsize="small")
+_COMPONENTS = {1: [""], 3: list("xyz"), 6: ["xx", "yy", "zz", "xy", "xz", "yz"]}
 
 
-def draw_tracks(
-    axes: Axes, times: ArrayLike, measured: np.ndarray, fitted: np.ndarray, columns: Sequence[str], title: str
-) -> None:
-    """Measured points and fitted lines, for a few columns from the one that moves most to those that move less."""
-    peaks = np.abs(np.nan_to_num(measured)).max(axis=0)
-    ranked = [column for column in np.argsort(-peaks) if not np.isnan(measured[:, column]).all()]
-    for column in ranked[:: max(1, len(ranked) // (_MOST_TRACKS + 1))][:_MOST_TRACKS]:
-        (line,) = axes.plot(times, fitted[:, column], linewidth=1.2, label=columns[column])
-        axes.plot(times, measured[:, column], ".", color=line.get_color(), markersize=4, alpha=0.6)
-    _label(axes, title)
-    for text in axes.legend(frameon=False, fontsize="small").get_texts():
-        text.set_parse_math(False)
+def components(value: ArrayLike, rank: int) -> np.ndarray:
+    """Of a scalar, or for `rank` 1 a vector, or for 2 a symmetric tensor; averaged over many nodes or cells."""
+    array = np.asarray(value)
+    array = array[..., [0, 1, 2, 0, 0, 1], [0, 1, 2, 1, 2, 2]] if rank == 2 else array
+    return array.reshape(-1, (1, 3, 6)[rank]).mean(axis=0)
 
 
-def draw_convergence(axes: Axes, result: FitResult) -> None:
-    for number, start in enumerate(result.starts, 1):
-        axes.semilogy(np.maximum(start.costs, 1e-300), marker=".", label=f"start {number}")
-    axes.set(title="convergence", xlabel="iteration", ylabel="cost")
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    axes.legend(frameon=False, fontsize="small")
+def draw_history(axes: Axes, times: ArrayLike, rows: ArrayLike, title: str) -> None:
+    """`rows` holds the `components` at each time."""
+    names = _COMPONENTS[np.shape(rows)[1]]
+    axes.plot(times, rows, label=names)
+    label(axes, title, "time")
+    if len(names) > 1:
+        axes.legend(frameon=False, ncols=len(names) // 3, fontsize="small")
 
 
-def _label(axes: Axes, title: str) -> None:
-    axes.set_title(title, parse_math=False)
-    axes.set_xlabel("time")
+def draw_run(run: Run) -> Figure:
+    """Each observable against time."""
+    observed = {name: np.asarray(rows) for name, rows in run.observed.items() if hasattr(rows, "shape")}
+    if not observed:
+        raise InputError("the run observed nothing that can be drawn")
+    figure = Figure(figsize=(5 * min(len(observed), 2), 3 * -(-len(observed) // 2)), layout="constrained")
+    for index, (name, rows) in enumerate(observed.items(), 1):
+        rank = 2 if rows.ndim == 4 and rows.shape[2:] == (3, 3) else int(rows.shape[1:][-1:] == (3,))
+        axes = figure.add_subplot(-(-len(observed) // 2), min(len(observed), 2), index)
+        draw_history(
+            axes, run.times, [components(row, rank) for row in rows], mean_title(name, rows[0].size // 3**rank)
+        )
+    return figure
+
+
+def mean_title(name: str, count: int) -> str:
+    return name if count == 1 else f"{name}, mean of {count}"
+
+
+def label(axes: Axes, title: str = "", x: str = "", y: str = "") -> None:
+    """Users' text is never read as mathematics."""
+    axes.set_title(title, parse_math=False, fontsize="medium")
+    axes.set_xlabel(x, parse_math=False)
+    axes.set_ylabel(y, parse_math=False)
     axes.grid(alpha=0.3)
+
+
+def legend(axes: Axes, **options: Any) -> None:
+    for text in axes.legend(frameon=False, fontsize="small", **options).get_texts():
+        text.set_parse_math(False)

@@ -18,7 +18,7 @@ from jaxfem.stepping.observables import (
 )
 from jaxfem.stepping.quasi_static import QuasiStatic
 from jaxfem.stepping.semi_implicit import SemiImplicit
-from jaxfem.stepping.simulate import Frame, Run, measure, simulate
+from jaxfem.stepping.simulate import Frame, Run, frames, measure, simulate
 from jaxfem.stepping.state import State, initial_state
 from jaxfem.stepping.status import Failure, Status
 
@@ -46,6 +46,7 @@ __all__ = [
     "Stress",
     "Velocities",
     "VonMises",
+    "frames",
     "initial_state",
     "measure",
     "natural_frequencies",

@@ -8,6 +8,8 @@ from jax import Array
 
 from jaxfem.assembly import Body
 from jaxfem.assembly.frequency import highest_frequency
+from jaxfem.model import Model, Obstacle
+from jaxfem.parameters import Value
 from jaxfem.stepping.integrator import Integrator, Progress, largest_at
 from jaxfem.stepping.state import State
 from jaxfem.stepping.status import Failure, Status
@@ -69,6 +71,12 @@ class Explicit(Integrator):
             return substeps, status.unless(too_long, Failure.STEP_TOO_LONG, start, plan.stiffest_node, needed)
         status = status.unless(~(needed < _MOST_STEPS), Failure.TOO_MANY_STEPS, start, plan.stiffest_node, needed)
         return needed.astype(jnp.int32), status
+
+    def substeps_for(self, model: Model, times: Value) -> int:
+        """The steps that the longest interval of `times` is given, while the body is at rest."""
+        springs, longest = [self.contact_stiffness] * len(model.conditions_of(Obstacle)), jnp.diff(times).max()
+        plan = jax.jit(lambda model: self.plan(Body(model, True, springs), times))(model)
+        return int(self.count_steps(plan, 0 * longest, longest, None, Status.success())[0])
 
     def recount(self, body: Body, plan: _Plan, state: State, dt: Array, left: Array) -> Array:
         """A cell that is crushed or a rubber that stiffens shortens the steps that are left."""

@@ -1,6 +1,7 @@
 """Quantities to record at each time. Any function of the state will also do."""
 
 import abc
+import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
@@ -9,7 +10,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxfem.assembly import Body
-from jaxfem.errors import InputError
+from jaxfem.errors import InputError, located
 from jaxfem.mesh import Location, Mesh, locate
 from jaxfem.mesh.location import check_inside
 from jaxfem.model import Model, Obstacle, Support
@@ -33,11 +34,17 @@ class Observable(Declared):
 def placed(observe: Mapping[str, Any], model: Model) -> dict[str, Any]:
     ready = dict(observe)
     for name, observer in observe.items():
-        try:
+        with located(f"observe.{name}"):
             ready[name] = observer.on(model) if isinstance(observer, Observable) else observer
-        except InputError as error:
-            raise type(error)(f"observe.{name}: {error}") from None
     return ready
+
+
+def column_names(observe: Mapping[str, Observable], mesh: Mesh) -> dict[str, list[str]]:
+    """A name for each number of each observable, such as `tip.41.y` for node 41, in the order of its flat value."""
+    return {
+        name: [".".join(map(str, (name, *index))) for index in itertools.product(*observer.labels(mesh))]
+        for name, observer in observe.items()
+    }
 
 
 class _AtNodes(Observable):

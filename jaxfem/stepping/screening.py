@@ -11,7 +11,7 @@ from jaxfem.assembly import Body
 from jaxfem.errors import InputError
 from jaxfem.model import Model, Prescribed, Support
 from jaxfem.model.rigid_motions import describe, free_motions
-from jaxfem.parameters import Curve, at_time, declared_values, is_traced
+from jaxfem.parameters import at_time, curves_in, declared_values, is_traced
 from jaxfem.stepping.integrator import largest_at
 from jaxfem.stepping.observables import Probe
 from jaxfem.stepping.state import State
@@ -39,7 +39,7 @@ def screen(body: Body, times: Array, state: State, observers: Iterable[Any], has
     status = status.unless(~sound.all(), Failure.INVALID_CELL, start, sound.argmin())
     ordered = (jnp.diff(times, append=jnp.inf) > 0) & jnp.isfinite(times)
     status = status.unless(~ordered.all(), Failure.INVALID_TIMES, times[ordered.argmin()])
-    for curve in _curves(model.conditions):
+    for curve in curves_in(model.conditions):
         ordered = jnp.diff(curve.times) > 0
         status = status.unless(~ordered.all(), Failure.INVALID_CURVE, curve.times[ordered.argmin()])
     if len(model.conditions_of(Support)) > 1 and model.conditions_of(Prescribed):
@@ -55,10 +55,6 @@ def screen(body: Body, times: Array, state: State, observers: Iterable[Any], has
     return status.unless(~jnp.isfinite(largest), Failure.NOT_FINITE, start, node)
 
 
-def _curves(tree: Any) -> list[Curve]:
-    return [leaf for leaf in jax.tree.leaves(tree, lambda node: isinstance(node, Curve)) if isinstance(leaf, Curve)]
-
-
 def _disagreement(body: Body) -> Array:
     """By how much, beyond rounding, a support is ever overruled by a later one, as (nodes, 3)."""
     body = jax.lax.stop_gradient(body)
@@ -72,5 +68,5 @@ def _disagreement(body: Body) -> Array:
                 worst = worst.at[mesh.nodes(support.set), axis].max(gap - 1e-5 * jnp.abs(held).max())
         return worst, None
 
-    knots = jnp.concatenate([jnp.zeros(1), *(curve.times for curve in _curves(supports))])
+    knots = jnp.concatenate([jnp.zeros(1), *(curve.times for curve in curves_in(supports))])
     return jax.lax.scan(compare, jnp.zeros_like(mesh.points), knots)[0]

@@ -1,6 +1,6 @@
 """The driver: one loop over `times` for every integrator."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
 import equinox as eqx
@@ -34,11 +34,12 @@ class Run(eqx.Module):
 
 
 class Frame(NamedTuple):
-    """What a callback is given at each of `times`."""
+    """A run at one of its times. `memory` is what the integrator carries beside the state."""
 
     number: int
     state: State
     observed: dict[str, Any]
+    memory: list[Any]
 
 
 def simulate(
@@ -59,9 +60,7 @@ def simulate(
     it is reported in `status` instead, and every output is NaN.
     """
     times = as_floats(times)
-    check_arguments(model, integrator, times, observe or {}, substeps, state)
-    observe = placed(observe or {}, model)
-    job = _Job(integrator, observe, None if substeps is None else np.asarray(substeps, np.int32))
+    job = _job(model, integrator, times, observe, substeps, state)
     if callback is None:
         run, finished = _run(job, model, times, state)
     elif is_traced(model, times, state):
@@ -75,6 +74,29 @@ def simulate(
         times, observed = jax.tree.map(lambda rows: rows[: int(finished)], (times, run.observed))
         raise SimulationError(run.status.explain(model), Run(times, observed, run.state, run.status))
     return run
+
+
+def frames(
+    model: Model,
+    integrator: Integrator,
+    times: Value,
+    observe: Observers | None = None,
+    substeps: int | None = None,
+    state: State | None = None,
+    after: Frame | None = None,
+) -> Iterator[Frame]:
+    """The frames of `simulate` one by one, with none kept. Those `after` one of them come out the same to the bit."""
+    times = as_floats(times)
+    job = _job(model, integrator, times, observe, substeps, state)
+    for number, progress, row in _stepped(job, model, times, state, after):
+        if not progress.status.ok:
+            raise SimulationError(progress.status.explain(model))
+        yield Frame(number, progress.state, row, jax.tree.leaves(progress.memory))
+
+
+def _job(model: Model, integrator: Integrator, times: Any, observe: Any, substeps: Any, state: Any) -> "_Job":
+    check_arguments(model, integrator, times, observe or {}, substeps, state)
+    return _Job(integrator, placed(observe or {}, model), None if substeps is None else np.asarray(substeps, np.int32))
 
 
 @jax.jit
@@ -188,17 +210,33 @@ def _run(job: _Job, model: Model, times: Array, state: State | None) -> tuple[Ru
     return Run(times, observed, last.state, last.status), finished.sum() + first.status.ok
 
 
+def _stepped(
+    job: _Job, model: Model, times: Array, state: State | None, after: Frame | None = None
+) -> Iterator[tuple[int, Progress, dict[str, Any]]]:
+    """A loop on the host over one compiled interval. It ends with the first frame that fails."""
+    body, plan, progress, row = job.begin(model, times, state)
+    if after is None or not progress.status.ok:
+        yield 0, progress, jax.device_get(row)
+    else:
+        fresh, structure = jax.tree.flatten(progress.memory)
+        fits = list(map(np.shape, fresh)) == list(map(np.shape, after.memory))
+        memory = structure.unflatten(after.memory) if fits else job.integrator.remember(body, after.state)
+        progress = Progress(after.state, memory, progress.status)
+    first = after.number + 1 if after else 1
+    for number, end in enumerate(np.asarray(times)[first:], first):
+        if not progress.status.ok:
+            return
+        progress, row = job.advance(body, plan, progress, np.asarray(end))
+        yield number, progress, jax.device_get(row)
+
+
 def _run_frame_by_frame(
     job: _Job, model: Model, times: Array, state: State | None, callback: Callable[[Frame], None]
 ) -> tuple[Run, Any]:
-    body, plan, progress, row = job.begin(model, times, state)
     rows = []
-    for number, end in enumerate(np.asarray(times)):
-        if number:
-            progress, row = job.advance(body, plan, progress, np.asarray(end))
-        rows.append(jax.device_get(row))
-        if not progress.status.ok:
-            break
-        callback(Frame(number, progress.state, rows[-1]))
+    for number, progress, row in _stepped(job, model, times, state):
+        rows.append(row)
+        if progress.status.ok:
+            callback(Frame(number, progress.state, row, jax.tree.leaves(progress.memory)))
     observed = jax.tree.map(lambda *each: jnp.asarray(np.stack(each)), *rows)
     return Run(times, observed, progress.state, progress.status), len(rows) - (not progress.status.ok)

@@ -11,7 +11,7 @@ from jaxfem.model import InitialVelocity, Model, Obstacle
 from jaxfem.parameters import Value, as_floats
 from jaxfem.paths import replace
 
-__all__ = ["State", "check_belongs", "initial_state", "starting_state", "touches_of"]
+__all__ = ["State", "check_belongs", "initial_state", "starting_state", "state_shapes", "touches_of"]
 
 
 def initial_state(model: Model, displacement: Value = None, velocity: Value = None) -> State:
@@ -54,11 +54,15 @@ def starting_state(body: Body, given: State | None) -> State:
     return State(0.0, zero, jnp.where(body.free, velocity, 0), body.initial_histories(), zero, touches, 0.0)
 
 
+def state_shapes(model: Model) -> State:
+    return _initial_state.eval_shape(model, {})
+
+
 def check_belongs(state: State, model: Model) -> None:
     """Raise unless `state` has the shapes that this model's states have."""
     if not isinstance(state, State):
         raise InputError(f"state must be a State, such as run.state, not {type(state).__name__}")
-    expected = _initial_state.eval_shape(model, {})
+    expected = state_shapes(model)
     for name in ("displacement", "velocity", "history"):
         have, want = (jax.tree.map(jnp.shape, getattr(each, name)) for each in (state, expected))
         if jax.tree.flatten(have) != jax.tree.flatten(want):

@@ -31,6 +31,7 @@ class Failure(enum.IntEnum):
     ILL_CONDITIONED = enum.auto()
     LOCKING = enum.auto()
     PROBE_OUTSIDE = enum.auto()
+    GAUGE_LAGS = enum.auto()
 
 
 _MESSAGES = {
@@ -70,6 +71,10 @@ _MESSAGES = {
         'which would lock. Make it with formulation="mixed"'
     ),
     Failure.PROBE_OUTSIDE: "point {place} of a Probe is outside the mesh",
+    Failure.GAUGE_LAGS: (
+        "no motion of the grip brings the extensometer to {detail:g}. "
+        "Check its points, and that the specimen necks between them"
+    ),
 }
 
 

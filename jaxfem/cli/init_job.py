@@ -1,0 +1,27 @@
+"""`jaxfem init`: a commented config to start from, with the data that it names."""
+
+import shutil
+from pathlib import Path
+
+from jaxfem.cli.terminal import Terminal
+from jaxfem.errors import InputError, unknown
+
+EXAMPLES = Path(__file__).with_name("examples")
+
+
+def init_job(example: str | None, out: Path, overwrite: bool, terminal: Terminal) -> None:
+    configs = {path.stem: path for path in sorted(EXAMPLES.glob("*.toml"))}
+    if example is None:
+        for name, path in configs.items():
+            terminal.say(f"{name:10}{path.read_text(encoding='utf-8').splitlines()[0].removeprefix('# ')}")
+        return
+    if example not in configs:
+        raise InputError(unknown("example", example, configs))
+    files = sorted(EXAMPLES.glob(f"{example}.*"))
+    for target in (out / file.name for file in files if (out / file.name).exists() and not overwrite):
+        raise InputError(f"{target} exists. Choose another --out, or give --overwrite")
+    out.mkdir(parents=True, exist_ok=True)
+    for file in files:
+        shutil.copyfile(file, out / file.name)
+        terminal.say(f"wrote {out / file.name}")
+    terminal.say(f"next: jaxfem fit {out / configs[example].name}")

@@ -1,0 +1,58 @@
+"""The weight of a field's penalty: the one that best predicts data that were held back."""
+
+import dataclasses
+import itertools
+
+import numpy as np
+
+from jaxfem.fitting.problem import as_curve, cost_of
+from jaxfem.fitting.search import Descent, Search
+
+_HELD_BACK = 0.2
+_PATCHES = 500
+_FACTOR = 4
+_MOST_WEIGHTS = 12
+_ITERATIONS = 60
+
+
+def regularised(search: Search, first_cost: float, seed: int) -> tuple[Descent, list[tuple[float, float]]]:
+    """The fit to all data, and each weight that was tried with its cost on what was held back.
+
+    The weight starts so high that the field is uniform, and falls until that cost rises.
+    """
+    problem, point = search.problem, np.zeros(search.problem.coordinates.size)
+    given = problem.objective.roughness
+
+    def weigh(weight: float, included: np.ndarray) -> None:
+        penalties = tuple(dataclasses.replace(each, weight=np.float64(each.weight or weight)) for each in given)
+        problem.change(roughness=penalties, included=included)
+
+    kept = _training_mask([*itertools.chain(*problem.errors(point))], seed)
+    tried: list[tuple[float, float]] = []
+    weight = chosen = first_cost
+    for _ in range(0 if all(each.weight for each in given) else _MOST_WEIGHTS):
+        weigh(weight, kept)
+        (descent,) = search.descend(point, limit=_ITERATIONS)
+        weigh(weight, np.ones(len(kept)))
+        residuals = problem.residuals([descent.point])[0][: len(kept)]
+        tried.append((weight, cost_of(residuals * (1 - kept))))
+        lowest = min(score for _, score in tried)
+        if tried[-1][1] > 1.002 * lowest:
+            break
+        if tried[-1][1] == lowest:
+            chosen, point = weight, descent.point
+        weight = min(weight / _FACTOR, cost_of(residuals))
+    weigh(chosen, np.ones(len(kept)))
+    return search.descend(point)[0], tried
+
+
+def _training_mask(arrays: list[np.ndarray], seed: int) -> np.ndarray:
+    """Whole patches are held back, since a neighbour's noise would give a point's away."""
+    random, masks = np.random.default_rng(seed), []
+    for array in arrays:
+        places, mask = as_curve(np.arange(array.size).reshape(array.shape)), np.ones(array.size)
+        patches = np.arange(len(places)) * min(_PATCHES, len(places)) // len(places)
+        chosen = random.permutation(patches[-1] + 1)[: round(_HELD_BACK * (patches[-1] + 1))]
+        mask[places[np.isin(patches, chosen)]] = 0
+        masks.append(mask)
+    return np.concatenate(masks)

@@ -1,0 +1,71 @@
+"""What should make one wary of a fit, in plain words."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from jaxfem.fitting.coordinates import Coordinates
+from jaxfem.fitting.search import Descent, best_of
+from jaxfem.fitting.uncertainty import Uncertainty
+
+_MOST_NAMED = 8
+_VAGUE = 0.5  # an error over the value
+_ENTANGLED = 10
+_ALL_BUT_SINGULAR = 1e4
+
+
+def about_values(parameters: Coordinates, point: np.ndarray, uncertainty: Uncertainty | None) -> Iterator[str]:
+    """On the model's parameters. Nuisance quantities matter only through them."""
+    bounds = parameters.bounds_reached(point)
+    if uncertainty is None:
+        for path, reached in parameters.split(np.isfinite(bounds)).items():
+            if reached.any():
+                yield f"{reached.sum()} of the {reached.size} values of {path} are at a bound"
+        return
+    labels, free = np.array(parameters.labels), np.isnan(bounds)
+    for bound in dict.fromkeys(bounds[~free]):
+        count = np.sum(bounds == bound)
+        subject = f"{_listed(labels[bounds == bound])} {'is at its' if count == 1 else 'are at their'} bound"
+        yield f"{subject}, {bound:g}, where an error means little"
+
+    errors, entanglement = uncertainty.errors[: len(labels)], uncertainty.entanglement[: len(labels)]
+    # A value that may have either sign is not vague merely for being near zero.
+    sizes = np.where(parameters.limits[0] >= 0, np.abs(parameters.numbers(point)), 2 * parameters.slopes(point))
+    vague = free & (errors > _VAGUE * sizes)
+    entangled = free & ((vague & (entanglement > _ENTANGLED)) | (entanglement > _ALL_BUT_SINGULAR))
+    if entangled.any():
+        partners = (np.abs(uncertainty.correlation[: len(labels)][entangled]) > 0.9).any(axis=0)[: len(labels)]
+        named = _listed(labels[entangled | partners]) + " and other values" * int((entangled | partners).sum() == 1)
+        yield f"the data determine only a combination of {named}"
+    if (lost := vague & np.isinf(errors)).any():
+        yield f"the data do not determine {_listed(labels[lost])}; other values fit as well"
+    if (loose := vague & ~lost & ~entangled).any():
+        yield f"the data hardly determine {_listed(labels[loose])}: the error is over half the value"
+
+
+def about_starts(
+    parameters: Coordinates, descents: list[Descent], agreeing: list[bool], uncertainty: Uncertainty | None, count: int
+) -> Iterator[str]:
+    """`count` is the number of residuals."""
+    if sum(agreeing) == 1 < len(descents):
+        yield f"the starts disagree: only one of {len(descents)} found this result, so a better one may exist"
+    if uncertainty is None:
+        return
+    best, errors = best_of(descents), uncertainty.errors[: parameters.size]
+    for number, rival in enumerate(descents, 1):
+        ours, theirs = (parameters.numbers(each.point) for each in (best, rival))
+        # The terms of a series may come in any order.
+        swapped = parameters.each(
+            np.allclose(np.sort(a, axis=None), np.sort(b, axis=None), rtol=0.05, atol=0)
+            for a, b in zip(parameters.split(ours).values(), parameters.split(theirs).values(), strict=True)
+        )
+        apart = (np.abs(ours - theirs) > 3 * errors) & ~swapped
+        if apart.any() and (rival.cost - best.cost) * count <= 4 * best.cost:
+            pairs = [f"{label} = {value:.4g}" for label, value in zip(parameters.labels, theirs, strict=True)]
+            yield f"the starts disagree: start {number} fits as well with {_listed(np.array(pairs)[apart])}"
+            return
+
+
+def _listed(names: np.ndarray) -> str:
+    more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
+    return ", ".join(names[:_MOST_NAMED]) + more

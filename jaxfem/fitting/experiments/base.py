@@ -1,0 +1,166 @@
+"""What all experiments share: windows, weights and nuisance quantities."""
+
+import abc
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from jax.tree_util import Partial
+
+from jaxfem.errors import InputError, RowError, check_count, check_number, unknown
+
+_WEIGHTINGS = ("equal", "relative", "path")
+
+
+class Nuisance(NamedTuple):
+    """A first guess, and the size of a large change."""
+
+    start: np.ndarray
+    scale: np.ndarray
+
+
+@dataclasses.dataclass(frozen=True)
+class Readings:
+    """The rows that count. `measured` is (rows, columns), with NaN where a value is missing.
+
+    `left_out` counts the other rows by reason. `positions` are those of a field's points.
+    """
+
+    abscissa: np.ndarray
+    measured: np.ndarray
+    columns: Sequence[str]
+    left_out: dict[str, int]
+    positions: np.ndarray | None = None
+
+
+@dataclasses.dataclass(frozen=True)
+class Comparison:
+    """An experiment made ready for a model, in two stages, so that nuisance quantities cost no runs.
+
+    `simulate(model, slack)` is the costly one, and `predict(simulated, nuisance)` gives what `readings` measured.
+    """
+
+    experiment: "Experiment"
+    simulate: Partial
+    predict: Partial
+    readings: Readings
+    weights: np.ndarray
+    nuisance: dict[str, Nuisance]
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Experiment(abc.ABC):
+    """Its share of the cost is `weight` times the square of its relative misfit, however many rows it has.
+
+    `window` limits the abscissa, and `value_window` the measured value, of the rows that count.
+    `nuisance` names quantities to fit along with the material, or maps them to their first guesses.
+    """
+
+    weight: float = 1.0
+    weighting: str = "equal"
+    window: Sequence[float] = (-np.inf, np.inf)
+    value_window: Sequence[float] = (-np.inf, np.inf)
+    nuisance: Sequence[str] | Mapping[str, Any] = ()
+    robust: bool = False
+    held_out: bool = False
+    substeps: int | None = None
+
+    nuisance_names: ClassVar[tuple[str, ...]]
+    at_one_point: ClassVar[bool] = False
+
+    def __post_init__(self) -> None:
+        check_number("weight", self.weight, above=0)
+        check_count("substeps", 1 if self.substeps is None else self.substeps)
+        if self.weighting not in _WEIGHTINGS:
+            raise InputError(unknown("weighting", self.weighting, _WEIGHTINGS))
+        for name in ("window", "value_window"):
+            ends = numbers(name, getattr(self, name), 1, infinite=True)
+            if ends.shape != (2,) or not ends[0] < ends[1]:
+                raise InputError(f"{name} must be two numbers, the lower first, not {getattr(self, name)!r}")
+        for name in ("robust", "held_out"):
+            if not isinstance(getattr(self, name), bool):
+                raise InputError(f"{name} must be true or false, not {getattr(self, name)!r}")
+        if not isinstance(self.nuisance, list | tuple | Mapping):
+            raise InputError(f"nuisance must be a list out of {', '.join(self.nuisance_names)}, not {self.nuisance!r}")
+        for name in self.nuisance:
+            if name not in self.nuisance_names:
+                raise InputError(unknown("nuisance quantity", name, self.nuisance_names))
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({' against '.join(self.quantities[::-1])}{', held out' * self.held_out})"
+
+    @property
+    @abc.abstractmethod
+    def quantities(self) -> tuple[str, str]:
+        """What the abscissa and the measured values are."""
+
+    def least_steps(self, target: Any) -> int:
+        """Experiments of one kind all take the most steps that any needs, so that they are compiled once."""
+        return 0
+
+    @abc.abstractmethod
+    def prepare(self, target: Any, steps: int, fineness: int) -> Comparison:
+        """With each step divided into `fineness`."""
+
+    def _select(self, abscissa: np.ndarray, values: np.ndarray, complete: np.ndarray) -> tuple[np.ndarray, dict]:
+        """The rows that count, and how many do not, by reason."""
+        within = [
+            (each >= low) & (each <= high)
+            for each, (low, high) in ((abscissa, self.window), (values.reshape(len(values), -1), self.value_window))
+        ]
+        inside = within[0] & within[1].any(axis=1)
+        left_out = {"missing values": int(np.sum(~complete)), "outside the window": int(np.sum(complete & ~inside))}
+        if not (complete & inside).any():
+            spans = (f"{np.min(each[complete]):g} to {np.max(each[complete]):g}" for each in (abscissa, values))
+            reach = ": the abscissa is from {}, and the values from {}".format(*spans) if complete.any() else ""
+            raise InputError(f"no complete row lies within the windows{reach}")
+        return np.flatnonzero(complete & inside), left_out
+
+    def _weights(self, rows: np.ndarray, abscissa: np.ndarray, measured: np.ndarray) -> np.ndarray:
+        """Factors on the errors, whose squares then add up to `weight` times the squared relative misfit."""
+        present, values = ~np.isnan(measured), np.nan_to_num(measured)
+        shares = present.astype(float)
+        if self.weighting == "relative":
+            for row in rows[(present & (values == 0)).any(axis=1)][:1]:
+                raise RowError("a relative error has no meaning where the value is 0; give a window", row)
+            shares /= np.where(present, values**2, 1)
+        if self.weighting == "path":
+            shares *= np.convolve(np.abs(np.diff(abscissa)), [0.5, 0.5])[:, None] if len(rows) > 1 else 1
+        if not np.any(shares * values):
+            raise InputError("the measured values are all zero, so no relative misfit can be formed")
+        return np.sqrt(self.weight * shares / np.sum(shares * values**2))
+
+    def _nuisance(self, **scales: Any) -> dict[str, Nuisance]:
+        found = {}
+        for name in self.nuisance:
+            scale = np.asarray(scales[name], float)
+            start = np.asarray(self.nuisance[name] if isinstance(self.nuisance, Mapping) else 0)
+            if start.dtype.kind not in "iuf" or start.shape not in ((), scale.shape) or not np.isfinite(start).all():
+                raise InputError(f"nuisance.{name} must be a number, its first guess, not {start.tolist()!r}")
+            found[name] = Nuisance(start + 0 * scale, np.where(scale > 0, scale, 1))
+        return found
+
+
+def numbers(name: str, value: Any, *ranks: int, rows: int | None = None, infinite: bool = False) -> np.ndarray:
+    """`value` as floats of one of the `ranks`, with NaN for what is infinite."""
+    try:
+        array = np.asarray(value, float)
+    except (ValueError, TypeError):
+        raise InputError(f"{name} must be an array of numbers") from None
+    if array.ndim not in ranks or not array.size:
+        raise InputError(f"{name} must be an array of rank {' or '.join(map(str, ranks))}, not of shape {array.shape}")
+    if rows is not None and len(array) != rows:
+        raise InputError(f"{name} has {len(array)} rows, and the other columns have {rows}")
+    return array if infinite else np.where(np.isinf(array), np.nan, array)
+
+
+def check_forward(time: np.ndarray, rows: np.ndarray) -> None:
+    for index in np.flatnonzero(np.diff(time[rows]) < 0)[:1]:
+        raise RowError(f"time runs backwards, from {time[rows[index]]:g} to {time[rows[index + 1]]:g}", rows[index + 1])
+
+
+def divided(values: np.ndarray, parts: Any) -> np.ndarray:
+    """With each interval divided into `parts`: one count, or one for each."""
+    ends = np.cumsum([0, *np.broadcast_to(parts, len(values) - 1)])
+    return np.interp(np.arange(ends[-1] + 1), ends, values)

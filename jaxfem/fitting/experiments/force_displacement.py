@@ -1,0 +1,168 @@
+"""Force against displacement, on a meshed specimen that the measured displacement drives."""
+
+import dataclasses
+from typing import Any, ClassVar, NamedTuple
+
+import equinox as eqx
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.tree_util import Partial
+from numpy.typing import ArrayLike
+
+from jaxfem.errors import InputError, check_count, check_number, located, unknown
+from jaxfem.fitting.experiments.base import Comparison, Readings, check_forward, divided, numbers
+from jaxfem.fitting.experiments.extensometer import ExtensometerControl
+from jaxfem.fitting.experiments.increments import corners, parts_between
+from jaxfem.fitting.experiments.specimen import Rig, SpecimenTest
+from jaxfem.model import Model, Prescribed
+from jaxfem.parameters import Curve, curves_in
+from jaxfem.stepping import Probe, QuasiStatic, Reaction
+
+_AXES = ("x", "y", "z", "-x", "-y", "-z")
+
+
+class _Grip(eqx.Module):
+    """`drive` is the measured displacement at each of the run's times but the first, and `share` the mesh's."""
+
+    set: str = eqx.field(static=True)
+    axis: str = eqx.field(static=True)
+    drive: Any
+    share: Any
+
+    def demand(self, times: Any, slack: Any) -> Curve:
+        return Curve(times, jnp.append(0.0, self.share * (self.drive - slack)))
+
+    def support(self, demand: Curve) -> Prescribed:
+        return Prescribed(self.set, **{self.axis: demand})
+
+
+def _simulate(rig: Rig, grip: _Grip, target: Any, slack: Array) -> Array:
+    demand, axis = grip.demand(rig.times, slack), "xyz".index(grip.axis)
+    if not isinstance(rig.integrator, ExtensometerControl):
+        return rig.run(target, grip.support(demand))["force"][1:, axis]
+    observed = eqx.tree_at(lambda rig: rig.integrator.demand, rig, demand).run(target, grip.support(demand))
+    force, reading = observed["force"][:, axis], observed["gauge"][:, 1, axis] - observed["gauge"][:, 0, axis]
+    # The control stops a little short or long. Along the last chord, the force follows the rest of the way.
+    moving = jnp.abs(jnp.diff(reading)) > 1e-5 * jnp.abs(demand.values).max()
+    slope = jnp.where(moving, jnp.diff(force), 0) / jnp.where(moving, jnp.diff(reading), 1)
+    return force[1:] + slope * (demand.values - reading)[1:]
+
+
+def _predict(before: Array, share: Array, factor: Array, forces: Array, nuisance: dict[str, Array]) -> Array:
+    return factor * ((1 - share) * forces[before] + share * forces[before + 1])[:, None] + nuisance.get(
+        "zero_offset", 0
+    )
+
+
+class _Record(NamedTuple):
+    displacement: np.ndarray
+    force: np.ndarray
+    time: np.ndarray
+    rows: np.ndarray
+    knots: np.ndarray
+    drive: np.ndarray
+    left_out: dict[str, int]
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class ForceDisplacement(SpecimenTest):
+    """The nodes of `set` move along `axis`, such as "z" or "-z", and the force is their reaction along it.
+
+    With an `extensometer`, two points at rest, the displacement is theirs apart, and the grip moves
+    so as to give it. A symmetric part of the specimen has a `force_share` and a `displacement_share`
+    of what was measured. `increments` is the number of steps for the whole range of displacement.
+    """
+
+    displacement: ArrayLike
+    force: ArrayLike
+    set: str
+    axis: str
+    time: ArrayLike | None = None
+    _: dataclasses.KW_ONLY
+    extensometer: ArrayLike | None = None
+    force_share: float = 1.0
+    displacement_share: float = 1.0
+    increments: int = 25
+
+    nuisance_names: ClassVar[tuple[str, ...]] = ("zero_offset", "slack")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.axis not in _AXES:
+            raise InputError(unknown("axis", self.axis, _AXES))
+        check_number("force_share", self.force_share, above=0)
+        check_number("displacement_share", self.displacement_share, above=0)
+        check_count("increments", self.increments)
+
+    @property
+    def quantities(self) -> tuple[str, str]:
+        return "displacement", "force"
+
+    def least_steps(self, target: Any) -> int:
+        return int(parts_between(self._record(target).drive, self.increments).sum())
+
+    def prepare(self, target: Any, steps: int, fineness: int) -> Comparison:
+        displacement, force, time, rows, knots, drive, left_out = self._record(target)
+        parts, sign = parts_between(drive, self.increments, steps), -1.0 if "-" in self.axis else 1.0
+        times = divided(time[knots] + 1e-9 * np.ptp(time[knots]) * np.arange(len(knots)), parts)
+        # The specimen reaches its first row from rest, in one short step.
+        times, stations = np.append(2 * times[0] - times[1], times), divided(displacement[knots], parts * fineness)
+        approach = np.linspace(0, stations[0], fineness + 1)[1:-1]
+        grip = _Grip(self.set, self.axis[-1], np.append(approach, stations), sign * self.displacement_share)
+        rig = self._gripped_rig(target, times, grip, fineness)
+
+        # Between two knots, a row lies where its displacement does, or its time if that matters.
+        leg, along = np.searchsorted(knots, rows).clip(1) - 1, time if drive.shape[1] > 1 else displacement
+        lengths = np.diff(along[knots])[leg]
+        progress = np.clip((along[rows] - along[knots][leg]) / np.where(lengths != 0, lengths, np.inf), -0.5, 1.5)
+        first, count = fineness * (np.cumsum(parts) - parts)[leg], fineness * parts[leg]
+        within = np.clip(np.floor(progress * count).astype(int), 0, count - 1)
+        measured = force[rows, None]
+        return Comparison(
+            self,
+            Partial(_simulate, rig, grip),
+            Partial(_predict, fineness - 1 + first + within, progress * count - within, sign / self.force_share),
+            Readings(displacement[rows], measured, ["force"], left_out),
+            self._weights(rows, displacement[rows], measured),
+            self._nuisance(zero_offset=0.1 * np.abs(measured).max(), slack=0.01 * np.ptp(stations)),
+        )
+
+    def _record(self, target: Any) -> _Record:
+        displacement = numbers("displacement", self.displacement, 1)
+        force, time = numbers("force", self.force, 1, rows=len(displacement)), np.arange(len(displacement), dtype=float)
+        specimen = self.specimen(target)
+        needs_time = self.integrator.has_inertia or any(law.rate_dependent for law in specimen.materials.values())
+        if needs_time and self.time is None:
+            raise InputError("inertia, or a law that depends on the rate of strain, needs the test's time")
+        if timed := needs_time or (self.time is not None and bool(curves_in(specimen.conditions))):
+            time = numbers("time", self.time, 1, rows=len(displacement))
+        complete = np.isfinite(displacement + force + time)
+        rows, left_out = self._select(displacement, force, complete)
+        path = np.flatnonzero(complete[: rows[-1] + 1])
+        check_forward(time, path)
+        if len(path) < 2 or not np.ptp(time[path]):
+            raise InputError("the test needs two or more rows, at different times")
+        drive = np.column_stack([displacement, time] if timed else [displacement])
+        knots = path[corners(np.column_stack([drive, force])[path])]
+        return _Record(displacement, force, time, rows, knots, drive[knots], left_out)
+
+    def _gripped_rig(self, target: Any, times: np.ndarray, grip: _Grip, fineness: int) -> Rig:
+        demand = grip.demand(divided(times, fineness), 0.0)
+        rig = self._rig(target, times, {"force": Reaction(self.set)}, fineness, grip.support(demand))
+        if self.extensometer is None:
+            return rig
+        if type(self.integrator) is not QuasiStatic:
+            raise InputError("an extensometer can control only a QuasiStatic run")
+        gauge, settings = self._gauge(self.specimen(target)), dataclasses.asdict(self.integrator)
+        control = ExtensometerControl(**settings, points=gauge, axis=grip.axis, demand=demand)
+        return dataclasses.replace(rig, integrator=control, observe=rig.observe | {"gauge": gauge})
+
+    def _gauge(self, specimen: Model) -> Probe:
+        """With the point that is nearer to the grip second."""
+        points, mesh = numbers("extensometer", self.extensometer, 2), specimen.mesh
+        if points.shape != (2, 3):
+            raise InputError(f"extensometer must be two points of three coordinates, not {self.extensometer!r}")
+        centre = np.asarray(mesh.points[mesh.nodes(self.set)]).mean(axis=0)
+        with located("extensometer"):
+            return Probe(points[np.argsort(-np.linalg.norm(points - centre, axis=1))]).on(specimen)

@@ -1,0 +1,105 @@
+"""Displacements at scattered points, as image correlation gives them."""
+
+import dataclasses
+from typing import Any, ClassVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.tree_util import Partial
+from numpy.typing import ArrayLike
+from scipy.spatial import KDTree
+
+from jaxfem.errors import InputError, RowError, check_number
+from jaxfem.fitting.experiments.base import Comparison, Readings, numbers
+from jaxfem.fitting.experiments.specimen import Rig, SpecimenTest
+from jaxfem.mesh import Location, locate
+from jaxfem.stepping import Displacements
+
+
+def _simulate(rig: Rig, frames: Array, target: Any, slack: Array) -> Array:
+    return rig.run(target)["nodal"][frames]
+
+
+def _predict(steps: Array, location: Location, rigid: Array, nodal: Array, nuisance: dict[str, Array]) -> Array:
+    """`rigid` is each point's displacement for a unit of each rigid motion, as (points, axes, motions)."""
+    at_points = jnp.sum(location.weights[..., None] * nodal[steps[:, None], location.nodes, : rigid.shape[1]], axis=1)
+    if "rigid_motion" not in nuisance:
+        return at_points
+    return at_points + jnp.sum(rigid * nuisance["rigid_motion"][steps, None], axis=2)
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class FullField(SpecimenTest):
+    """A row for each point at each load step: its rest position, its displacement and, for several steps, its `time`.
+
+    Two coordinates are x and y on the plane `z`, by default the top of the mesh. `origin` is where
+    the mesh's origin lies in these coordinates. The run starts from rest at time 0.
+    """
+
+    points: ArrayLike
+    displacement: ArrayLike
+    time: ArrayLike = 1.0
+    origin: ArrayLike | None = dataclasses.field(default=None, kw_only=True)
+    z: float | None = dataclasses.field(default=None, kw_only=True)
+
+    nuisance_names: ClassVar[tuple[str, ...]] = ("rigid_motion",)
+
+    @property
+    def quantities(self) -> tuple[str, str]:
+        return "time", "displacement"
+
+    def prepare(self, target: Any, steps: int, fineness: int) -> Comparison:
+        mesh, points = self.specimen(target).mesh, numbers("points", self.points, 2)
+        values = numbers("displacement", self.displacement, 2, rows=len(points))
+        time = np.full(len(points), self.time) if np.ndim(self.time) == 0 else self.time
+        time = numbers("time", time, 1, rows=len(points))
+        if not {points.shape[1], values.shape[1]} <= {2, 3}:
+            raise InputError("points and displacement must each have two or three columns")
+        if self.weighting == "path":
+            raise InputError('a field has no path; weighting must be "equal" or "relative"')
+        rows, left_out = self._select(time, values, np.isfinite(time + points.sum(axis=1) + values.sum(axis=1)))
+        for row in rows[time[rows] < 0][:1]:
+            raise RowError("the run starts at time 0, so a time cannot be negative", row)
+
+        rows = rows[KDTree(points[rows], leafsize=1).indices]  # neighbours in space become neighbours in order
+        positions = self._on_mesh(points[rows], np.asarray(mesh.points))
+        distinct, copy_of = np.unique(positions, axis=0, return_inverse=True)
+        found = locate(mesh, distinct)
+        inside = np.asarray(found.inside)[copy_of]
+        if inside.mean() < 0.5:
+            theirs, its = (f"{each.min(axis=0)} to {each.max(axis=0)}" for each in (positions, mesh.points))
+            raise InputError(
+                f"most points are outside the mesh: they span {theirs}, and it spans {its}. Check origin, z and units"
+            )
+        rows, left_out["outside the mesh"] = rows[inside], int(np.sum(~inside))
+        location = jax.tree.map(lambda each: np.asarray(each)[copy_of[inside]], found)
+
+        step_times, step = np.unique(time[rows], return_inverse=True)
+        times, measured = np.union1d(0, time[time <= step_times[-1]].clip(0)), values[rows]
+        rigid = _rigid_motions(positions[inside], values.shape[1])
+        reach = 0.3 * np.abs(measured).max() / np.maximum(np.abs(rigid).max(axis=(0, 1)), 1e-30)
+        rig = self._rig(target, times, {"nodal": Displacements()}, fineness)
+        return Comparison(
+            self,
+            Partial(_simulate, rig, fineness * np.searchsorted(times, step_times)),
+            Partial(_predict, step, location, rigid),
+            Readings(time[rows], measured, list("xyz"[: values.shape[1]]), left_out, points[rows]),
+            self._weights(rows, time[rows], measured),
+            self._nuisance(rigid_motion=np.tile(reach, (len(step_times), 1))),
+        )
+
+    def _on_mesh(self, points: np.ndarray, nodes: np.ndarray) -> np.ndarray:
+        if self.origin is not None:
+            points = points - numbers("origin", self.origin, 1, rows=points.shape[1])
+        height = nodes[:, 2].max().item() if self.z is None else self.z
+        check_number("z", height)
+        return points if points.shape[1] == 3 else np.column_stack([points, np.full(len(points), height)])
+
+
+def _rigid_motions(positions: np.ndarray, axes: int) -> np.ndarray:
+    """Shifts along each measured axis, then small turns about the points' centre: about z, or about x, y and z."""
+    turns = np.cross(np.eye(3), (positions - positions.mean(axis=0))[:, None]).transpose(0, 2, 1)
+    motions = np.concatenate([np.broadcast_to(np.eye(3), turns.shape), turns], axis=2)
+    return motions if axes == 3 else motions[:, :2][:, :, [0, 1, 5]]

@@ -1,0 +1,140 @@
+"""Markers, forces or any other observables, recorded against time."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.tree_util import Partial
+from numpy.typing import ArrayLike
+
+from jaxfem.errors import InputError, RowError, check_count, check_number, unknown
+from jaxfem.fitting.experiments.base import Comparison, Readings, check_forward, numbers
+from jaxfem.fitting.experiments.specimen import Rig, SpecimenTest
+from jaxfem.stepping import Integrator, Observable
+from jaxfem.stepping.observables import column_names
+
+_ROUNDING = 1e-6  # of the run's length
+
+
+def _simulate(rig: Rig, places: dict[str, Array], target: Any, slack: Array) -> dict[str, Array]:
+    observed = rig.run(target)
+    return {name: observed[name].reshape(len(rig.times), -1)[:, each] for name, each in places.items()}
+
+
+def _predict(times: Array, measured_at: Array, simulated: dict[str, Array], nuisance: dict[str, Array]) -> Array:
+    """Before its first time the run waits, as a specimen does before its release. After its last there is nothing."""
+    rows = jnp.concatenate([simulated[name] for name in sorted(simulated)], axis=1)
+    shifted = measured_at - nuisance.get("time_offset", 0)
+    position = jnp.interp(shifted, times, jnp.arange(len(times), dtype=float))
+    before = jnp.minimum(position.astype(int), len(rows) - 2)
+    share = jnp.where(shifted > times[-1] + _ROUNDING * jnp.ptp(times), jnp.nan, position - before)[:, None]
+    return (1 - share) * rows[before] + share * rows[before + 1] + nuisance.get("zero_offset", 0)
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Tracks(SpecimenTest):
+    """`values` maps a name in `observe` to its rows, or a single column such as "tip.41.y" to its numbers.
+
+    The run goes through `times`, by default those of the measurement, and is interpolated linearly.
+    """
+
+    time: ArrayLike
+    values: Mapping[str, ArrayLike]
+    observe: Mapping[str, Observable]
+    integrator: Integrator = dataclasses.field()
+    times: ArrayLike | None = None
+
+    nuisance_names: ClassVar[tuple[str, ...]] = ("time_offset", "zero_offset")
+
+    @property
+    def quantities(self) -> tuple[str, str]:
+        return "time", ", ".join(self.observe)
+
+    def synthetic(self, target: Any, noise: float = 0.0, seed: int = 0) -> Self:
+        """With the values that `target` gives at `time`, plus Gaussian noise of `noise` times each one's peak."""
+        check_number("noise", noise)
+        check_count("seed", seed, least=0)
+        time, random, values = numbers("time", self.time, 1), np.random.default_rng(seed), {}
+        rig = self._rig(target, time, dict(self.observe), 1)
+        observed = rig.run(target)
+        for name, labels in column_names(self.observe, self.specimen(target).mesh).items():
+            exact = np.reshape(observed[name], (len(time), -1))
+            noisy = exact + noise * np.abs(exact).max() * random.standard_normal(exact.shape)
+            values |= dict(zip(labels, noisy.T, strict=True))
+        return dataclasses.replace(self, values=values)
+
+    def prepare(self, target: Any, steps: int, fineness: int) -> Comparison:
+        time = numbers("time", self.time, 1)
+        labels = column_names(self._checked_observe(), self.specimen(target).mesh)
+        columns = self._columns(labels, len(time))
+        places = {name: np.flatnonzero([label in columns for label in labels[name]]) for name in sorted(labels)}
+        places = {name: each for name, each in places.items() if len(each)}
+        names = [labels[name][place] for name, each in places.items() for place in each]
+        values = np.column_stack([columns[name] for name in names])
+        rows, left_out = self._select(time, values, np.isfinite(time) & np.isfinite(values).any(axis=1))
+        check_forward(time, rows)
+        measured, nuisance = (
+            values[rows],
+            self._nuisance(
+                time_offset=0.02 * np.ptp(time[rows]), zero_offset=0.1 * np.abs(np.nan_to_num(values[rows])).max(axis=0)
+            ),
+        )
+        times = self._times(time, rows, float(nuisance["time_offset"].start) if "time_offset" in nuisance else 0.0)
+        rig = self._rig(target, times, {name: self.observe[name] for name in places}, fineness)
+        # Each observable has its own units, and so its own relative misfit.
+        groups = np.split(measured, np.cumsum([len(each) for each in places.values()])[:-1], axis=1)
+        weights = np.hstack([self._weights(rows, time[rows], group) for group in groups]) / np.sqrt(len(groups))
+        left_out["empty cells"] = int(np.isnan(measured).sum())
+        return Comparison(
+            self,
+            Partial(_simulate, rig, places),
+            Partial(_predict, rig.times, time[rows]),
+            Readings(time[rows], measured, names, left_out),
+            weights,
+            nuisance,
+        )
+
+    def _checked_observe(self) -> Mapping[str, Observable]:
+        if not isinstance(self.observe, Mapping) or not all(isinstance(o, Observable) for o in self.observe.values()):
+            raise InputError('observe must map names to observables, as in {"tip": Probe((1, 0, 0))}')
+        return self.observe
+
+    def _columns(self, labels: dict[str, list[str]], count: int) -> dict[str, np.ndarray]:
+        if not isinstance(self.values, Mapping):
+            raise InputError("values must map the names of observables, or of their columns, to arrays")
+        known, columns = {label: [label] for each in labels.values() for label in each} | labels, {}
+        for name, given in self.values.items():
+            if name not in known:
+                raise InputError(unknown("observable or column", name, known))
+            table = numbers(f"values[{name!r}]", given, 1, 2, 3, 4, rows=count).reshape(count, -1)
+            if table.shape[1] != len(known[name]):
+                raise InputError(f"{name} has {len(known[name])} numbers at each time, not {table.shape[1]}")
+            columns |= {
+                label: each for label, each in zip(known[name], table.T, strict=True) if np.isfinite(each).any()
+            }
+        if not columns:
+            raise InputError("there is no measured value")
+        return columns
+
+    def _times(self, time: np.ndarray, rows: np.ndarray, offset: float) -> np.ndarray:
+        shifted, floating = time[rows] - offset, "time_offset" in self.nuisance
+        if self.times is not None:
+            times = numbers("times", self.times, 1)
+        elif floating and len(rows) > 1:
+            step = np.median(np.diff(np.unique(shifted)))
+            times = np.arange(0, shifted[-1] + 0.2 * np.ptp(shifted) + step, step)
+        else:
+            times = np.unique(time[: rows[-1] + 1][np.isfinite(time[: rows[-1] + 1])])
+        if len(times) < 2:
+            raise InputError("the run needs two or more times")
+        slack = _ROUNDING * np.ptp(times)
+        for row in rows[(shifted > times[-1] + slack) | ((shifted < times[0] - slack) & (not floating))][:1]:
+            raise RowError(
+                f"t = {time[row]:g} lies outside the run, which is from {times[0] + offset:g} to "
+                f"{times[-1] + offset:g}; give a window, or other times",
+                row,
+            )
+        return times

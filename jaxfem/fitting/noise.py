@@ -1,0 +1,82 @@
+"""The spectrum of the noise, judged from the residuals that a fit has left.
+
+Stationary noise has nearly independent cosine coefficients, however strongly its values are correlated.
+So each curve is transformed, and each coefficient is given a variance of its own.
+"""
+
+import numpy as np
+from scipy import special
+from scipy.fft import dct
+
+_SHORTEST_CURVE = 12
+_FALSE_ALARMS = 0.008  # for each octave that is tested
+_FIRST_BAND = 4.0  # degrees of freedom
+_LONG_WAVES = 16
+
+
+def noise_covariance(residuals: np.ndarray, basis: np.ndarray, variance: float) -> np.ndarray:
+    """The covariance of the noise's components along `basis`, never less than if it were white with `variance`.
+
+    `residuals` is (steps along the curve, columns). `basis` is these rows of an orthonormal basis
+    of what the fit can change, as (steps, columns, directions).
+    """
+    steps, columns, size = basis.shape
+    flat = basis.reshape(steps * columns, size)
+    covariance = variance * flat.T @ flat
+    if steps < _SHORTEST_CURVE:
+        return covariance
+    # Columns err together, so their principal components are the curves that are taken apart.
+    left, strengths, mixes = np.linalg.svd(residuals, full_matrices=False)
+    chance = 1.3 * variance * (np.sqrt(steps) + np.sqrt(columns)) ** 2
+    for shape, strength, mix in zip(left.T, strengths, mixes, strict=True):
+        if strength**2 < 0.01 * variance * steps:
+            break
+        waves, directions = dct(strength * shape, norm="ortho"), dct(mix @ basis, axis=0, norm="ortho")
+        freedom = np.clip(1 - np.sum(directions**2, axis=1), 1e-9, 1)
+        if strength**2 > chance or not _is_white(waves, freedom):
+            spectrum = np.maximum(_by_octaves(waves, freedom), _extrapolated(waves, directions))
+            covariance += directions.T * np.maximum(spectrum - variance, 0) @ directions
+    return covariance
+
+
+def _is_white(waves: np.ndarray, freedom: np.ndarray) -> bool:
+    """By F-tests of the power below each octave against the power above it."""
+    cuts = len(waves) // 2 ** np.arange(1, int(np.log2(len(waves))))
+    power, count = np.cumsum(waves**2), np.cumsum(freedom)
+    return bool(
+        (
+            special.betaincc(count[cuts] / 2, (count[-1] - count[cuts]) / 2, power[cuts] / power[-1]) > _FALSE_ALARMS
+        ).all()
+    )
+
+
+def _by_octaves(waves: np.ndarray, freedom: np.ndarray) -> np.ndarray:
+    """The mean power in bands that double in width, allowing for the little that a narrow band can tell."""
+    left = np.cumsum(freedom)
+    last = max(int(np.log2(max(left[-1], 1) / _FIRST_BAND) + 0.5), 0)
+    bands = np.unique(np.clip(np.ceil(np.log2(left / _FIRST_BAND)), 0, last), return_inverse=True)[1]
+    counts = np.maximum(np.bincount(bands, freedom), 1)
+    student = special.stdtrit(counts, 0.975) / special.ndtri(0.975)
+    return (np.bincount(bands, waves**2) / counts * student**2)[bands]
+
+
+def _extrapolated(waves: np.ndarray, directions: np.ndarray) -> np.ndarray:
+    """The power of the longest waves, which the fit has absorbed and the residuals no longer show.
+
+    It is the posterior mean over a family of spectra, by the likelihood of what the fit cannot absorb.
+    """
+    count = min(_LONG_WAVES + directions.shape[1], len(waves))
+    left, absorbed, _ = np.linalg.svd(directions[:count])
+    contrasts = left[:, np.sum(absorbed > 0.2) :]
+    seen, spectrum = waves[:count] @ contrasts, np.zeros(len(waves))
+    if len(seen) < _FIRST_BAND or not seen.any():
+        return spectrum
+    corner, slope, floor = (
+        each.reshape(-1, 1) for each in np.meshgrid(np.geomspace(1.5, count, 10), [1, 2, 4], [2e-5, 1e-3, 0.03, 0.2])
+    )
+    shapes = (1 + (np.arange(count) / corner) ** 2 / slope) ** -slope + floor
+    factors = np.linalg.cholesky(contrasts.T * shapes[:, None] @ contrasts)
+    squares = np.sum(np.linalg.solve(factors, seen[:, None]) ** 2, axis=(1, 2))
+    evidence = -np.log(np.diagonal(factors, axis1=1, axis2=2)).sum(axis=1) - len(seen) / 2 * np.log(squares)
+    spectrum[:count] = special.softmax(evidence) * squares / (len(seen) - 2) @ shapes
+    return spectrum

@@ -1,0 +1,112 @@
+"""The residuals of a fit, as one pytree whose methods can be compiled and differentiated."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.tree_util import Partial
+
+from jaxfem.fitting.coordinates import Coordinates, Unknown
+from jaxfem.fitting.experiments.base import Comparison
+from jaxfem.fitting.penalties import Roughness
+from jaxfem.paths import replace
+
+
+class Trial(eqx.Module):
+    """From the coordinates that the runs depend on to the model, and to each experiment's slack."""
+
+    target: Any
+    parameters: Coordinates
+    slacks: Coordinates
+
+    @property
+    def size(self) -> int:
+        return self.parameters.size + self.slacks.size
+
+    def __call__(self, point: Array, slack_number: Array) -> tuple[Any, Array]:
+        """A `slack_number` counts from 1, and 0 is none."""
+        slacks = jnp.stack([0.0, *self.slacks.values(point[self.parameters.size :]).values()])
+        return replace(self.target, self.parameters.values(point)), slacks[slack_number]
+
+
+class Term(NamedTuple):
+    """`simulate(model, slack)`, and `residuals(simulated, nuisance)`, which is a list of arrays."""
+
+    simulate: Partial
+    residuals: Partial
+    slack_number: Any = 0
+
+
+class Objective(eqx.Module):
+    """A point is the model's parameters, then the slacks, then the other nuisance quantities."""
+
+    trial: Trial
+    nuisance: Coordinates
+    terms: tuple[Term, ...]
+    prefixes: tuple[str, ...] = eqx.field(static=True)
+    softness: Any
+    """For each term, 1 over the size of residual at which the robust loss bends; 0 for least squares."""
+    roughness: tuple[Roughness, ...] = ()
+    included: Any = 1.0
+    """0 for each residual that is held back to choose a penalty's weight."""
+
+    @staticmethod
+    def of_function(residual: Callable[[Any], Any], target: Any, parameters: Coordinates) -> "Objective":
+        term = Term(Partial(lambda model, _: jax.tree.leaves(residual(model))), Partial(lambda arrays, _: arrays))
+        return Objective(Trial(target, parameters, Coordinates(())), Coordinates(()), (term,), ("",), np.zeros(1))
+
+    @staticmethod
+    def of_experiments(comparisons: Mapping[str, Comparison], target: Any, parameters: Coordinates) -> "Objective":
+        slacks: list[Unknown] = []
+        others: list[Unknown] = []
+        terms, prefixes = [], tuple(f"experiments.{name}." for name in comparisons)
+        for prefix, each in zip(prefixes, comparisons.values(), strict=True):
+            for name, nuisance in each.nuisance.items():
+                (slacks if name == "slack" else others).append(Unknown(prefix + name, *nuisance))
+            residuals = Partial(_weighted_errors, each.predict, np.nan_to_num(each.readings.measured), each.weights)
+            terms.append(Term(each.simulate, residuals, len(slacks) * ("slack" in each.nuisance)))
+        trial = Trial(target, parameters, Coordinates(slacks))
+        return Objective(trial, Coordinates(others), tuple(terms), prefixes, np.zeros(len(terms)))
+
+    @property
+    def coordinates(self) -> Coordinates:
+        return Coordinates((*self.trial.parameters.unknowns, *self.trial.slacks.unknowns, *self.nuisance.unknowns))
+
+    def nuisance_of(self, term: int, point: Any) -> dict[str, Array]:
+        values = self.nuisance.values(point[self.trial.size :])
+        split = ((*path.rpartition("."), value) for path, value in values.items())
+        return {name: value for owner, dot, name, value in split if owner + dot == self.prefixes[term]}
+
+    def errors(self, simulated: Sequence[Any], point: Array) -> list[list[Array]]:
+        """Each term's residuals, before the robust loss."""
+        return [term.residuals(simulated[k], self.nuisance_of(k, point)) for k, term in enumerate(self.terms)]
+
+    def residuals(self, simulated: Sequence[Any], point: Array) -> Array:
+        """Half their squares add up to the cost."""
+        data = [
+            _softened(jnp.ravel(array).astype(float), self.softness[k])
+            for k, arrays in enumerate(self.errors(simulated, point))
+            for array in arrays
+        ]
+        fields = self.trial.parameters.split(point)
+        penalties = [each.residuals(fields[each.path]) for each in self.roughness]
+        return jnp.concatenate([self.included * jnp.concatenate([point[:0], *data]), *penalties])
+
+    def __call__(self, point: Array) -> Array:
+        return self.residuals([term.simulate(*self.trial(point, term.slack_number)) for term in self.terms], point)
+
+
+def _weighted_errors(predict: Partial, measured: Array, weights: Array, simulated: Any, nuisance: Any) -> list[Array]:
+    return [weights * (predict(simulated, nuisance) - measured)]
+
+
+def _softened(residuals: Array, softness: Array) -> Array:
+    """The root of Cauchy's loss, log(1 + (softness·r)²)/softness², with the sign of r."""
+    square = (softness * residuals) ** 2
+    small = square < 1e-4
+    far = jnp.where(small, 1, square)
+    return residuals * jnp.sqrt(jnp.where(small, 1 - square / 2 + square**2 / 3, jnp.log1p(far) / far))

@@ -1,0 +1,83 @@
+"""Penalties on the roughness of a parameter that has a value for each cell."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+import equinox as eqx
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxfem.errors import InputError, check_number
+from jaxfem.mesh.geometry import cell_centres
+from jaxfem.mesh.neighbours import neighbours
+from jaxfem.model import Model
+from jaxfem.parameters import PerCell, numbers_of
+from jaxfem.paths import fittable
+
+_ROUNDED_JUMP = 0.01  # total variation is quadratic below a jump of 1%, so that it has a gradient
+
+
+@dataclasses.dataclass(frozen=True)
+class Penalty:
+    """It acts on the fit's coordinates: for a modulus, its logarithm. With no `weight`, cross-validation picks one."""
+
+    weight: float | None = None
+
+    def __post_init__(self) -> None:
+        check_number("weight", 1 if self.weight is None else self.weight, above=0)
+
+
+class TotalVariation(Penalty):
+    """∫|∇x| dV / V^⅔, which keeps sharp borders."""
+
+
+class Smoothness(Penalty):
+    """½ ∫|∇x|² dV / V^⅓, for a field that varies gently."""
+
+
+class Roughness(eqx.Module):
+    """A penalty on one field, as residuals on the faces between `pairs` of cells."""
+
+    path: str = eqx.field(static=True)
+    sharp: bool = eqx.field(static=True)
+    pairs: Any
+    sizes: Any
+    weight: Any
+
+    def residuals(self, field: Array) -> Array:
+        by_cell = field.reshape(len(field), -1)
+        jumps = by_cell[self.pairs[:, 0]] - by_cell[self.pairs[:, 1]]
+        if self.sharp:
+            jumps *= jnp.sqrt(2 / (jnp.sqrt(jumps**2 + _ROUNDED_JUMP**2) + _ROUNDED_JUMP))
+        return (jnp.sqrt(self.weight * self.sizes)[:, None] * jumps).ravel()
+
+
+def as_fields(
+    model: Any, start: Mapping[str, Any], fields: Mapping[str, Penalty]
+) -> tuple[dict[str, Any], tuple[Roughness, ...]]:
+    """The starts, with one value for each cell at the paths of `fields`, and the penalties on those."""
+    starts, penalties = dict(start), []
+    for path, penalty in fields.items():
+        if not isinstance(penalty, TotalVariation | Smoothness):
+            raise InputError(f"fields[{path!r}] must be TotalVariation() or Smoothness(), not {penalty!r}")
+        if path not in start:
+            raise InputError(f"{path} is among the fields, but has no start")
+        if not isinstance(model, Model) or fittable(model, path).varies is not PerCell:
+            raise InputError(f"{path} cannot be a field: only the material of a model can vary from cell to cell")
+        mesh, guess = model.mesh, np.asarray(numbers_of(start[path]))
+        owner = path.removeprefix("material.").rpartition(".")[0]
+        cells = np.asarray(mesh.cell_sets[owner]) if owner in model.materials else np.arange(mesh.cell_count)
+        if guess.ndim == len(fittable(model, path).shapes[0]):
+            guess = np.broadcast_to(guess, (len(cells), *guess.shape))
+        starts[path] = guess[cells] if guess.ndim and len(guess) == mesh.cell_count else guess
+
+        points = np.asarray(mesh.points, float)
+        pairs, areas = neighbours(points, mesh.cells)
+        pairs, areas = (each[np.isin(pairs, cells).all(axis=1)] for each in (pairs, areas))
+        distances = np.linalg.norm(np.diff(cell_centres(points, mesh.cells)[pairs], axis=1)[:, 0], axis=1)
+        sharp, length = isinstance(penalty, TotalVariation), mesh.volume ** (1 / 3)
+        sizes = areas / (length * (length if sharp else distances))
+        penalties.append(Roughness(path, sharp, np.searchsorted(cells, pairs), sizes, np.float64(penalty.weight or 0)))
+    return starts, tuple(penalties)

@@ -1,0 +1,94 @@
+"""A model's answer to experiments, with only their nuisance quantities fitted."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
+
+import jax
+import numpy as np
+from jax.tree_util import Partial
+
+from jaxfem.errors import FitError, InputError, SimulationError, located
+from jaxfem.fitting.coordinates import Coordinates
+from jaxfem.fitting.experiments import Experiment, Sample
+from jaxfem.fitting.experiments.base import Comparison
+from jaxfem.fitting.levenberg_marquardt import LevenbergMarquardt
+from jaxfem.fitting.objective import Objective
+from jaxfem.fitting.problem import Problem, cost_of
+from jaxfem.fitting.result import Prediction
+from jaxfem.fitting.robust import polished, rescale
+from jaxfem.fitting.search import Search
+from jaxfem.materials import Material
+from jaxfem.model import Model
+
+Experiments: TypeAlias = Experiment | Sequence[Experiment] | Mapping[str, Experiment]
+
+
+def predict(experiments: Experiments, model: Any) -> dict[str, Prediction]:
+    """What `model`, or a material, would have measured in each experiment."""
+    return {name: predict_one(name, each, model) for name, each in prepared(experiments, model).items()}
+
+
+def prepared(experiments: Any, target: Any, fineness: int = 1) -> dict[str, Comparison]:
+    """By name; a list's are named "0", "1" and so on."""
+    listed = experiments if isinstance(experiments, Mapping | list | tuple) else [experiments]
+    named = {str(key): each for key, each in (listed.items() if isinstance(listed, Mapping) else enumerate(listed))}
+    if not named or not all(isinstance(each, Experiment) for each in named.values()):
+        raise InputError("give a residual function, or one or more experiments, such as StressStrain(strain, stress)")
+    if not isinstance(target, Model | Material | Sample):
+        raise InputError(f"experiments need a Model or a material, not {type(target).__name__}")
+    steps: dict[type, int] = {}
+    comparisons = {}
+    for name, each in named.items():
+        with located(f"experiments.{name}"):
+            steps[type(each)] = max(steps.get(type(each), 0), each.least_steps(target))
+    for name, each in named.items():
+        with located(f"experiments.{name}"):
+            comparisons[name] = each.prepare(target, steps[type(each)], fineness)
+    return comparisons
+
+
+def predict_one(name: str, comparison: Comparison, target: Any) -> Prediction:
+    problem = Problem(Objective.of_experiments({name: comparison}, target, Coordinates(())))
+    point, robust = np.zeros(problem.coordinates.size), [comparison.experiment.robust]
+    cost = first_cost(problem)
+    if len(point):
+        rescale(problem, robust, point)
+        search = Search(problem, LevenbergMarquardt(), cost)
+        point = polished(search, robust, *search.descend(point)).point
+    return predictions(problem, {name: comparison}, point)[name]
+
+
+def first_cost(problem: Problem) -> float:
+    """The cost at the start, or an error that says why there is none."""
+    origin = np.zeros(problem.coordinates.size)
+    terms = [np.concatenate([origin[:0], *map(np.ravel, arrays)]) for arrays in problem.errors(origin)]
+    for index, (prefix, residuals) in enumerate(zip(problem.objective.prefixes, terms, strict=True)):
+        if not len(residuals) or cost_of(residuals) == np.inf:
+            place = f"{prefix[:-1]}: " if prefix else ""
+            try:
+                problem.run_aloud(index, origin)
+            except SimulationError as error:
+                raise SimulationError(place + str(error), error.run) from None
+            bad = np.sum(~np.isfinite(residuals))
+            raise FitError(f"{place}at the start the residual has {len(residuals)} entries, {bad} not finite")
+    return cost_of(np.concatenate(terms))
+
+
+def predictions(problem: Problem, comparisons: Mapping[str, Comparison], point: np.ndarray) -> dict[str, Prediction]:
+    found, values = {}, problem.coordinates.named(problem.coordinates.numbers(point))
+    stages = zip(comparisons.items(), problem.simulated(point), problem.errors(point), strict=True)
+    for (name, each), simulated, (errors,) in stages:
+        nuisance = {kind: values[f"experiments.{name}.{kind}"] for kind in each.nuisance}
+        found[name] = Prediction(
+            **vars(each.readings),
+            experiment=each.experiment,
+            predicted=np.asarray(_predict(each.predict, simulated, nuisance), float),
+            nuisance=nuisance,
+            misfit=float(np.sqrt(np.sum(errors**2) / each.experiment.weight)),
+        )
+    return found
+
+
+@jax.jit
+def _predict(predict: Partial, simulated: Any, nuisance: dict[str, Any]) -> jax.Array:
+    return predict(simulated, nuisance)

@@ -1,0 +1,133 @@
+"""What a fit, or a prediction, gives back."""
+
+import dataclasses
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jaxfem.fitting.experiments import Experiment
+from jaxfem.fitting.experiments.base import Readings
+from jaxfem.fitting.robust import spread
+
+_OUTLYING = 5  # standard deviations
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class Prediction(Readings):
+    """An experiment's rows beside the model's. `misfit` is the relative error under the experiment's weighting."""
+
+    _: dataclasses.KW_ONLY
+    experiment: Experiment
+    predicted: np.ndarray
+    nuisance: dict[str, Any]
+    misfit: float
+
+    def __repr__(self) -> str:
+        return f"Prediction({len(self.measured)} rows, rms {self.rms:.3g}, misfit {self.misfit:.2%})"
+
+    @property
+    def residuals(self) -> np.ndarray:
+        return self.predicted - self.measured
+
+    @property
+    def rms(self) -> float:
+        """Over all measured values, outliers included."""
+        return float(np.sqrt(np.nanmean(self.residuals**2)))
+
+    @property
+    def peak(self) -> float:
+        return float(np.nanmax(np.abs(self.measured)))
+
+    @property
+    def outliers(self) -> np.ndarray:
+        """Under the robust loss, the rows that are more than five standard deviations off."""
+        residuals = np.nan_to_num(self.residuals / (self.measured if self.experiment.weighting == "relative" else 1))
+        return (np.abs(residuals) > _OUTLYING * spread(residuals)).any(axis=1) & self.experiment.robust
+
+    @property
+    def rms_without_outliers(self) -> float:
+        return float(np.sqrt(np.nanmean(self.residuals[~self.outliers] ** 2)))
+
+
+class Start(NamedTuple):
+    """One descent: where it began and ended, its cost at each iteration, and whether it found the result."""
+
+    initial: dict[str, Any]
+    values: dict[str, Any]
+    costs: list[float]
+    agrees: bool
+
+
+class Estimate(NamedTuple):
+    """One row of a table of results. For a field, `value` is an array, and there is no error."""
+
+    path: str
+    start: Any
+    value: Any
+    error: float | None = None
+    lower: float | None = None
+    upper: float | None = None
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class FitResult:
+    """The best of all starts. `cost` is half the sum of the squared residuals.
+
+    `errors` are standard errors, infinite for what the data do not determine, and `intervals` hold the
+    truth with 95% confidence. Both allow for correlated residuals. They and `correlation`, which is in
+    the order of `values`, are None for a field or for more than 64 numbers. `doubts` says in words
+    what, if anything, should make one wary of the result.
+    """
+
+    values: dict[str, Any]
+    errors: dict[str, Any] | None
+    intervals: dict[str, tuple[Any, Any]] | None
+    correlation: np.ndarray | None
+    cost: float
+    rms: float
+    converged: bool
+    doubts: list[str]
+    model: Any
+    starts: list[Start]
+    experiments: dict[str, Prediction]
+    penalty_weights: dict[str, float]
+    cross_validation: list[tuple[float, float]]
+
+    @property
+    def estimates(self) -> list[Estimate]:
+        """A row for each number, or without errors, for each path."""
+        first = self.starts[0].initial
+        if self.errors is None or self.intervals is None:
+            return [Estimate(path, first[path], value) for path, value in self.values.items()]
+        return [
+            Estimate(".".join(map(str, (path, *index))), *(float(np.asarray(each)[index]) for each in columns))
+            for path, value in self.values.items()
+            for columns in [(first[path], value, self.errors[path], *self.intervals[path])]
+            for index in np.ndindex(np.shape(value))
+        ]
+
+    def rows(self) -> list[list[str]]:
+        """The estimates as text: path, start, value, standard error and interval."""
+        rows = []
+        for path, start, value, error, lower, upper in self.estimates:
+            if error is None:
+                rows.append([path, brief(start), brief(value), "", ""])
+            elif np.isinf(error):
+                rows.append([path, brief(start), "not determined", "", ""])
+            else:
+                digits = int(np.clip(np.log10(abs(value) / error) + 2.5, 3, 7)) if value and error else 7
+                interval = f"{brief(lower, digits)} to {brief(upper, digits)}"
+                rows.append([path, brief(start), brief(value, digits), brief(error, 2), interval])
+        return rows
+
+    def __repr__(self) -> str:
+        lines = [f"{path} = {value}" + (f" ± {error}" if error else "") for path, _, value, error, _ in self.rows()]
+        lines += [f"{name}: misfit {each.misfit:.2%}" for name, each in self.experiments.items()]
+        return "\n  ".join(["FitResult", *lines, *self.doubts])
+
+
+def brief(value: Any, digits: int = 5) -> str:
+    """A number to `digits` digits, or the range of an array."""
+    if np.ndim(value) == 0:
+        return f"{float(f'{value:.{digits}g}'):.{max(digits, 6)}g}"
+    return " … ".join(dict.fromkeys(brief(end, 3) for end in (np.min(value), np.max(value))))

@@ -1,0 +1,129 @@
+"""The descents of one fit, from several starts, with a journal from which an interrupted fit goes on."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, Protocol, TypeAlias
+
+import numpy as np
+from scipy.stats import qmc
+
+from jaxfem.errors import InputError
+from jaxfem.fitting.problem import Problem
+
+MOST_STARTS = 8
+_AS_GOOD = 1e-4  # a relative difference of cost
+
+
+@dataclasses.dataclass
+class Descent:
+    """One way down from `origin`. `point` is its best so far, and `costs` are those of its iterations."""
+
+    origin: np.ndarray
+    point: np.ndarray
+    cost: float = np.inf
+    costs: list[float] = dataclasses.field(default_factory=list)
+    converged: bool = False
+
+
+class Journal(NamedTuple):
+    """Every descent so far, in order. The paths and the first cost tell which fit it belongs to."""
+
+    paths: list[str]
+    first_cost: float
+    descents: list[Descent]
+
+
+class Iterate(NamedTuple):
+    """What a callback is given at each iteration. Both counts begin at 0. `fit` can `resume` from the `journal`."""
+
+    start: int
+    iteration: int
+    values: dict[str, Any]
+    cost: float
+    journal: Journal
+
+
+Watcher: TypeAlias = Callable[[Descent, np.ndarray, float], bool]
+"""Records a descent's iterate and its cost, and returns True to end that descent."""
+
+
+class Method(Protocol):
+    def descend(self, problem: Problem, descents: list[Descent], max_iterations: int | None, watch: Watcher) -> None:
+        """Take each descent on from its point, and mark it if it converges."""
+
+
+class Search:
+    """A fit asks for the same descents in the same order each time, so a journal stands in for those it has."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        method: Method,
+        first_cost: float,
+        max_iterations: int | None = None,
+        callback: Callable[[Iterate], None] | None = None,
+        resume: Journal | None = None,
+    ) -> None:
+        self.problem, self._method, self._max_iterations, self._callback = problem, method, max_iterations, callback
+        self._journal = Journal([unknown.path for unknown in problem.coordinates.unknowns], first_cost, [])
+        self._earlier = (
+            [dataclasses.replace(each, costs=list(each.costs)) for each in resume.descents] if resume else []
+        )
+        if resume and (resume.paths != self._journal.paths or not np.isclose(resume.first_cost, first_cost, 1e-6, 0)):
+            raise InputError("the fit to resume had other data, another model or other starts")
+
+    def descend(self, *origins: np.ndarray, rivals: Sequence[Descent] = (), limit: int | None = None) -> list[Descent]:
+        """A descent ends early where one of its `rivals` has converged, or after `limit` iterations in all."""
+        coordinates, journal, first = self.problem.coordinates, self._journal, len(self._journal.descents)
+        recalled = self._earlier[first : first + len(origins)]
+        descents = recalled + [Descent(origin, origin) for origin in origins[len(recalled) :]]
+        journal.descents.extend(descents)
+        finished = len(self._earlier) > len(journal.descents)  # later descents began from these as they stand
+
+        def watch(descent: Descent, point: np.ndarray, cost: float) -> bool:
+            if cost < descent.cost:
+                descent.point, descent.cost = point, cost
+            descent.costs.append(cost)
+            if self._callback:
+                number = next(k for k, each in enumerate(journal.descents) if each is descent)
+                values = coordinates.named(coordinates.numbers(point))
+                self._callback(Iterate(number, len(descent.costs) - 1, values, cost, journal))
+            return len(descent.costs) == limit or any(
+                known.converged and cost >= known.cost and coordinates.same(point, known.point)
+                for known in (*rivals, *descents)
+            )
+
+        pending = [each for each in descents if not (each.converged or finished)]
+        self._method.descend(self.problem, pending, self._max_iterations, watch)
+        return descents
+
+    def from_starts(self, count: int | None, seed: int) -> list[Descent]:
+        """`count` descents, or by default as many as it takes for two to find the best."""
+        descents: list[Descent] = []
+        origins = _origins(self.problem.objective.trial.parameters.size, count or MOST_STARTS, seed)
+        origins = np.pad(origins, ((0, 0), (0, self.problem.coordinates.size - origins.shape[1])))
+        for first in range(0, len(origins), self.problem.batch):
+            descents += self.descend(*origins[first : first + self.problem.batch], rivals=descents)
+            if count is None and sum(self.agreeing(descents)) >= 2:
+                break
+        return descents
+
+    def agreeing(self, descents: list[Descent]) -> list[bool]:
+        """Which found the best point, or one as good: the terms of a series may have changed places."""
+        best, same = best_of(descents), self.problem.objective.trial.parameters.same
+        return [each.cost <= (1 + _AS_GOOD) * best.cost or same(each.point, best.point) for each in descents]
+
+
+def best_of(descents: list[Descent]) -> Descent:
+    """Of those that are as good as any, the first that has converged."""
+    lowest = min(descents, key=lambda each: each.cost)
+    return next((each for each in descents if each.converged and each.cost <= (1 + _AS_GOOD) * lowest.cost), lowest)
+
+
+def _origins(size: int, count: int, seed: int) -> np.ndarray:
+    """The given start, three within a factor of 3 of it, and the rest within a factor of 20."""
+    if count == 1:
+        return np.zeros((1, size))
+    sampler = qmc.LatinHypercube(size, seed=seed)
+    rings = ((3, min(count - 1, 3)), (20, max(count - 4, 0)))
+    return np.vstack([np.zeros(size), *(np.log(factor) * (2 * sampler.random(number) - 1) for factor, number in rings)])

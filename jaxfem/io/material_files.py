@@ -1,0 +1,63 @@
+"""A material in a file of its own, as a fit writes it and a config may name it."""
+
+import copy
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from jaxfem.errors import ConfigError, located
+from jaxfem.io.quantities import in_units, kind_at
+from jaxfem.io.schema import build, build_material, check_keys
+from jaxfem.io.toml import VERSION, assign, check_version, read_toml
+from jaxfem.io.units import Units
+from jaxfem.parameters import PerCell
+from jaxfem.paths import lookup
+
+
+def inline_material(given: Any, units: Units | None) -> Any:
+    """A material's table, with a `path` replaced by that file's material in these units. Other keys overrule it."""
+    if not isinstance(given, dict):
+        return given
+    if not isinstance(given.get("path"), str | Path):
+        return {key: child if "type" in given else inline_material(child, units) for key, child in given.items()}
+    with located(f"material: {given['path']}"):
+        table = read_toml(Path(given["path"]))
+        check_version(table)
+        check_keys(table, lambda material, units=None, version=VERSION: None, "")
+        own = build(table["units"], {"": Units}, "units") if "units" in table else None
+        if units and not own:
+            raise ConfigError("it declares no units, so they may not be this config's")
+        material = in_units(table["material"], own, "material")
+        build_material(material, "material")
+    converted = _converted(material, own, units, None) if units and own else material
+    return converted | {key: value for key, value in given.items() if key != "path"}
+
+
+def _converted(node: Any, source: Units, wanted: Units, kind: str | None) -> Any:
+    if isinstance(node, dict):
+        return {key: _converted(child, source, wanted, kind_at(key) or kind) for key, child in node.items()}
+    if kind is None or isinstance(node, str | bool):
+        return node
+    return (np.asarray(node) * wanted.from_system(source, kind)).tolist()
+
+
+def with_fitted_values(table: dict[str, Any], model: Any, values: Mapping[str, Any]) -> dict[str, Any]:
+    """A config's table without its [fit], and with the `values` that were found for `model`."""
+    fitted = {"version": VERSION} | {key: copy.deepcopy(value) for key, value in table.items() if key != "fit"}
+    for path, value in values.items():
+        numbers = np.asarray(value).tolist()
+        if path.startswith("experiments."):
+            name, _, quantity = path.removeprefix("experiments.").rpartition(".")
+            experiment = fitted["experiments"][name]
+            guesses = experiment["nuisance"]
+            experiment["nuisance"] = (guesses if isinstance(guesses, dict) else {}) | {quantity: numbers}
+        elif not path.startswith("mesh."):
+            per_cell = isinstance(lookup(model, path), PerCell)
+            assign(fitted, path, {"type": "PerCell", "values": numbers} if per_cell else numbers)
+    return fitted
+
+
+def material_table(config_table: dict[str, Any]) -> dict[str, Any]:
+    return {key: config_table[key] for key in ("version", "units", "material") if key in config_table}

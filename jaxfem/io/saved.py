@@ -1,0 +1,96 @@
+"""States of runs and journals of fits, as NumPy archives that hold numbers and text only."""
+
+import hashlib
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxfem.errors import InputError, located
+from jaxfem.fitting.search import Descent, Journal
+from jaxfem.io.files import replacing
+from jaxfem.model import Model
+from jaxfem.stepping import State
+from jaxfem.stepping.state import state_shapes
+
+VERSION = 1
+
+
+def write_archive(path: str | PathLike[str], kind: str, arrays: Mapping[str, Any]) -> None:
+    with replacing(Path(path)) as draft, draft.open("wb") as file:
+        np.savez(file, allow_pickle=False, kind=kind, version=VERSION, **arrays)
+
+
+def read_archive(path: str | PathLike[str], kind: str) -> dict[str, np.ndarray]:
+    try:
+        with np.load(path, allow_pickle=False) as archive:
+            arrays = dict(archive)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror or error}") from None
+    except Exception:  # a damaged archive raises many kinds
+        raise InputError(f"{path} is not a saved {kind}, or is damaged") from None
+    if str(arrays.get("kind")) != kind:
+        raise InputError(f"{path} is not a saved {kind}")
+    if str(version := arrays.get("version")) != str(VERSION):
+        raise InputError(f"{path}: its version is {version}, and this jaxfem reads version {VERSION}")
+    return arrays
+
+
+def named_leaves(tree: Any, prefix: str) -> dict[str, Any]:
+    leaves = jax.tree.leaves_with_path(tree)
+    return {f"{prefix}.{jax.tree_util.keystr(path, simple=True, separator='.')}": leaf for path, leaf in leaves}
+
+
+def state_from(arrays: Mapping[str, np.ndarray], model: Model) -> State:
+    shapes = state_shapes(model)
+    expected = named_leaves(shapes, "state")
+    for name in sorted(expected.keys() | {name for name in arrays if name.startswith("state.")}):
+        have, want = (each[name].shape if name in each else "absent" for each in (arrays, expected))
+        if have != want:
+            raise InputError(f"it belongs to another mesh, law or obstacles: its {name} is {have}, not {want}")
+    leaves = [jnp.asarray(arrays[name], leaf.dtype) for name, leaf in expected.items()]
+    return jax.tree.unflatten(jax.tree.structure(shapes), leaves)
+
+
+def save_state(path: str | PathLike[str], state: State) -> None:
+    write_archive(path, "state", named_leaves(state, "state"))
+
+
+def load_state(path: str | PathLike[str], model: Model) -> State:
+    """A state that `save_state` or `jaxfem run` wrote, for a model with the same mesh, law and number of obstacles."""
+    arrays = read_archive(path, "state")
+    with located(str(path)):
+        return state_from(arrays, model)
+
+
+def fingerprint(tree: Any) -> str:
+    """Of the numbers in a pytree."""
+    digest = hashlib.sha256()
+    for leaf in jax.tree.leaves(tree):
+        digest.update(np.ascontiguousarray(leaf).data)
+    return digest.hexdigest()
+
+
+def save_journal(path: str | PathLike[str], journal: Journal) -> None:
+    descents = {f"{k}.{name}": value for k, each in enumerate(journal.descents) for name, value in vars(each).items()}
+    head = {"paths": journal.paths, "first_cost": journal.first_cost, "count": len(journal.descents)}
+    write_archive(path, "journal", head | descents)
+
+
+def load_journal(path: str | PathLike[str]) -> Journal:
+    arrays = read_archive(path, "journal")
+    try:
+        descents = [
+            Descent(
+                *(arrays[f"{k}.{name}"] for name in ("origin", "point")),
+                *(arrays[f"{k}.{name}"].tolist() for name in ("cost", "costs", "converged")),
+            )
+            for k in range(int(arrays["count"]))
+        ]
+        return Journal(arrays["paths"].tolist(), float(arrays["first_cost"]), descents)
+    except KeyError as error:
+        raise InputError(f"{path} is damaged: it lacks {error}") from None

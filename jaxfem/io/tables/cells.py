@@ -1,0 +1,100 @@
+"""From a file to rows of text."""
+
+import csv
+import io
+import re
+import warnings
+from pathlib import Path
+from typing import NamedTuple
+
+from jaxfem.errors import InputError
+from jaxfem.io.tables.numbers import NUMBER
+
+_LARGEST_FILE = 2**30
+_SEPARATORS = ("\t", ";", ",", "|", " ")
+_SAMPLE = 200
+# Under columns that blanks separate, a name may be quoted, and a unit belongs to the name before it.
+_WORD = re.compile(r'"([^"]*)"|([(\[][^)\]]*[)\]]|[^\s(\[]+(?:\s?[(\[][^)\]]*[)\]])?|\S+)')
+
+
+class Cells(NamedTuple):
+    """The rows that are not empty, and their lines in the file. `separator` is None for a workbook."""
+
+    rows: list[list[str]]
+    lines: list[int]
+    separator: str | None
+
+
+def read_cells(path: Path, encoding: str | None, sheet: str | None, separator: str | None) -> Cells:
+    if path.stat().st_size > _LARGEST_FILE:
+        raise InputError("it is larger than 1 GiB")
+    if path.suffix.lower() in (".xlsx", ".xlsm"):
+        numbered, separator = list(enumerate(_workbook(path, sheet), 1)), None
+    elif path.suffix.lower() in (".xls", ".ods"):
+        raise InputError("save it as xlsx or CSV")
+    else:
+        lines = list(io.StringIO(_text(path, encoding), newline=None))
+        if separator is None:
+            sample = [line for line in lines if line.strip()][-_SAMPLE:]
+            separator = max(_SEPARATORS, key=lambda each: _numeric_characters(sample, each))
+        elif not (isinstance(separator, str) and len(separator) == 1):
+            raise InputError(f"separator must be one character, not {separator!r}")
+        numbered = _split(lines, separator)
+    filled = [(line, row) for line, raw in numbered if any(row := [cell.strip() for cell in raw])]
+    return Cells([row for _, row in filled], [line for line, _ in filled], separator)
+
+
+def _text(path: Path, encoding: str | None) -> str:
+    from charset_normalizer import from_bytes
+
+    if encoding is not None:
+        try:
+            return path.read_text(encoding).lstrip("\ufeff")
+        except (LookupError, UnicodeError) as error:
+            raise InputError(f"it cannot be read as {encoding}: {error}") from None
+    match = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    if match is None:
+        raise InputError("it is not text in UTF-8, UTF-16 or Windows-1252; name its encoding")
+    return str(match).lstrip("\ufeff")
+
+
+def _workbook(path: Path, sheet: str | None) -> list[list[str]]:
+    import pandas as pd
+
+    try:
+        with warnings.catch_warnings(action="ignore"):  # about styles
+            sheets = pd.read_excel(path, None, header=None, dtype=object, na_filter=False, engine="openpyxl")
+    except Exception as error:  # on a bad file it raises nearly anything
+        raise InputError(f"it cannot be read as a workbook ({error})") from None
+    chosen = [name for name, frame in sheets.items() if frame.size and (sheet or name).casefold() == name.casefold()]
+    if len(chosen) != 1:
+        raise InputError(f"name one sheet with data out of {', '.join(map(repr, sheets))}")
+    # A true number is written so that no spelling of decimals can be mistaken for it.
+    return [[f"{x:.17e}" if type(x) is float else str(x) for x in row] for row in sheets[chosen[0]].to_numpy().tolist()]
+
+
+def _split(lines: list[str], separator: str) -> list[tuple[int, list[str]]]:
+    if separator == " ":
+        return [(number, _words(line.strip().lstrip("#%"))) for number, line in enumerate(lines, 1)]
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    try:
+        rows = [(reader.line_num, row) for row in reader]
+    except csv.Error as error:
+        raise InputError(f"line {reader.line_num}: {error}") from None
+    return rows
+
+
+def _words(line: str) -> list[str]:
+    words = line.split()
+    if len(wide := re.split(r"\s{2,}", line.strip())) > 1 and not any(map(NUMBER.fullmatch, words)):
+        return [word.strip('"') for word in wide]
+    return [quoted or plain for quoted, plain in _WORD.findall(line)] if re.search(r'["(\[]', line) else words
+
+
+def _numeric_characters(lines: list[str], separator: str) -> float:
+    """How much of the text is numbers when it is split so. A separator scores nothing in a line that it leaves whole."""
+    try:
+        rows = [row for _, row in _split(lines, separator) if len(row) > 1]
+    except InputError:
+        return 0
+    return sum(len(re.sub(r"\D", "", cell)) for row in rows for cell in row if NUMBER.fullmatch(cell.strip()))

@@ -1,0 +1,64 @@
+"""Animations, as GIF files and in a notebook."""
+
+import base64
+import dataclasses
+import io
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from numpy.typing import ArrayLike
+from PIL import Image
+
+from jaxfem.errors import InputError
+from jaxfem.io.files import replacing
+from jaxfem.model import Model
+from jaxfem.plot.body import BodyView
+
+MOST_FRAMES = 60
+_MILLISECONDS = 70
+
+
+@dataclasses.dataclass(frozen=True)
+class Animation:
+    """It plays in a notebook."""
+
+    gif: bytes = dataclasses.field(repr=False)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        with replacing(Path(path)) as draft:
+            draft.write_bytes(self.gif)
+
+    def _repr_html_(self) -> str:
+        return f'<img alt="animation" src="data:image/gif;base64,{base64.b64encode(self.gif).decode()}">'
+
+
+def animate(
+    model: Model,
+    times: Sequence[float],
+    displacements: ArrayLike,
+    fields: ArrayLike | None = None,
+    label: str = "",
+    scale: float = 1.0,
+) -> Animation:
+    """`displacements` and `fields` have a row for each time, as a run observes them. At most 60 are shown."""
+    if np.shape(displacements) != (shape := (len(times), *model.mesh.points.shape)):
+        raise InputError(
+            f"displacements must have shape {shape}, as Displacements() gives, not {np.shape(displacements)}"
+        )
+    shown = np.unique(np.linspace(0, len(times) - 1, MOST_FRAMES).round().astype(int))
+    values = None if fields is None else np.asarray(fields)[shown]
+    view = BodyView(model, np.asarray(displacements)[shown], values, label, scale)
+    figure, axes = view.figure(title=" ")
+    figure.set_dpi(80)
+    canvas, images = FigureCanvasAgg(figure), []
+    canvas.draw()
+    figure.set_layout_engine("none")  # or the body would jitter as the title changes
+    for frame, time in enumerate(np.asarray(times)[shown]):
+        view.draw(axes, frame, f"t = {time:.3g}")
+        canvas.draw()
+        images.append(Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB"))
+    images[0].save(gif := io.BytesIO(), "GIF", save_all=True, append_images=images[1:], duration=_MILLISECONDS, loop=0)
+    return Animation(gif.getvalue())

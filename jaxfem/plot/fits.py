@@ -1,0 +1,95 @@
+"""How a fit went: its experiments, its convergence, its correlations and its fields."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from jaxfem.fitting import FitResult, Prediction
+from jaxfem.model import Model
+from jaxfem.parameters import PerCell
+from jaxfem.paths import lookup
+from jaxfem.plot.body import draw
+from jaxfem.plot.curves import label, legend
+from jaxfem.plot.predictions import draw_into, height_of
+
+_MOST_EXPERIMENTS = 6
+_MOST_NUMBERED = 12
+_MOST_CORRELATED = 40
+
+
+def draw_fit(
+    result: FitResult | Mapping[str, Prediction], units: Mapping[str, tuple[str, str]] | None = None
+) -> Figure:
+    """The first six experiments or, for a residual function, the convergence."""
+    if isinstance(result, FitResult) and not result.experiments:
+        return draw_convergence(result)
+    shown = list((result.experiments if isinstance(result, FitResult) else result).items())[:_MOST_EXPERIMENTS]
+    heights = [height_of(each) for _, each in shown]
+    figure = Figure(figsize=(10, sum(heights)), layout="constrained")
+    for part, (name, each) in zip(
+        figure.subfigures(len(shown), 1, False, height_ratios=heights).flat, shown, strict=True
+    ):
+        title = f"{name}{', held out' * each.experiment.held_out}: misfit {each.misfit:.2%}"
+        draw_into(part, each, title, (units or {}).get(name, ("", "")))
+    return figure
+
+
+def draw_convergence(result: FitResult) -> Figure:
+    figure = Figure(figsize=(10 if result.cross_validation else 5.5, 3.4), layout="constrained")
+    axes, *others = figure.subplots(1, 1 + bool(result.cross_validation), squeeze=False)[0]
+    for number, start in enumerate(result.starts, 1):
+        costs = np.where(np.array(start.costs) > 0, start.costs, np.nan)
+        axes.semilogy(costs, marker="." * (len(costs) < 100), label=f"start {number}")
+    label(axes, "convergence", "iteration", "cost")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    legend(axes)
+    for beside in others:
+        _draw_cross_validation(beside, result)
+    return figure
+
+
+def _draw_cross_validation(axes: Axes, result: FitResult) -> None:
+    weights, costs = np.transpose(result.cross_validation)
+    axes.loglog(weights, costs, marker=".")
+    axes.plot(weights[costs.argmin()], costs.min(), "o", mfc="none", color="C3", label="chosen")
+    label(axes, "cross-validation", "weight of the penalty", "cost of the data held back")
+    legend(axes)
+
+
+def draw_correlation(result: FitResult) -> Figure | None:
+    if result.correlation is None or len(result.correlation) < 2:
+        return None
+    names = [each.path.removeprefix("material.").removeprefix("experiments.") for each in result.estimates]
+    matrix, names = result.correlation[:_MOST_CORRELATED, :_MOST_CORRELATED], names[:_MOST_CORRELATED]
+    side = min(3 + 0.35 * len(names), 9)
+    figure = Figure(figsize=(side + 1, side), layout="constrained")
+    axes = figure.subplots()
+    axes.set_facecolor("0.85")
+    figure.colorbar(axes.imshow(matrix, "RdBu_r", vmin=-1, vmax=1), shrink=0.6)
+    axes.set_xticks(range(len(names)), names, rotation=50, ha="right", fontsize="small", parse_math=False)
+    axes.set_yticks(range(len(names)), names, fontsize="small", parse_math=False)
+    for (row, column), value in np.ndenumerate(matrix if len(names) <= _MOST_NUMBERED else np.zeros((0, 0))):
+        text, colour = "" if np.isnan(value) else f"{value:.2f}", "white" if abs(value) > 0.6 else "black"
+        axes.text(column, row, text, ha="center", va="center", fontsize="x-small", color=colour)
+    return figure
+
+
+def fitted_fields(result: FitResult) -> dict[str, np.ndarray]:
+    """Each fitted field of single numbers, over the whole mesh, with NaN outside its material's cells."""
+    model, fields = result.model, {}
+    for path, values in result.values.items() if isinstance(model, Model) else ():
+        if path.startswith("material.") and np.ndim(values) == 1 and isinstance(lookup(model, path), PerCell):
+            fields[path] = np.full(model.mesh.cell_count, np.nan)
+            owner = path.removeprefix("material.").rpartition(".")[0]
+            fields[path][slice(None) if len(values) == len(fields[path]) else model.mesh.cell_sets[owner]] = values
+    return fields
+
+
+def draw_fields(result: FitResult) -> list[Figure]:
+    return [
+        draw(result.model, 0 * result.model.mesh.points, np.nan_to_num(values), path)
+        for path, values in fitted_fields(result).items()
+    ]

@@ -1,0 +1,37 @@
+"""HTML from the templates. Everything that is put into one is escaped."""
+
+import base64
+import io
+from typing import Any
+
+import jinja2
+from matplotlib.figure import Figure
+
+from jaxfem.fitting.result import brief
+
+
+def as_png(figure: Figure, dpi: int = 110) -> bytes:
+    figure.savefig(image := io.BytesIO(), format="png", dpi=dpi, bbox_inches="tight")
+    return image.getvalue()
+
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("jaxfem.plot"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.filters |= {
+    "brief": brief,
+    "percent": lambda share: f"{brief(100 * share, 3)}%",
+    "inline": lambda figure: f"data:image/png;base64,{base64.b64encode(as_png(figure)).decode()}",
+}
+
+
+def page(template: str, **values: Any) -> str:
+    return _TEMPLATES.get_template(template).render(values)
+
+
+def part(macro: str, *arguments: Any) -> str:
+    return str(getattr(_TEMPLATES.get_template("parts.html").module, macro)(*arguments))

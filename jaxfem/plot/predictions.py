@@ -1,0 +1,89 @@
+"""A measurement beside what a model gives, and their difference."""
+
+import numpy as np
+from matplotlib.figure import Figure, FigureBase
+
+from jaxfem.fitting import Prediction, Relaxation
+from jaxfem.plot.curves import label, legend
+
+_MOST_TRACKS = 4
+
+
+def draw_prediction(prediction: Prediction, title: str = "", units: tuple[str, str] = ("", "")) -> Figure:
+    """Curves over their residuals or, for a field, maps of its last step. `units` are those of the two axes."""
+    figure = Figure(figsize=(10, height_of(prediction)), layout="constrained")
+    draw_into(figure, prediction, title, units)
+    return figure
+
+
+def height_of(prediction: Prediction) -> float:
+    if prediction.positions is None:
+        return 4.6
+    width, height = np.ptp(_plane(prediction.positions), axis=0)
+    return 0.5 + len(prediction.columns) * (0.9 + 2.6 * float(np.clip(height / (width or 1), 0.2, 1)))
+
+
+def draw_into(figure: FigureBase, prediction: Prediction, title: str, units: tuple[str, str]) -> None:
+    x, y = (
+        f"{name} [{unit}]" if unit else name for name, unit in zip(prediction.experiment.quantities, units, strict=True)
+    )
+    if title:
+        figure.suptitle(title, parse_math=False)
+    if prediction.positions is None:
+        _curves(figure, prediction, x, y)
+    else:
+        _maps(figure, prediction, prediction.positions, y)
+
+
+def _curves(figure: FigureBase, prediction: Prediction, x: str, y: str) -> None:
+    above, below = figure.subplots(2, sharex=True, height_ratios=(3, 1))
+    measured, at, relative = prediction.measured, prediction.abscissa, prediction.experiment.weighting == "relative"
+    residuals = 100 * prediction.residuals / measured if relative else prediction.residuals
+    # A few columns, from the one that moves most to those that move less.
+    ranked = np.argsort(-np.nan_to_num(np.abs(measured)).max(axis=0))
+    shown, alone = ranked[:: max(1, len(ranked) // (_MOST_TRACKS + 1))][:_MOST_TRACKS], len(ranked) == 1
+    for number, column in enumerate(shown):
+        colour, size = "0.35" if alone else f"C{number}", 4 if len(at) < 300 else 2.5
+        above.plot(
+            at, measured[:, column], ".", color=colour, ms=size, alpha=0.7, label="measured" if not number else ""
+        )
+        name = "model" if alone else f"model, {prediction.columns[column]}"
+        above.plot(at, prediction.predicted[:, column], color="C3" if alone else colour, lw=1.2, label=name)
+        below.plot(at, residuals[:, column], ".", color=colour, ms=2.5)
+    if (outliers := prediction.outliers).any():
+        above.plot(at[outliers], measured[outliers, shown[0]], "o", mfc="none", color="C1", label="outliers")
+    if isinstance(prediction.experiment, Relaxation) and at[-1] > 300 * at[at > 0].min(initial=np.inf):
+        above.set_xscale("log")
+    below.axhline(0, color="C3", lw=0.8)
+    label(above, y=y)
+    label(below, x=x, y="residual [%]" if relative else "residual")
+    legend(above)
+
+
+def _maps(figure: FigureBase, prediction: Prediction, positions: np.ndarray, quantity: str) -> None:
+    last = prediction.abscissa == prediction.abscissa.max()
+    plane, grid = (
+        _plane(positions[last]),
+        figure.subplots(len(prediction.columns), 3, sharex=True, sharey=True, squeeze=False),
+    )
+    width, height = np.ptp(plane, axis=0)
+    size = np.clip(1.6 * 190**2 * np.clip(height / (width or 1), 0.05, 1) / last.sum(), 1, 60)
+    for row, column, name in zip(grid, range(3), prediction.columns, strict=False):
+        tables = (prediction.measured, prediction.predicted, prediction.residuals)
+        measured, predicted, residuals = (table[last, column] for table in tables)
+        # Outliers must not set the scales.
+        span, reach = np.percentile([measured, predicted], [0.5, 99.5]), np.percentile(np.abs(residuals), 98)
+        panels = (("measured", measured, span), ("model", predicted, span), ("residual", residuals, (-reach, reach)))
+        for axes, (kind, values, (low, high)) in zip(row, panels, strict=True):
+            colours = "RdBu_r" if kind == "residual" else "viridis"
+            dots = axes.scatter(*plane.T, size, values, cmap=colours, vmin=low, vmax=high, linewidths=0)
+            axes.set_aspect("equal")
+            axes.set_title(f"{name} {quantity}: {kind}", fontsize="small", parse_math=False)
+            axes.tick_params(labelsize="x-small")
+            bar = figure.colorbar(dots, cax=axes.inset_axes((1.02, 0, 0.035, 1)))
+            bar.ax.tick_params(labelsize="x-small")
+
+
+def _plane(positions: np.ndarray) -> np.ndarray:
+    """The two coordinates that vary most."""
+    return positions[:, np.sort(np.argsort(-np.ptp(positions, axis=0))[:2])]

@@ -1,0 +1,40 @@
+"""A line of progress, in a notebook or a terminal."""
+
+import sys
+import time
+from typing import Any
+
+from jaxfem.fitting import Iterate
+from jaxfem.stepping import Frame
+
+_SECONDS_BETWEEN_UPDATES = 0.2
+
+
+def describe(event: Iterate | Frame) -> str:
+    if isinstance(event, Iterate):
+        return f"descent {event.start + 1}, iteration {event.iteration}, cost {event.cost:.4g}"
+    return f"t = {float(event.state.time):.4g}"
+
+
+class Progress:
+    """A `callback` for `fit` or `simulate`. Given the `total` number of times, it also shows a bar."""
+
+    def __init__(self, total: int | None = None) -> None:
+        self._total, self._started, self._shown_at = total, time.monotonic(), 0.0
+        self._handle: Any = None
+        if "ipykernel" in sys.modules:
+            from IPython.display import HTML, display
+
+            self._html, self._handle = HTML, display(HTML("compiling"), display_id=True)
+
+    def __call__(self, event: Iterate | Frame) -> None:
+        done, now = event.number + 1 if isinstance(event, Frame) else None, time.monotonic()
+        last = done is not None and done == self._total
+        if now - self._shown_at < _SECONDS_BETWEEN_UPDATES and not last:
+            return
+        self._shown_at, text = now, f"{describe(event)} ({now - self._started:.0f} s)"
+        if self._handle is None:
+            print(f"\r{text:60}", end="\n" if last else "", file=sys.stderr, flush=True)
+        else:
+            bar = f'<progress value="{done}" max="{int(self._total)}"></progress> ' if done and self._total else ""
+            self._handle.update(self._html(bar + text))

@@ -1,0 +1,67 @@
+"""One page, with nothing outside it, on a fit or on predictions."""
+
+import dataclasses
+import platform
+from collections.abc import Mapping
+from importlib.metadata import version
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import jax
+
+from jaxfem.fitting import FitResult, Prediction
+from jaxfem.io.files import write_text
+from jaxfem.plot.fits import draw_convergence, draw_correlation, draw_fields
+from jaxfem.plot.pages import page
+from jaxfem.plot.predictions import draw_prediction
+from jaxfem.plot.tables import Rows, misfit_rows, parameter_rows, remarks, start_rows
+from jaxfem.tensors import precision
+
+
+@dataclasses.dataclass(frozen=True)
+class Background:
+    """What a config knows, and a result does not. `units` and `notes` are by experiment."""
+
+    config: str = ""
+    parameters: Rows | None = None
+    units: Mapping[str, tuple[str, str]] = dataclasses.field(default_factory=dict)
+    notes: Mapping[str, list[str]] = dataclasses.field(default_factory=dict)
+    facts: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+
+
+def write_report(
+    path: str | PathLike[str],
+    result: FitResult | Mapping[str, Prediction],
+    title: str = "Fit",
+    background: Background | None = None,
+) -> None:
+    """For what `fit` or `predict` returns."""
+    known, fit = background or Background(), result if isinstance(result, FitResult) else None
+    predictions = result.experiments if isinstance(result, FitResult) else result
+    values: dict[str, Any] = {"verdict": "A prediction: the material was not fitted.", "correlation": None}
+    if fit:
+        agreeing = f"{sum(start.agrees for start in fit.starts)} of {len(fit.starts)} starts found this result"
+        values = {
+            "verdict": f"The fit {'converged' if fit.converged else 'did NOT converge'}; {agreeing}.",
+            "parameters": known.parameters or parameter_rows(fit),
+            "fields": draw_fields(fit),
+            "correlation": draw_correlation(fit),
+            "convergence": draw_convergence(fit),
+            "starts": start_rows(fit),
+        }
+    experiments = (
+        (name, [*known.notes.get(name, ()), *remarks(each)], draw_prediction(each, "", known.units.get(name, ("", ""))))
+        for name, each in predictions.items()
+    )
+    about = {
+        **known.facts,
+        "versions": ", ".join(f"{name} {number}" for name, number in versions().items()),
+        "device": f"{jax.devices()[0].device_kind}, {precision().dtype}",
+    }
+    values |= {"experiments": predictions and experiments, "misfits": misfit_rows(predictions, known.units)}
+    write_text(Path(path), page("report.html", title=title, result=fit, about=about, config=known.config, **values))
+
+
+def versions() -> dict[str, str]:
+    return {name: version(name) for name in ("jaxfem", "jax", "optax", "numpy")} | {"python": platform.python_version()}
