@@ -42,10 +42,17 @@ def engineering(strain):
     return np.stack(strain.entries, axis=-1) * [1, 1, 1, 2, 2, 2]
 
 
-def command(*arguments, cwd, program=(sys.executable, "-m", "jaxfem")):
-    """Run the command as a user would, with a compilation cache of its own."""
+def started(*arguments, cwd):
+    """The command as a user would start it, with a compilation cache of its own."""
     environment = os.environ | {"XDG_CACHE_HOME": str(Path(cwd, "cache")), "COLUMNS": "200"}
-    return subprocess.run([*program, *map(str, arguments)], cwd=cwd, env=environment, capture_output=True, text=True)
+    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    return subprocess.Popen([sys.executable, "-m", "jaxfem", *map(str, arguments)], cwd=cwd, env=environment, **streams)
+
+
+def command(*arguments, cwd):
+    with started(*arguments, cwd=cwd) as process:
+        output = process.communicate()
+    return subprocess.CompletedProcess(arguments, process.returncode, *output)
 
 
 def distorted_box(element):

@@ -3,7 +3,7 @@
 It holds no derivative of the rotation or of the history, so it is symmetric and never indefinite.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import equinox as eqx
 import jax
@@ -13,8 +13,9 @@ from jax import Array
 from jaxfem.assembly.dilatation import CellProjection, Fields, Projection, project
 from jaxfem.assembly.region import Region
 from jaxfem.fusion import stage
+from jaxfem.solvers.direct import Factorisation
 from jaxfem.solvers.implicit import solve_symmetric
-from jaxfem.solvers.krylov import Convergence, conjugate_gradients
+from jaxfem.solvers.krylov import Convergence, Operator, conjugate_gradients
 from jaxfem.solvers.sparse import BlockMatrix, Sparsity, add_up
 from jaxfem.tensors import IDENTITY, Symmetric, Tensor, Vector, total
 
@@ -63,10 +64,13 @@ class Stiffness(eqx.Module):
 
         return total(of(*each) for each in enumerate(self.regions))
 
-    def solve(
-        self, mass: Array, weight: Array, free: Array, forces: Array, tolerance: float, max_iterations: int
-    ) -> tuple[Array, Convergence]:
-        """The x that is zero unless `free`, and there has (mass + weight·K)x = forces."""
+    def solver(
+        self, mass: Array, weight: Array, free: Array, tolerance: float, max_iterations: int, static: bool = False
+    ) -> Callable[[Array], tuple[Array, Convergence]]:
+        """From forces to the x that is zero unless `free`, and there has (mass + weight·K)x = forces.
+
+        With no mass to help it, a `static` solve is slow to converge, and may be worth a factorisation.
+        """
 
         def product(change: Array) -> Array:
             inside = jnp.where(free, change, 0)
@@ -76,8 +80,14 @@ class Stiffness(eqx.Module):
         frozen, frozen_mass, frozen_weight = jax.lax.stop_gradient((self, mass, weight))
         local, shared_diagonal = frozen.assembled()
         matrix = (frozen_weight * local).plus_diagonal(frozen_mass).restricted(free)
-        precondition = matrix.plus_diagonal(frozen_weight * shared_diagonal).block_jacobi()
-        shared = [each for each in frozen.projections if not isinstance(each, CellProjection)]
+        shared, sparsity = [each for each in frozen.projections if not isinstance(each, CellProjection)], self.sparsity
+        precondition: Operator
+        if static and not shared and sparsity.levels and sparsity.levels.beats_iterating(len(sparsity.rows)):
+            precondition = Factorisation(
+                sparsity.levels, sparsity.rows, sparsity.columns, matrix.blocks, sparsity.diagonal
+            )
+        else:
+            precondition = matrix.plus_diagonal(frozen_weight * shared_diagonal).block_jacobi()
 
         def fast_product(change: Array) -> Array:
             dilatations = {index: frozen._strain(index, change).trace for each in shared for index in each.volumes}
@@ -90,7 +100,7 @@ class Stiffness(eqx.Module):
             )
             return jnp.where(free, change, right_side), report
 
-        return solve_symmetric(product, jnp.where(free, forces, 0), solve)
+        return lambda forces: solve_symmetric(product, jnp.where(free, forces, 0), solve)
 
     def assembled(self) -> tuple[BlockMatrix, Array]:
         """The matrix, less the volume term of a nodal projection, and an estimate of that term's diagonal.

@@ -51,7 +51,9 @@ def _own_tracks(job: Job) -> Tracks:
     config = job.config
     assert config.integrator is not None
     observe = config.observe or {"displacement": Displacements()}
-    tracks = Tracks(config.times, {}, observe, config.integrator, substeps=config.substeps).synthetic(config.model)
+    tracks = Tracks(config.times, {}, observe, integrator=config.integrator, substeps=config.substeps).synthetic(
+        config.model
+    )
     return dataclasses.replace(tracks, values={name: each for name, each in tracks.values.items() if np.any(each)})
 
 

@@ -28,10 +28,13 @@ class Terminal:
     def table(self, header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
         table = Table(box=box.SIMPLE_HEAD)
         for index, name in enumerate(header):
-            table.add_column(name, justify="right" if index else "left", overflow="fold", no_wrap=not index)
+            table.add_column(name, justify="right" if index else "left", no_wrap=True)
         for row in rows:
             table.add_row(*row)
-        self._out.print(table)
+        # A number that is folded to fit the window could be misread.
+        lines = self._out.render_lines(table, self._out.options.update(width=1000), pad=False)
+        for line in lines:
+            self.say("".join(segment.text for segment in line).rstrip())
 
     def summary(self, summary: dict[str, Any]) -> None:
         if self._as_json:

@@ -12,13 +12,13 @@ _HELD_BACK = 0.2
 _PATCHES = 500
 _FACTOR = 4
 _MOST_WEIGHTS = 12
-_ITERATIONS = 60
+_ITERATIONS = 40
 
 
 def regularised(search: Search, first_cost: float, seed: int) -> tuple[Descent, list[tuple[float, float]]]:
     """The fit to all data, and each weight that was tried with its cost on what was held back.
 
-    The weight starts so high that the field is uniform, and falls until that cost rises.
+    The weight starts so high that the field is nearly uniform, and falls until that cost rises.
     """
     problem, point = search.problem, np.zeros(search.problem.coordinates.size)
     given = problem.objective.roughness
@@ -29,7 +29,7 @@ def regularised(search: Search, first_cost: float, seed: int) -> tuple[Descent, 
 
     kept = _training_mask([*itertools.chain(*problem.errors(point))], seed)
     tried: list[tuple[float, float]] = []
-    weight = chosen = first_cost
+    weight = chosen = first_cost / _FACTOR**2
     for _ in range(0 if all(each.weight for each in given) else _MOST_WEIGHTS):
         weigh(weight, kept)
         (descent,) = search.descend(point, limit=_ITERATIONS)

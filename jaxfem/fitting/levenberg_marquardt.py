@@ -51,8 +51,8 @@ def _walk(descent: Descent, max_iterations: int, watch: Watcher) -> _Walk:
         step, gain = model.best_step(_LARGEST_RADIUS)
         # A small gain that is growing means a long way to go; one that is shrinking, a bound.
         settling = np.linalg.norm(step) < 0.99 * _LARGEST_RADIUS or gain <= last_gain
-        negligible, last_gain = gain * len(residuals) <= _NEGLIGIBLE_CHI_SQUARE * cost, gain
-        if (negligible and settling) or np.abs(step).max() < precision().eps ** 0.6:
+        negligible, last_gain = _NEGLIGIBLE_CHI_SQUARE * cost / _independent_count(residuals), gain
+        if (gain <= negligible and settling) or np.abs(step).max() < precision().eps ** 0.6:
             descent.converged = True
             return
         while True:
@@ -65,13 +65,19 @@ def _walk(descent: Descent, max_iterations: int, watch: Watcher) -> _Walk:
                 radius = min(max(radius, 2 * length), _LARGEST_RADIUS)
             if share_of_gain > 0:
                 break
-            if radius < _SMALLEST_RADIUS:
+            if radius < _SMALLEST_RADIUS or gain < 10 * negligible:
                 # The laws have kinks, so a minimum need not have a zero gradient. A wall of
                 # failed runs, though, is no minimum.
                 descent.converged = cost_of(trial) < np.inf
                 return
         point, residuals = point + step, trial
     watch(descent, point, cost_of(residuals))
+
+
+def _independent_count(residuals: np.ndarray) -> float:
+    """How many independent residuals these are worth, going by the correlation of neighbours."""
+    correlation = max(residuals[1:] @ residuals[:-1] / (residuals @ residuals or 1), 0)
+    return max(len(residuals) * (1 - correlation) / (1 + correlation), min(len(residuals), 10))
 
 
 class _LinearModel:

@@ -22,7 +22,7 @@ def noise_covariance(residuals: np.ndarray, basis: np.ndarray, variance: float) 
     """
     steps, columns, size = basis.shape
     flat = basis.reshape(steps * columns, size)
-    covariance = variance * flat.T @ flat
+    covariance = variance * flat.T @ flat + _unevenness(residuals.ravel(), flat, variance)
     if steps < _SHORTEST_CURVE:
         return covariance
     # Columns err together, so their principal components are the curves that are taken apart.
@@ -37,6 +37,14 @@ def noise_covariance(residuals: np.ndarray, basis: np.ndarray, variance: float) 
             spectrum = np.maximum(_by_octaves(waves, freedom), _extrapolated(waves, directions))
             covariance += directions.T * np.maximum(spectrum - variance, 0) @ directions
     return covariance
+
+
+def _unevenness(residuals: np.ndarray, basis: np.ndarray, variance: float) -> np.ndarray:
+    """The further variance of directions that rest on rows which are clearly noisier than the rest."""
+    squares = residuals**2 / np.maximum(1 - np.sum(basis**2, axis=1), 0.1)
+    excess, directions = np.linalg.eigh(basis.T * (squares - variance) @ basis)
+    clear = excess > 4 * variance * np.sqrt(2 * np.sum((basis @ directions) ** 4, axis=0))
+    return directions * np.where(clear, excess, 0) @ directions.T
 
 
 def _is_white(waves: np.ndarray, freedom: np.ndarray) -> bool:

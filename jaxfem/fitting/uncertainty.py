@@ -125,7 +125,7 @@ def _open_above(problem: Problem, point: np.ndarray, linear: _Linearised) -> np.
     A yield stress that is never reached is fitted to the noise of the last few points, and gets a small error.
     """
     coordinates, found = problem.objective.trial.parameters, np.zeros(len(point), bool)
-    candidates = np.flatnonzero(np.isfinite(coordinates.limits[0] + linear.spreads[: coordinates.size]))
+    candidates = np.flatnonzero(np.isfinite(coordinates.limits[0]) & np.isfinite(linear.spreads[: coordinates.size]))
     numbers, slopes, probes = coordinates.numbers(point), coordinates.slopes(point), {}
     for index in candidates:
         probe = point + np.clip(6 * linear.spreads[index], 1, _FARTHEST_PROBE) * np.eye(len(point))[index]

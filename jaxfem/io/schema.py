@@ -9,7 +9,7 @@ import numpy as np
 import optax
 
 from jaxfem import materials, model, stepping
-from jaxfem.errors import ConfigError, InputError, located, unknown
+from jaxfem.errors import ConfigError, InputError, check_number, located, unknown
 from jaxfem.fitting import LevenbergMarquardt, Smoothness, TotalVariation
 from jaxfem.io.memory import check_mesh_fits
 from jaxfem.io.meshes import read_mesh
@@ -47,7 +47,9 @@ def _exported(package: ModuleType, base: type) -> dict[str, Callable[..., Any]]:
 def linspace(stop: float, num: int, start: float = 0.0) -> np.ndarray:
     if not isinstance(num, int) or not 2 <= num <= 10**7:
         raise InputError(f"num must be a whole number from 2 to 10,000,000, not {num!r}")
-    return np.linspace(float(start), float(stop), num)
+    check_number("start", start)
+    check_number("stop", stop, above=start)
+    return np.linspace(start, stop, num)
 
 
 # The only code that a config can reach. A table without `type` gets the constructor under "".

@@ -24,7 +24,6 @@ _TEMPLATES = jinja2.Environment(
 )
 _TEMPLATES.filters |= {
     "brief": brief,
-    "percent": lambda share: f"{brief(100 * share, 3)}%",
     "inline": lambda figure: f"data:image/png;base64,{base64.b64encode(as_png(figure)).decode()}",
 }
 

@@ -19,8 +19,15 @@ def draw_prediction(prediction: Prediction, title: str = "", units: tuple[str, s
 def height_of(prediction: Prediction) -> float:
     if prediction.positions is None:
         return 4.6
-    width, height = np.ptp(_plane(prediction.positions), axis=0)
-    return 0.5 + len(prediction.columns) * (0.9 + 2.6 * float(np.clip(height / (width or 1), 0.2, 1)))
+    rows, columns, aspect = _arrangement(prediction, prediction.positions)
+    return 0.4 + rows * (0.5 + 8 / columns * aspect)
+
+
+def _arrangement(prediction: Prediction, positions: np.ndarray) -> tuple[int, int, float]:
+    """The rows and columns of a field's maps, and the shape of each. Wide maps go one above another."""
+    width, height = np.ptp(_plane(positions), axis=0)
+    aspect, count = float(np.clip(height / (width or 1), 0.1, 1.3)), len(prediction.columns)
+    return (3, count, aspect) if aspect < 0.5 else (count, 3, aspect)
 
 
 def draw_into(figure: FigureBase, prediction: Prediction, title: str, units: tuple[str, str]) -> None:
@@ -43,12 +50,12 @@ def _curves(figure: FigureBase, prediction: Prediction, x: str, y: str) -> None:
     ranked = np.argsort(-np.nan_to_num(np.abs(measured)).max(axis=0))
     shown, alone = ranked[:: max(1, len(ranked) // (_MOST_TRACKS + 1))][:_MOST_TRACKS], len(ranked) == 1
     for number, column in enumerate(shown):
-        colour, size = "0.35" if alone else f"C{number}", 4 if len(at) < 300 else 2.5
+        colour, size = "0.2" if alone else f"C{number}", 4 if len(at) < 300 else 2.5
         above.plot(
             at, measured[:, column], ".", color=colour, ms=size, alpha=0.7, label="measured" if not number else ""
         )
         name = "model" if alone else f"model, {prediction.columns[column]}"
-        above.plot(at, prediction.predicted[:, column], color="C3" if alone else colour, lw=1.2, label=name)
+        above.plot(at, prediction.predicted[:, column], color="C3" if alone else colour, lw=1, zorder=1, label=name)
         below.plot(at, residuals[:, column], ".", color=colour, ms=2.5)
     if (outliers := prediction.outliers).any():
         above.plot(at[outliers], measured[outliers, shown[0]], "o", mfc="none", color="C1", label="outliers")
@@ -61,14 +68,13 @@ def _curves(figure: FigureBase, prediction: Prediction, x: str, y: str) -> None:
 
 
 def _maps(figure: FigureBase, prediction: Prediction, positions: np.ndarray, quantity: str) -> None:
-    last = prediction.abscissa == prediction.abscissa.max()
-    plane, grid = (
-        _plane(positions[last]),
-        figure.subplots(len(prediction.columns), 3, sharex=True, sharey=True, squeeze=False),
+    last, (rows, columns, aspect) = (
+        prediction.abscissa == prediction.abscissa.max(),
+        _arrangement(prediction, positions),
     )
-    width, height = np.ptp(plane, axis=0)
-    size = np.clip(1.6 * 190**2 * np.clip(height / (width or 1), 0.05, 1) / last.sum(), 1, 60)
-    for row, column, name in zip(grid, range(3), prediction.columns, strict=False):
+    plane, grid = _plane(positions[last]), figure.subplots(rows, columns, sharex=True, sharey=True, squeeze=False)
+    size = np.clip(1.6 * (570 / columns) ** 2 * aspect / last.sum(), 1, 60)
+    for row, column, name in zip(grid.T if aspect < 0.5 else grid, range(3), prediction.columns, strict=False):
         tables = (prediction.measured, prediction.predicted, prediction.residuals)
         measured, predicted, residuals = (table[last, column] for table in tables)
         # Outliers must not set the scales.

@@ -32,8 +32,8 @@ def misfit_rows(predictions: Mapping[str, Prediction], units: Mapping[str, tuple
             name + " (held out)" * each.experiment.held_out,
             f"{len(each.measured):,}",
             f"{brief(each.rms, 3)} {(units or {}).get(name, ('', ''))[1]}".strip(),
-            f"{brief(100 * each.rms / each.peak, 3)}%",
-            f"{brief(100 * each.misfit, 3)}%",
+            f"{100 * each.rms / each.peak:#.3g}%",
+            f"{100 * each.misfit:#.3g}%",
         ]
         for name, each in predictions.items()
     ]

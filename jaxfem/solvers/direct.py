@@ -45,6 +45,10 @@ class Levels(eqx.Module):
             return None
         return Levels(jnp.asarray(places.astype(np.int32)), count, width)
 
+    def beats_iterating(self, blocks: int) -> bool:
+        """Block Jacobi takes some 50 products for each level. In float32 the factors are too rough to help."""
+        return self.width**3 < 40 * blocks and jnp.result_type(float) == jnp.float64
+
 
 def _packed(levels: np.ndarray) -> tuple[np.ndarray, int, int]:
     """Neighbouring levels are merged as far as the widest one allows."""

@@ -40,17 +40,11 @@ class LinearStatic(Solving):
         # Two passes share the tolerance. The second removes the rounding of the assembled matrix,
         # which a slender body magnifies, and its size shows whether the answer can be trusted.
         tolerance = self.solve_tolerance**0.5 if precision().bits == 64 else self.solve_tolerance
+        solve = stiffness.solver(0 * body.mass, jnp.ones(()), body.free, tolerance, self.max_iterations, static=True)
 
         def correct(carry: tuple[Array, Any], _: None) -> tuple[tuple[Array, Any], Array]:
             displacement, status = carry
-            change, convergence = stiffness.solve(
-                0 * body.mass,
-                jnp.ones(()),
-                body.free,
-                forces - stiffness @ displacement,
-                tolerance,
-                self.max_iterations,
-            )
+            change, convergence = solve(forces - stiffness @ displacement)
             return (displacement + change, self.judge(status, convergence, tolerance, time)), jnp.abs(change).max()
 
         (displacement, status), changes = jax.lax.scan(correct, (body.held_displacement(time), status), length=2)

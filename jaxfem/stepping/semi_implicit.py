@@ -42,7 +42,7 @@ class SemiImplicit(Solving):
         held = body.held_displacement(time)
         guess = jnp.where(free, state.velocity, (held - state.displacement) / dt)
         impulse = dt * forces - drag * guess - weight * (stiffness @ guess)
-        change, convergence = stiffness.solve(body.mass + drag, weight, free, impulse, tolerance, self.max_iterations)
+        change, convergence = stiffness.solver(body.mass + drag, weight, free, tolerance, self.max_iterations)(impulse)
         velocity = guess + change
         displacement = jnp.where(free, state.displacement + dt * velocity, held)
         reaction = body.mass * (guess - state.velocity) - impulse + weight * (stiffness @ change)

@@ -1,4 +1,5 @@
 import json
+import time
 from xml.etree import ElementTree
 
 import numpy as np
@@ -6,7 +7,8 @@ import pytest
 from vtkmodules.util.numpy_support import vtk_to_numpy
 from vtkmodules.vtkIOXML import vtkXMLUnstructuredGridReader
 
-from tests.scenes import ROOT, command
+import jaxfem as jf
+from tests.scenes import ROOT, command, started
 
 BEAM = [ROOT / "configs" / "beam.toml", "--set", "mesh.divisions=[4,1,1]", "--set", "times={stop=1, num=26}"]
 
@@ -47,14 +49,46 @@ def test_earlier_results_are_never_overwritten_unasked(folder):
     assert (folder / "results/beam/summary.json").read_text() == before
 
 
-def test_fit_finds_the_material_from_a_table(folder):
-    data = ["--set", "fit.data.path=results/beam/observables.csv", "--set", "material.young=1"]
+def test_fit_finds_the_material_from_a_table_and_writes_it_ready_to_run(folder):
+    data = ["--set", "experiments.sag.path=results/beam/observables.csv", "--set", "material.young=1"]
     done = command("fit", *BEAM, *data, "--out", "fitted", "--json", cwd=folder)
     assert done.returncode == 0, done.stderr
     result = json.loads(done.stdout)["fit"]
     assert result["values"] == pytest.approx({"material.young": 5e5, "material.yield_strain": 0.04}, rel=1e-5)
     assert not result["synthetic"]
-    assert (folder / "fitted/fit.png").exists()
+    assert "material.yield_strain" in (folder / "fitted/report.html").read_text()
+    again = jf.read_config(folder / "fitted/fitted.toml")
+    assert again.model.material.young == result["values"]["material.young"]
+    assert len(again.experiments()["sag"].time) == 26
+    resumed = command("fit", *BEAM, *data, "--out", "fitted", "--json", "--resume", cwd=folder)
+    assert json.loads(resumed.stdout)["fit"]["starts"][0]["costs"] == result["starts"][0]["costs"]
+
+
+def test_a_run_that_is_killed_and_resumed_ends_in_the_same_state(folder):
+    arguments = ["run", *BEAM, "--set", "times={stop=6, num=151}", "--set", "integrator=Newmark"]
+    assert command(*arguments, "--out", "whole", cwd=folder).returncode == 0
+    with started(*arguments, "--out", "cut", cwd=folder) as process:
+        while process.poll() is None and not (folder / "cut/frames/00020.vtu").exists():
+            time.sleep(0.005)
+        process.kill()
+    assert not (folder / "cut/summary.json").exists()
+    refused = command(*arguments, "--out", "cut", "--resume", "--set", "mass_damping=1", cwd=folder)
+    assert "another config" in refused.stderr
+    assert "resuming after" in command(*arguments, "--out", "cut", "--resume", cwd=folder).stdout
+    for name in ("observables.csv", "frames.pvd", "frames/00150.vtu", "run.png"):
+        assert (folder / "cut" / name).read_bytes() == (folder / "whole" / name).read_bytes(), name
+
+
+def test_an_example_is_written_checked_and_fitted(tmp_path):
+    assert command("init", "tensile", cwd=tmp_path).returncode == 0
+    assert "--overwrite" in command("init", "tensile", cwd=tmp_path).stderr
+    checked = json.loads(command("check", "tensile.toml", "--json", cwd=tmp_path).stdout)
+    assert [each["ok"] for each in checked["gradients"]] == [True] * 4
+    found = json.loads(command("fit", "tensile.toml", "--json", cwd=tmp_path).stdout)["fit"]
+    for (low, high), truth in zip(
+        found["intervals"].values(), [205e3, 350, 260, 14], strict=True
+    ):  # see the file's title
+        assert 0.9 * truth < low - (high - low) / 2 < truth < high + (high - low) / 2 < 1.1 * truth
 
 
 def test_a_failed_run_keeps_its_frames_and_shows_no_traceback(tmp_path):

@@ -36,6 +36,7 @@ def test_what_the_data_cannot_determine_has_an_infinite_error():
     start = {"young": 1, "creep": 1, "max_plastic": 1, "poisson": 0.1}
     result = jf.fit(lambda law: (law.young * law.creep - np.arange(5), law.poisson - 0.3), LAW, start)
     assert [np.isinf(error) for error in result.errors.values()] == [True, True, True, False]
+    assert "the data determine only a combination of young, creep" in result.doubts
 
 
 def test_further_starts_leave_a_local_minimum():
@@ -47,11 +48,37 @@ def test_further_starts_leave_a_local_minimum():
     assert jf.fit(residual, LAW, {"young": 1}, starts=6).values["young"] == pytest.approx(np.exp(0.7))
 
 
+def test_starts_that_fit_as_well_elsewhere_are_reported():
+    noise = 0.01 * np.random.default_rng(0).normal(size=30)
+    result = jf.fit(lambda law: jnp.log(law.young) ** 2 - 0.25 + noise, LAW, {"young": 1.1}, starts=6)
+    assert any(doubt.startswith("the starts disagree: start") for doubt in result.doubts)
+
+
+@pytest.mark.parametrize("optimizer", [None, optax.lbfgs()])
+def test_an_interrupted_fit_goes_on_from_its_last_iterate(optimizer, tmp_path):
+    def interrupt(iterate):
+        jf.save_journal(tmp_path / "journal.npz", iterate.journal)
+        seen.append(iterate)
+        if len(seen) == 3:
+            raise KeyboardInterrupt
+
+    arguments, seen = (lambda law: moduli(law) - moduli(LAW), LAW, {"young": 2e7, "poisson": 0.1}, optimizer), []
+    with pytest.raises(KeyboardInterrupt):
+        jf.fit(*arguments, callback=interrupt)
+    journal = jf.load_journal(tmp_path / "journal.npz")
+    result = jf.fit(*arguments, callback=seen.append, resume=journal)
+    assert seen[3].values == seen[2].values != seen[0].values
+    assert result.values == pytest.approx({"young": 5e5, "poisson": 0.33}, rel=1e-6)
+    with pytest.raises(jf.InputError, match="other data"):
+        jf.fit(lambda law: moduli(law), *arguments[1:], resume=journal)
+
+
 def test_values_stay_within_declared_and_given_bounds():
     start, bounds = {"poisson": 0.3, "young": 2}, {"young": (1, 3)}
     result = jf.fit(lambda law: jnp.array([law.poisson - 0.9, law.young - 5]), LAW, start, bounds=bounds)
     assert 0.49 < result.values["poisson"] < 0.5
     assert [doubt.split(",")[0] for doubt in result.doubts] == ["poisson is at its bound", "young is at its bound"]
+    assert result.intervals["young"][1] == 3
     assert 2.99 < result.values["young"] < 3
 
 
@@ -64,8 +91,9 @@ def test_a_failed_trial_makes_the_optimiser_back_off(optimizer):
 
 
 def test_a_field_is_fitted_with_reverse_mode():
-    truth = np.linspace(1e5, 9e5, 24)
-    result = jf.fit(lambda m: m.material.young.values - truth, cantilever(), {"material.young": np.full(24, 4e5)})
+    truth, model = np.linspace(1e5, 9e5, 72), jf.Model(jf.box(divisions=(3, 2, 2)), LAW)
+    result = jf.fit(lambda m: m.material.young.values - truth, model, {"material.young": np.full(72, 4e5)})
+    assert result.errors is None
     np.testing.assert_allclose(result.values["material.young"], truth, rtol=1e-5)
 
 

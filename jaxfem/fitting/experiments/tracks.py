@@ -44,6 +44,7 @@ class Tracks(SpecimenTest):
     time: ArrayLike
     values: Mapping[str, ArrayLike]
     observe: Mapping[str, Observable]
+    _: dataclasses.KW_ONLY
     integrator: Integrator = dataclasses.field()
     times: ArrayLike | None = None
 

@@ -52,7 +52,9 @@ def _text(path: Path, encoding: str | None) -> str:
             return path.read_text(encoding).lstrip("\ufeff")
         except (LookupError, UnicodeError) as error:
             raise InputError(f"it cannot be read as {encoding}: {error}") from None
-    match = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    matches = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"])
+    # A table has too little prose to be ranked by it, and other text is all but never valid UTF-8.
+    match = min(matches, key=lambda each: each.encoding != "utf_8", default=None)
     if match is None:
         raise InputError("it is not text in UTF-8, UTF-16 or Windows-1252; name its encoding")
     return str(match).lstrip("\ufeff")
@@ -92,7 +94,7 @@ def _words(line: str) -> list[str]:
 
 
 def _numeric_characters(lines: list[str], separator: str) -> float:
-    """How much of the text is numbers when it is split so. A separator scores nothing in a line that it leaves whole."""
+    """How much of the text is numbers when it is split so. A line that stays whole scores nothing."""
     try:
         rows = [row for _, row in _split(lines, separator) if len(row) > 1]
     except InputError:

@@ -34,13 +34,15 @@ def find_layout(cells: Cells) -> Layout:
     if not columns:
         raise InputError("it has no column of numbers")
 
+    least_names = max(len(columns) / 2, min(len(columns), 2))
+
     def holds_data(row: list[str]) -> bool:
         own = [row[column] for column in columns if column < len(row)]
-        return sum(bool(NUMBER.fullmatch(cell)) for cell in own) > sum(map(_is_text, own))
+        return bool(own and NUMBER.fullmatch(own[0])) or _count_numbers(own) > sum(map(_is_text, own))
 
     def names_columns(index: int) -> bool:
         own = [rows[index][column] for column in columns if column < len(rows[index])]
-        return index >= 0 and 2 * sum(map(_is_text, own)) > len(columns) and not any(map(NUMBER.fullmatch, own))
+        return index >= 0 and sum(map(_is_text, own)) >= least_names and not any(map(NUMBER.fullmatch, own))
 
     # A list of settings, or a table of results, may come first: the data are the longest block under a header.
     sample = range(min(len(rows), 2 * _MOST_ROWS_ABOVE))
@@ -78,6 +80,10 @@ def find_layout(cells: Cells) -> Layout:
 
 def _is_text(cell: str) -> bool:
     return not (NUMBER.fullmatch(cell) or MISSING.fullmatch(cell))
+
+
+def _count_numbers(cells: list[str]) -> int:
+    return sum(bool(NUMBER.fullmatch(cell)) for cell in cells)
 
 
 def _numeric_columns(rows: list[list[str]]) -> list[int]:

@@ -1,0 +1,83 @@
+"""The intervals, against the scatter of repeated fits to data from a closed form."""
+
+import numpy as np
+import pytest
+from scipy.ndimage import gaussian_filter, gaussian_filter1d
+from scipy.signal import lfilter
+from scipy.spatial import KDTree
+
+import jaxfem as jf
+from jaxfem.fitting.noise import noise_covariance
+
+ROWS = 120
+TRUTH = {"young": 2e5, "yield_stress": 400.0, "voce_stress": 200.0, "voce_rate": 100.0}
+START = {"young": 1.7e5, "yield_stress": 300, "voce_stress": 100, "voce_rate": 50}
+LAW = jf.J2(poisson=0.3, **START, kinematics="small")
+PLASTIC = np.append(np.zeros(20), np.linspace(0, 0.02, ROWS - 20))
+STRESS = np.append(np.arange(20) * 20.0, 400 - 200 * np.expm1(-100 * PLASTIC[20:]))
+
+
+def noise(kind, random):
+    """Of unit variance. Correlation falls to 1/e over a tenth of the curve."""
+    white, decay = random.normal(size=5 * ROWS), np.exp(-10 / ROWS)
+    kinds = {
+        "independent": white,
+        "exponential": lfilter([np.sqrt(1 - decay**2)], [1, -decay], white),
+        "smooth": gaussian_filter1d(white, ROWS / 20) * np.sqrt(2 * np.sqrt(np.pi) * ROWS / 20),
+    }
+    return kinds[kind][2 * ROWS : 3 * ROWS]
+
+
+@pytest.mark.parametrize(
+    ("kind", "least", "most"), [("independent", 0.9, 0.99), ("exponential", 0.85, 1), ("smooth", 0.85, 1)]
+)
+def test_the_intervals_cover_the_truth(kind, least, most):
+    covered, estimates, errors = [], [], []
+    for seed in range(200):
+        test = jf.StressStrain(STRESS / 2e5 + PLASTIC, STRESS + 2 * noise(kind, np.random.default_rng(seed)))
+        result = jf.fit(test, LAW, START, starts=1)
+        covered.append([low <= TRUTH[path] <= high for path, (low, high) in result.intervals.items()])
+        estimates.append(list(result.values.values()))
+        errors.append(list(result.errors.values()))
+    coverage, width = np.mean(covered, axis=0), np.median(errors, axis=0) / np.std(estimates, axis=0)
+    print(f"{kind}: coverage {coverage}, errors over the scatter {width.round(2)}")
+    assert ((least <= coverage) & (coverage <= most)).all()
+    assert width.max() < 3
+
+
+@pytest.mark.parametrize("size", [0, 1])
+@pytest.mark.parametrize("seed", range(8))
+def test_data_that_never_yield_do_not_determine_the_yield(seed, size):
+    strain = np.linspace(0, 0.0016, ROWS)
+    stress = 2e5 * strain + size * noise(["independent", "exponential"][seed % 2], np.random.default_rng(seed))
+    result = jf.fit(jf.StressStrain(strain, stress), LAW, START, seed=seed)
+    assert result.errors["yield_stress"] == np.inf
+    assert any("not determine" in doubt and "yield_stress" in doubt for doubt in result.doubts)
+    assert "yield_stress = not determined" in repr(result)
+    assert result.values["young"] == pytest.approx(2e5, abs=1 + 3 * result.errors["young"])
+
+
+def coverage(design, draw):
+    basis, _ = np.linalg.qr(design)
+    hits = []
+    for seed in range(150):
+        errors = draw(np.random.default_rng(seed))
+        left = errors - basis @ (basis.T @ errors)
+        covariance = noise_covariance(left[:, None], basis[:, None], left @ left / (len(left) - basis.shape[1]))
+        hits.append((basis.T @ errors) ** 2 < 1.96**2 * np.diag(covariance))
+    return np.mean(hits, axis=0).min()
+
+
+def test_noise_that_is_correlated_over_a_field():
+    grid = np.indices((40, 40)).reshape(2, -1).T
+    x, y = (points := grid[KDTree(grid, leafsize=1).indices]).T
+
+    def draw(random):
+        return gaussian_filter(random.normal(size=(80, 80)), 2)[*(points + 20).T]
+
+    assert coverage(np.c_[x**0, x, y], draw) > 0.85
+
+
+def test_noise_that_is_larger_where_a_parameter_acts():
+    acts = np.arange(400) % 10 == 0
+    assert coverage(np.c_[acts, ~acts], lambda random: random.normal(size=400) * np.where(acts, 5, 1)) > 0.85

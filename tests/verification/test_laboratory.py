@@ -1,0 +1,85 @@
+"""The configs of configs/laboratory, on public measurements and through the command."""
+
+import csv
+import json
+import tomllib
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy.optimize import curve_fit
+
+from tests.scenes import ROOT, command
+
+
+def fitted(name, source, folder, *overrides):
+    config = ROOT / "configs" / "laboratory" / f"{name}.toml"
+    tables = tomllib.loads(config.read_text(encoding="utf-8"))["experiments"]
+    paths = [f"experiments.{key}.path={source / Path(table['path']).name}" for key, table in tables.items()]
+    done = command(
+        "fit", config, *(f"--set={each}" for each in [*paths, *overrides]), "--out", "out", "--json", cwd=folder
+    )
+    assert done.returncode == 0, done.stderr
+    print(done.stderr)
+    return json.loads(done.stdout)
+
+
+def curves(folder, experiment):
+    with (folder / "out" / "predictions.csv").open() as file:
+        rows = [row for row in csv.DictReader(file) if row["experiment"] == experiment]
+    return [np.array([float(row[key]) for row in rows]) for key in ("abscissa", "measured", "predicted")]
+
+
+def test_304l_through_necking(public_data, tmp_path):
+    summary = fitted("304l_necking", public_data("measurements/steel_304l_tension"), tmp_path)
+    for name in ("R1S2", "R2S2"):
+        displacement, measured, predicted = curves(tmp_path, name)
+        assert summary["experiments"][name]["held_out"]
+        assert displacement.max() / 0.7573 > 0.745
+        assert predicted[-1] < 0.995 * predicted.max()
+        assert np.sqrt(np.mean((predicted - measured) ** 2)) < 0.02 * measured.max()
+
+
+def test_the_silicone_beam_is_predicted_under_a_load(public_data, tmp_path):
+    def ringing(time, sag, frequency, decay, cosine, sine):
+        phase = 2 * np.pi * frequency * time
+        return sag + np.exp(-decay * time) * (cosine * np.cos(phase) + sine * np.sin(phase))
+
+    fitted("silicone_beam", public_data("measurements/silicone_beam_release"), tmp_path)
+    time, _, predicted = curves(tmp_path, "with_52g")
+    sag, frequency, *_ = curve_fit(ringing, time - time[0], predicted, (-0.016, 4.3, 1.6, -0.01, 0))[0]
+    print(f"sag {sag}, frequency {frequency}")
+    assert (sag, frequency) == pytest.approx((-0.0162, 4.33), rel=0.1)  # a damped cosine through the measurement
+
+
+def test_s355_under_cyclic_strain(public_data, tmp_path):
+    summary = fitted("s355_cyclic", public_data("measurements/steel_s355_cyclic"), tmp_path)
+    for name in ("first", "second"):
+        strain, measured, predicted = curves(tmp_path, name)
+        path = np.cumsum(np.abs(np.diff(strain, prepend=0)))
+        phi = np.sqrt(np.trapezoid((predicted - measured) ** 2, path) / np.trapezoid(measured**2, path))
+        assert summary["experiments"][name]["misfit"] == pytest.approx(phi)
+        assert phi < 0.06
+
+
+def test_the_raw_image_correlation_of_a_plate(public_data, tmp_path):
+    summary = fitted("dic_plate", public_data("measurements/dic_plate_hole_s235"), tmp_path)
+    assert 205e3 < summary["fit"]["values"]["material.young"] < 230e3
+    assert 0.27 < summary["fit"]["values"]["material.poisson"] < 0.33
+    assert summary["experiments"]["plate"]["rms"] < 1e-3
+
+
+@pytest.mark.parametrize("name", ["Ecoflex 00-30", "Dragon Skin 10 MEDIUM", "Dragon Skin 30"])
+def test_silicone_in_tension(name, public_data, tmp_path):
+    source = public_data("measurements/silicone_tension")
+    pull = fitted("silicone_tension", source, tmp_path, f"experiments.pull.path={source / name}.csv")["experiments"][
+        "pull"
+    ]
+    assert pull["rms"] < 0.05 * pull["peak"]
+
+
+def test_a_polymers_relaxation(public_data, tmp_path):
+    fitted("polymer_relaxation", public_data("measurements/polymer_relaxation"), tmp_path)
+    _, measured, predicted = curves(tmp_path, "master_curve")
+    assert len(measured) == 481
+    assert np.sqrt(np.mean((predicted / measured - 1) ** 2)) < 0.01
