@@ -15,13 +15,31 @@ Cells: TypeAlias = Mapping[str, Any]
 _CELLS_AT_ONCE = 20_000
 
 
+def mappings(points: np.ndarray, cells: np.ndarray, rule: Rule) -> Iterator[np.ndarray]:
+    """∂X/∂ξ as (cells, X, points of the rule, ξ), for some cells at a time."""
+    for some in np.split(cells, range(_CELLS_AT_ONCE, len(cells), _CELLS_AT_ONCE)):
+        yield np.tensordot(points[some] - points[some[:, :1]], rule.gradients, (1, 1))
+
+
+def determinants(mapping: np.ndarray) -> np.ndarray:
+    a, b, c = np.moveaxis(mapping, -1, 0)
+    return (a * np.cross(b, c, axis=1)).sum(axis=1)
+
+
 def jacobians(points: np.ndarray, cells: np.ndarray, rule: Rule) -> np.ndarray:
     """det(∂X/∂ξ) as (cells, points of the rule)."""
-    parts = []
-    for some in np.split(cells, range(_CELLS_AT_ONCE, len(cells), _CELLS_AT_ONCE)):
-        a, b, c = np.moveaxis(np.tensordot(points[some] - points[some[:, :1]], rule.gradients, (1, 1)), -1, 0)
-        parts.append((a * np.cross(b, c, axis=1)).sum(axis=1))
-    return np.concatenate(parts)
+    return np.concatenate([determinants(mapping) for mapping in mappings(points, cells, rule)])
+
+
+def row_keys(rows: np.ndarray) -> np.ndarray:
+    """One integer for each row of indices from −1, equal where rows are. It sorts far faster than they do."""
+    keys = np.zeros(len(rows), np.int64)
+    for column in rows.T:
+        span = int(column.max(initial=0)) + 2
+        if (int(keys.max(initial=0)) + 1) * span >= 2**63:
+            keys = np.unique(keys, return_inverse=True)[1]
+        keys = keys * span + column + 1
+    return keys
 
 
 def numbered(cells: Cells) -> Iterator[tuple[str, np.ndarray, int]]:
@@ -38,19 +56,36 @@ def _sides(cells: Cells) -> Iterator[tuple[np.ndarray, int, int, Face]]:
             yield block, first, side, face
 
 
-def boundary_faces(cells: Cells, among: np.ndarray | None = None) -> np.ndarray:
-    """The faces of one cell only, as (faces, 2); with a mask of nodes, those whose corners are all in it."""
-    pairs, keys = [], []
+def face_corners(cells: Cells, among: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """Every face, or those whose corners are all in a mask of nodes, and its four corners: a triangle repeats one."""
+    pairs, found = [], []
     for block, first, side, face in _sides(cells):
-        corners = block[:, face.nodes[: face.corner_count]]
+        corners = block[:, face.nodes[[0, 1, 2, face.corner_count - 1]]]
         rows = np.arange(len(block)) if among is None else np.flatnonzero(among[corners].all(axis=1))
         pairs.append(np.column_stack([first + rows, np.full(len(rows), side)]))
-        keys.append(np.sort(corners[rows], axis=1)[:, :3])  # in a valid mesh, three corners settle a face
-    key = np.concatenate(keys)
-    order = np.lexsort(key.T)
-    same_as_next = np.append((key[order[1:]] == key[order[:-1]]).all(axis=1), False)[: len(order)]
-    alone = np.concatenate(pairs)[order[~(same_as_next | np.roll(same_as_next, 1))]]
-    return alone[np.lexsort(alone.T[::-1])]
+        found.append(corners[rows].astype(np.int32))
+    return np.concatenate(pairs), np.concatenate(found)
+
+
+def distinct_corners(corners: np.ndarray) -> np.ndarray:
+    """Each row sorted, with −1 for repeats: the same for a face however it is listed."""
+    return np.sort(np.where(corners == np.roll(corners, 1, axis=1), -1, corners), axis=1)
+
+
+def boundary(cells: Cells, among: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """Like `face_corners`, for the faces of one cell only."""
+    pairs, corners = face_corners(cells, among)
+    keys = row_keys(distinct_corners(corners)[:, 1:])  # in a valid mesh, three corners settle a face
+    order = np.argsort(keys)
+    same_as_next = np.diff(keys[order], append=-1) == 0
+    alone = order[~(same_as_next | np.roll(same_as_next, 1))]
+    alone = alone[np.argsort(row_keys(pairs[alone]))]
+    return pairs[alone], corners[alone]
+
+
+def boundary_faces(cells: Cells, among: np.ndarray | None = None) -> np.ndarray:
+    """The faces of one cell only, as (faces, 2); with a mask of nodes, those whose corners are all in it."""
+    return boundary(cells, among)[0]
 
 
 def face_nodes(cells: Cells, pairs: np.ndarray) -> dict[str, tuple[np.ndarray, np.ndarray]]:

@@ -10,18 +10,17 @@ import numpy as np
 from jax import Array
 from numpy.typing import ArrayLike
 
-from jaxfem.basis.elements import mass_rule, stiffness_rule
+from jaxfem.basis.elements import mass_rule
 from jaxfem.errors import MeshError, unknown
 from jaxfem.mesh import sets
 from jaxfem.mesh.geometry import Cells, face_nodes, jacobians, nodes_of_faces, numbered
+from jaxfem.mesh.quality import first_fault
 from jaxfem.mesh.selections import Selection, Within
 from jaxfem.parameters import Declared, Value, internal, is_traced, parameter
 from jaxfem.paths import replace
 from jaxfem.solvers.sparse import Sparsity
 
 Sets = Mapping[str, ArrayLike | Selection | Within]
-
-_FLAT = 1e-12  # a cell's Jacobian over the cube of its extent
 
 
 class Block(eqx.Module):
@@ -76,7 +75,7 @@ class Mesh(Declared):
             for name, each in rows.items()
         }
         as_nodes |= {name: nodes_of_faces(blocks, pairs) for name, pairs in faces.items()} | nodes
-        as_faces = {name: sets.faces_among(each, shape[0], blocks) for name, each in nodes.items() if name not in faces}
+        as_faces = sets.faces_among_each({name: nodes[name] for name in nodes if name not in faces}, shape[0], blocks)
         surfaces = {
             name: tuple(Block(layout, each) for layout, (each, _) in face_nodes(blocks, pairs).items())  # type: ignore[arg-type]
             for name, pairs in (as_faces | faces).items()
@@ -94,14 +93,9 @@ class Mesh(Declared):
             return
         points = np.asarray(self.points, float)
         for element, cells, first in numbered(self.cells):
-            at_points = jacobians(points, cells, stiffness_rule(element))
-            limit = _FLAT * np.ptp(points[cells], axis=1).max(axis=1) ** 3
-            for bad in (faulty := np.flatnonzero(at_points.min(axis=1) <= limit))[:1]:
-                largest = at_points[bad].max()
-                fault = "tangled" if largest > limit[bad] else "inside out" if largest < -limit[bad] else "flat"
+            if fault := first_fault(points, element, cells):
                 raise MeshError(
-                    f"{element} cell {first + bad}, with nodes {cells[bad].tolist()}, is {fault} "
-                    f"({len(faulty)} of {len(cells)} {element} cells are not sound)"
+                    f"{element} cell {first + fault.row}, with nodes {cells[fault.row].tolist()}, is {fault.text}"
                 )
 
     @property

@@ -1,5 +1,6 @@
 """Users' descriptions of nodes, cells and faces, as checked arrays of indices."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from jaxfem.basis import ELEMENTS, Basis
 from jaxfem.basis.elements import faces
 from jaxfem.errors import MeshError, unknown
-from jaxfem.mesh.geometry import Cells, boundary_faces, cell_centres, numbered
+from jaxfem.mesh.geometry import Cells, boundary, boundary_faces, cell_centres, numbered
 from jaxfem.mesh.selections import Selection, Zone
 from jaxfem.parameters import is_traced
 
@@ -28,9 +29,13 @@ def checked_cells(element: str, block: Any, node_count: int) -> np.ndarray:
     if cells.ndim != 2 or cells.shape[1] != size or not len(cells):
         raise MeshError(f"{element} cells must have shape (cells, {size}) with at least one cell, not {cells.shape}")
     _check_range(f"{element} cells", cells, "node", node_count)
-    for cell in np.flatnonzero((np.diff(np.sort(cells, axis=1), axis=1) == 0).any(axis=1))[:1]:
+    for cell in np.flatnonzero(repeat_a_node(cells))[:1]:
         raise MeshError(f"{element} cell {cell} repeats a node: {cells[cell].tolist()}")
     return cells
+
+
+def repeat_a_node(cells: np.ndarray) -> np.ndarray:
+    return (np.diff(np.sort(cells, axis=1), axis=1) == 0).any(axis=1)
 
 
 def node_set(name: str, nodes: Any, points: Any, cells: Cells) -> np.ndarray:
@@ -66,7 +71,21 @@ def face_set(name: str, members: Any, points: Any, cells: Cells) -> np.ndarray:
 
 def faces_among(nodes: np.ndarray, node_count: int, cells: Cells) -> np.ndarray:
     """The boundary faces whose corners are all among `nodes`."""
-    return boundary_faces(cells, np.bincount(nodes, minlength=node_count) > 0)
+    return boundary_faces(cells, node_mask(nodes, node_count))
+
+
+def faces_among_each(node_sets: Mapping[str, np.ndarray], node_count: int, cells: Cells) -> dict[str, np.ndarray]:
+    """`faces_among` for many sets, with one search for the boundary."""
+    if not node_sets:
+        return {}
+    pairs, corners = boundary(cells, node_mask(np.concatenate(list(node_sets.values())), node_count))
+    return {name: pairs[node_mask(nodes, node_count)[corners].all(axis=1)] for name, nodes in node_sets.items()}
+
+
+def node_mask(nodes: np.ndarray, node_count: int) -> np.ndarray:
+    mask = np.zeros(node_count, bool)
+    mask[nodes] = True
+    return mask
 
 
 def _positions(points: Any, label: str) -> np.ndarray:

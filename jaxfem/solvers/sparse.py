@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, eye_array
 from scipy.sparse.csgraph import connected_components
 
 from jaxfem.solvers.direct import Levels
@@ -44,13 +44,20 @@ class Sparsity(eqx.Module):
 
     @staticmethod
     def of(cell_blocks: Sequence[np.ndarray], node_count: int) -> "Sparsity":
-        pairs = [cells.T[:, None].astype(np.int64) * node_count + cells.T[None, :] for cells in cell_blocks]
-        pairs.append(np.arange(node_count) * (node_count + 1))
-        keys, slots = np.unique(np.concatenate([pair.ravel() for pair in pairs]), return_inverse=True)
-        parts = np.split(slots, np.cumsum([pair.size for pair in pairs])[:-1])
-        *cell_slots, diagonal = (part.reshape(pair.shape) for part, pair in zip(parts, pairs, strict=True))
-        plan = (keys // node_count, keys % node_count, diagonal, tuple(cell_slots))
-        graph = csr_array((np.ones(len(keys), bool), tuple(each.astype(np.int32) for each in plan[:2])))
+        graph = eye_array(node_count, dtype=bool, format="csr")
+        for cells in cell_blocks:
+            starts = np.arange(0, cells.size + 1, cells.shape[1])
+            incidence = csr_array((np.ones(cells.size, bool), cells.ravel(), starts), (len(cells), node_count))
+            graph = graph + incidence.T @ incidence
+        graph.sum_duplicates()  # also sorts each row
+        graph = csr_array((graph.data, graph.indices.astype(np.int32), graph.indptr.astype(np.int32)), graph.shape)
+        slot_of = csr_array((np.arange(graph.nnz, dtype=np.int32), graph.indices, graph.indptr), graph.shape)
+
+        def slots_from(nodes: np.ndarray, cells: np.ndarray) -> np.ndarray:
+            return slot_of[np.repeat(nodes, cells.shape[1]), cells.ravel()].reshape(cells.shape).T
+
+        cell_slots = tuple(np.array([slots_from(nodes, cells) for nodes in cells.T]) for cells in cell_blocks)
+        plan = (np.repeat(np.arange(node_count), np.diff(graph.indptr)), graph.indices, slot_of.diagonal(), cell_slots)
         body_count, bodies = connected_components(graph, directed=False)
         with jax.ensure_compile_time_eval():
             rows, columns, diagonal, slots, labels = jax.tree.map(

@@ -1,52 +1,109 @@
 """From what a file holds to a valid mesh, with every change reported."""
 
-import dataclasses
+from collections import Counter, defaultdict
+from typing import NamedTuple
 
 import numpy as np
 
-from jaxfem.basis import CELLS
 from jaxfem.basis.elements import mirrored, stiffness_rule
 from jaxfem.errors import MeshError
+from jaxfem.io.meshes.collapsed import uncollapsed
+from jaxfem.io.meshes.groups import named_sets, turning
+from jaxfem.io.meshes.raw import RawMesh
 from jaxfem.mesh import Mesh
-from jaxfem.mesh.geometry import jacobians
-from jaxfem.mesh.sets import checked_cells
+from jaxfem.mesh.geometry import distinct_corners, face_corners, jacobians, numbered, row_keys
+from jaxfem.mesh.quality import first_fault
+from jaxfem.mesh.sets import node_mask, repeat_a_node
+
+_LARGEST_COORDINATE = 1e30
 
 
-@dataclasses.dataclass
-class RawMesh:
-    points: np.ndarray
-    tets: np.ndarray
-    node_sets: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
-    cell_sets: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
-    """Rows of `tets`."""
-    face_sets: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
-    """The corners of triangles."""
+class _Solids(NamedTuple):
+    """Cells of one layout, and their numbers among the file's elements."""
+
+    nodes: np.ndarray
+    numbers: np.ndarray
 
 
-def clean(raw: RawMesh) -> Mesh:
-    if not np.isfinite(raw.points).all():
-        raise MeshError(f"node {np.argwhere(~np.isfinite(raw.points))[0, 0]} has a coordinate that is not finite")
-    listed, repairs = checked_cells("tet4", raw.tets, len(raw.points)), []
-    _, first, copy_of = np.unique(np.sort(listed, axis=1), axis=0, return_index=True, return_inverse=True)
-    tets, renumbered = listed[np.sort(first)], np.argsort(np.argsort(first))[copy_of]
-    if len(tets) < len(listed):
-        repairs.append(f"repeated cells merged: {len(listed) - len(tets)}")
-    inverted = jacobians(raw.points, tets, stiffness_rule("tet4"))[:, 0] < 0
-    if inverted.any():
-        tets[inverted] = tets[inverted][:, mirrored("tet4")]
-        repairs.append(f"mirrored cells reordered: {inverted.sum()}")
-    if unused := len(raw.points) - len(np.unique(tets)):
-        repairs.append(f"nodes in no cell, kept at rest: {unused}")
-    cell_sets = {name: renumbered[rows] for name, rows in raw.cell_sets.items()}
-    face_sets = {name: _faces(tets, triangles) for name, triangles in raw.face_sets.items()}
-    return Mesh(raw.points, {"tet4": tets}, raw.node_sets, cell_sets, face_sets, tuple(repairs))
+def clean(raw: RawMesh, scale: float) -> Mesh:
+    points, counts = np.asarray(raw.points, float) * scale, Counter[str]()
+    for row in np.flatnonzero(~(np.abs(points) <= _LARGEST_COORDINATE).all(axis=1))[:1]:
+        node = raw.numbering.name(raw.numbering.ids[row])
+        raise MeshError(f"node {node} is at {points[row].tolist()}, which is not finite or is beyond 1e30")
+
+    cells, origins, flips = {}, [], []
+    cell_of = np.full(raw.element_count, -1)
+    for layout, (nodes, numbers) in _solids(raw, counts).items():
+        flipped = _reorder_mirrored(points, layout, nodes)
+        if fault := first_fault(points, layout, nodes):
+            raise MeshError(f"{raw.describe(numbers[fault.row])} is {fault.text}")
+        kept, copy_of = _first_copies(nodes)
+        cell_of[numbers] = sum(map(len, origins)) + copy_of
+        cells[layout] = nodes[kept]
+        origins.append(numbers[kept])
+        flips.append(flipped[kept])
+        counts["mirrored cells reordered"] += flipped[kept].sum()
+        counts["repeated cells merged"] += len(nodes) - len(kept)
+    _check_folds(raw, cells, np.concatenate(flips), np.concatenate(origins))
+
+    used = node_mask(np.concatenate([block.ravel() for block in cells.values()]), len(points))
+    counts["nodes in no cell, kept at rest"] += np.sum(~used)
+    node_sets, cell_sets, face_sets = named_sets(raw, cells, cell_of, counts)
+    repairs = (*dict.fromkeys(raw.notes), *(f"{what}: {count}" for what, count in counts.items() if count))
+    return Mesh(points, cells, node_sets, cell_sets, face_sets, repairs)
 
 
-def _faces(tets: np.ndarray, triangles: np.ndarray) -> np.ndarray:
-    """For each triangle, one cell that has it as a face, and which face that is."""
-    corners = tets[:, CELLS["tetrahedron"].faces]
-    pairs = np.argwhere(np.isin(corners, triangles).all(axis=2))
-    keys = np.sort(np.concatenate([corners[tuple(pairs.T)], triangles]), axis=1)
-    _, first, same = np.unique(keys, axis=0, return_index=True, return_inverse=True)
-    found = first[same[len(pairs) :]]
-    return pairs[found[found < len(pairs)]]
+def _solids(raw: RawMesh, counts: Counter[str]) -> dict[str, _Solids]:
+    parts = defaultdict(list)
+    for block in (block for block in raw.blocks if block.dimension == 3):
+        numbers, repeats = block.first + np.arange(len(block.nodes)), repeat_a_node(block.nodes)
+        if not repeats.all():
+            parts[block.kind].append(_Solids(block.nodes[~repeats], numbers[~repeats]))
+        nodes, numbers = block.nodes[repeats], numbers[repeats]
+        for rows, simpler in uncollapsed(block.kind, nodes) if len(nodes) else ():
+            if simpler is None:
+                raise MeshError(f"{raw.describe(numbers[rows[0]])} repeats a node and is not a simpler solid cell")
+            layout, columns = simpler
+            parts[layout].append(_Solids(nodes[rows][:, columns], numbers[rows]))
+            counts[f"collapsed {block.kind} cells read as {layout}"] += len(rows)
+    if not parts:
+        kinds = ", ".join(dict.fromkeys(block.kind for block in raw.blocks))
+        raise MeshError(f"there are no solid cells{kinds and f', only {kinds} elements; mesh the volume too'}")
+    return {layout: _in_file_order(each) for layout, each in parts.items()}
+
+
+def _in_file_order(parts: list[_Solids]) -> _Solids:
+    nodes, numbers = map(np.concatenate, zip(*parts, strict=True))
+    order = np.argsort(numbers, kind="stable")
+    return _Solids(nodes[order], numbers[order])
+
+
+def _reorder_mirrored(points: np.ndarray, layout: str, nodes: np.ndarray) -> np.ndarray:
+    rule = stiffness_rule(layout)
+    flipped = jacobians(points, nodes, rule) @ rule.weights < 0
+    nodes[flipped] = nodes[flipped][:, mirrored(layout)]
+    return flipped
+
+
+def _first_copies(nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rows to keep, and for each row the position of its copy among those."""
+    _, first, copy_of = np.unique(row_keys(np.sort(nodes, axis=1)), return_index=True, return_inverse=True)
+    kept = np.sort(first)
+    return kept, (np.cumsum(node_mask(kept, len(nodes))) - 1)[first[copy_of]]
+
+
+def _check_folds(raw: RawMesh, cells: dict[str, np.ndarray], flipped: np.ndarray, origins: np.ndarray) -> None:
+    """A cell pushed through itself looks mirrored, but it lies on the same side of a face as its neighbour."""
+    if flipped.all() or not flipped.any():
+        return
+    near = np.concatenate([block[flipped[first : first + len(block)]].ravel() for _, block, first in numbered(cells)])
+    pairs, corners = face_corners(cells, node_mask(near, len(raw.points)))
+    keys = row_keys(np.column_stack([distinct_corners(corners), turning(corners)]))
+    own = flipped[pairs[:, 0]]
+    for face in np.flatnonzero(own)[np.isin(keys[own], keys[~own])][:1]:
+        neighbour = origins[pairs[~own & (keys == keys[face]), 0][0]]
+        block = raw.block_of(neighbour)
+        raise MeshError(
+            f"{raw.describe(origins[pairs[face, 0]])} is tangled: "
+            f"it is inside out and overlaps {block.label(neighbour - block.first)}"
+        )

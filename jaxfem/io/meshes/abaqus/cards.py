@@ -1,0 +1,142 @@
+"""An input file as keywords with their parameters and data, with included files in place."""
+
+import dataclasses
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxfem.errors import MeshError
+from jaxfem.io.meshes.limits import MOST_INCLUDE_DEPTH, MOST_INCLUDES, check_file, check_size
+from jaxfem.io.meshes.raw import joined
+from jaxfem.io.meshes.scanner import Rows, Scanner, line_name, read_text, within
+
+# A comma at the end continues a keyword's line only if parameters follow: writers also leave stray ones.
+_PARAMETER = r"[ \t]*+(?:[a-z][a-z ]*+=|(?:generate|internal|unsorted)[ \t]*+(?:,|$))"
+_STARRED = re.compile(rf"\n[ \t]*+\*(?:\*.*|((?:.*,[ \t]*+\n(?={_PARAMETER}))*+.*))", re.IGNORECASE | re.MULTILINE)
+_FIELD = re.compile(r'(?:^|,)((?:"[^"]*+"|[^,])*+)')
+_BLANK_FIELD = re.compile(r",[ \t]*+(?=,[, \t]*+[^,\s])")
+_WITH_INPUT = ("NODE", "ELEMENT", "NSET", "ELSET", "SURFACE")
+
+
+class Text(NamedTuple):
+    """Data lines that follow each other in one file."""
+
+    text: str
+    source: str
+    first_line: int
+
+
+@dataclasses.dataclass
+class Card:
+    """Keywords and the names of parameters are in capitals and without spaces."""
+
+    keyword: str
+    parameters: dict[str, str]
+    place: str
+    data: list[Text] = dataclasses.field(default_factory=list)
+
+    def error(self, text: str) -> MeshError:
+        return MeshError(f"{self.place}: {text}")
+
+    def required(self, parameter: str) -> str:
+        if not self.parameters.get(parameter):
+            raise self.error(f"*{self.keyword} needs {parameter}=")
+        return self.parameters[parameter]
+
+    def allow(self, *parameters: str) -> None:
+        """Any other parameter might change what the data means."""
+        for other in sorted(self.parameters.keys() - {"INPUT", *parameters}):
+            raise self.error(f"the parameter {other[:40]} of *{self.keyword} is not supported")
+
+    def lines(self) -> Iterator[tuple[str, list[str]]]:
+        """The place and the fields of each data line."""
+        for text, source, first_line in self.data:
+            for number, line in enumerate(text.split("\n"), first_line):
+                if line.strip():
+                    yield line_name(number, source), [each.replace('"', "") for each in _fields(line)]
+
+    def rows(self, dtype: type) -> Rows:
+        """The data as numbers. A blank field before others is 0."""
+        parts = [
+            Scanner(_BLANK_FIELD.sub(",0", text).replace(",", " ").encode(), source, first_line).rows(dtype)
+            for text, source, first_line in self.data
+        ]
+        firsts = np.cumsum([0, *(len(part.starts) for part in parts)])
+
+        def place(row: int) -> str:
+            index = firsts.searchsorted(row, "right") - 1
+            return parts[index].place(row - firsts[index])
+
+        widths = joined([part.widths for part in parts])
+        return Rows(joined([part.values for part in parts]), np.cumsum(widths) - widths, widths, place)
+
+    @property
+    def has_names(self) -> bool:
+        return any(re.search(r"[^0-9,\s]", part.text) for part in self.data)
+
+
+def read_cards(path: Path) -> list[Card]:
+    reader = _Reader(path)
+    reader.read(path, ())
+    if not reader.cards:
+        raise MeshError("there are no keywords such as *NODE, so this is not an Abaqus or CalculiX input file")
+    return reader.cards
+
+
+class _Reader:
+    def __init__(self, main: Path) -> None:
+        self.cards: list[Card] = []
+        self._main, self._includes, self._size = main, 0, 0
+
+    def read(self, path: Path, outer: tuple[Path, ...]) -> None:
+        text, source = "\n" + read_text(path), path.name if outer else ""
+        position = line = 0
+        for starred in _STARRED.finditer(text):
+            self._add_data(Text(text[position : starred.start()], source, line))
+            line += text.count("\n", position, starred.start())
+            if starred[1] is not None:
+                card = _card(starred[1], line_name(line + 1, source))
+                if card.keyword != "INCLUDE":
+                    self.cards.append(card)
+                if card.keyword == "INCLUDE" or (card.keyword in _WITH_INPUT and "INPUT" in card.parameters):
+                    chain = (*outer, path.resolve())
+                    self.read(self._included(card, path, chain), chain)
+            position, line = starred.end(), line + starred[0].count("\n")
+        self._add_data(Text(text[position:], source, line))
+
+    def _add_data(self, data: Text) -> None:
+        if self.cards and data.text.strip():
+            self.cards[-1].data.append(data)
+
+    def _included(self, card: Card, path: Path, chain: tuple[Path, ...]) -> Path:
+        """Solvers look beside the main file; people also expect them to look beside the including one."""
+        name = card.required("INPUT").replace("\\", "/")
+        with within(card.place):
+            try:
+                check_file(target := self._main.parent / name, name)
+            except MeshError:
+                check_file(target := path.parent / name, name)
+            self._includes, self._size = self._includes + 1, self._size + target.stat().st_size
+            check_size(self._size, "the included text")
+        if target.resolve() in chain:
+            raise card.error(f"{name} includes itself")
+        if len(chain) > MOST_INCLUDE_DEPTH or self._includes > MOST_INCLUDES:
+            raise card.error(f"includes are limited to a depth of {MOST_INCLUDE_DEPTH} and {MOST_INCLUDES:,} in all")
+        return target
+
+
+def _fields(line: str) -> list[str]:
+    return [each.strip() for each in (_FIELD.findall(" " + line) if '"' in line else line.split(","))]
+
+
+def _card(line: str, place: str) -> Card:
+    keyword, *fields = _fields(line.replace("\n", " "))
+    pairs = (field.partition("=") for field in fields if field)
+    return Card(_folded(keyword), {_folded(name): value.strip().replace('"', "") for name, _, value in pairs}, place)
+
+
+def _folded(name: str) -> str:
+    return "".join(name.upper().split())

@@ -1,0 +1,67 @@
+"""Medit's text format."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from jaxfem.errors import MeshError
+from jaxfem.io.meshes.limits import count_of
+from jaxfem.io.meshes.raw import RawMesh, classes, joined, labelled, unsupported
+from jaxfem.io.meshes.scanner import Place, Scanner, whole, without_comments
+
+_ELEMENTS = {  # kind, dimension, nodes
+    "edges": ("line", 1, 2),
+    "edgesp2": ("line", 1, 3),
+    "triangles": ("triangle", 2, 3),
+    "trianglesp2": ("triangle", 2, 6),
+    "quadrilaterals": ("quadrilateral", 2, 4),
+    "quadrilateralsq2": ("quadrilateral", 2, 9),
+    "tetrahedra": ("tet4", 3, 4),
+    "tetrahedrap2": ("tet10", 3, 10),
+    "pyramids": ("pyramid5", 3, 5),
+    **dict.fromkeys(["prisms", "pentahedra"], ("wedge6", 3, 6)),
+    **dict.fromkeys(["hexahedra", "hexaedra"], ("hex8", 3, 8)),
+}
+_SOLIDS = ("tetrahedra", "pyramids", "prisms", "hexahedra", "polyhedra")
+_KEYWORD = re.compile(rb"[A-Za-z](?<!\S.)\w*")
+
+
+def read_medit(path: Path) -> RawMesh:
+    scan = without_comments(path)
+    if not scan.data.lstrip()[:11].lower() == b"meshversion":
+        raise MeshError("it does not begin with MeshVersionFormatted, so it is not a Medit text file")
+    vertices, sections = [], []
+    while keyword := _KEYWORD.search(scan.data, scan.position):
+        scan.position, name = keyword.end(), keyword[0].decode().lower()
+        if name == "end":
+            break
+        if name == "dimension" and (dimension := scan.number(int)) != 3:
+            raise scan.error(f"the mesh has dimension {dimension}, and a solid has 3")
+        if name == "vertices":
+            vertices.append(_table(scan, name, 4, float)[0])
+        elif name in _ELEMENTS:
+            sections.append((name, *_table(scan, name, _ELEMENTS[name][2] + 1, int)))
+        elif name.startswith(_SOLIDS):
+            raise unsupported(f"the section at {scan.place()}", keyword[0].decode())
+
+    nodes = joined(vertices, 4)
+    raw = RawMesh(nodes[:, :3], 1)
+    raw.add_tags(whole(nodes[:, 3], "references"), np.arange(len(nodes)), 0)
+    numbers = [
+        raw.add(_ELEMENTS[name][0], table[:, :-1], labelled(np.arange(len(table)) + 1, place))
+        for name, table, place in sections
+    ]
+    references = joined([table[:, -1] for _, table, _ in sections])
+    for dimension, rows in classes(raw.dimensions()):
+        raw.add_tags(references[rows], joined(numbers)[rows], dimension)
+    return raw
+
+
+def _table(scan: Scanner, things: str, width: int, dtype: type) -> tuple[np.ndarray, Place]:
+    count = count_of(things, scan.number(int))
+    place = scan.ahead(width)
+    table = scan.numbers(count * width, dtype).reshape(count, width)
+    if surplus := re.compile(rb"\s*+[^A-Za-z]").match(scan.data, scan.position):
+        raise MeshError(f"{scan.place(surplus.end() - 1)}: there are more {things} than the {count} announced")
+    return table, place
