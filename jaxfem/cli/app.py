@@ -10,6 +10,7 @@ import typer
 
 from jaxfem.cli.fit_job import fit_job
 from jaxfem.cli.job import Job
+from jaxfem.cli.mesh_job import mesh_job
 from jaxfem.cli.run_job import run_job
 from jaxfem.cli.terminal import Terminal
 from jaxfem.errors import InputError, JaxfemError
@@ -59,6 +60,23 @@ def demo(
     """Bend a bar for good, and recover its material from noisy synthetic motion."""
     config = Path(__file__).with_name("demo.toml")
     _carry_out(fit_job, config, overrides, as_json, float32, out=out, overwrite=overwrite, animate=True)
+
+
+@app.command()
+def mesh(
+    file: Annotated[Path, typer.Argument(help="A mesh file.", show_default=False)],
+    scale: Annotated[float, typer.Option(help="Multiply the coordinates, as by 0.001 from mm to m.")] = 1.0,
+    draw: Annotated[Path | None, typer.Option(metavar="PNG", help="Draw the sets in this picture.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Describe a mesh: its counts, volume, bounds, bodies, sets, quality and repairs."""
+    jax.config.update("jax_enable_x64", True)
+    terminal = Terminal(as_json)
+    try:
+        mesh_job(file, scale, draw, terminal)
+    except (JaxfemError, OSError) as error:
+        terminal.error(str(error))
+        raise typer.Exit(2 if isinstance(error, InputError) else 1) from None
 
 
 def _carry_out(

@@ -71,7 +71,7 @@ class Mesh(Declared):
 
         # Any set can stand for nodes, and a node set for faces. Worked out now, while nothing is traced.
         as_nodes = {
-            name: np.unique(np.concatenate([b[r].ravel() for b, r in zip(blocks.values(), each, strict=True)]))
+            name: sets.nodes_of_cells((b[r] for b, r in zip(blocks.values(), each, strict=True)), shape[0])
             for name, each in rows.items()
         }
         as_nodes |= {name: nodes_of_faces(blocks, pairs) for name, pairs in faces.items()} | nodes
@@ -104,7 +104,7 @@ class Mesh(Declared):
 
     @property
     def cell_sets(self) -> dict[str, Array]:
-        return {name: jnp.concatenate(self.cell_numbers(name)) for name in self.cell_rows}
+        return {name: jnp.concatenate(self._numbers(rows)) for name, rows in self.cell_rows.items()}
 
     @property
     def node_count(self) -> int:
@@ -131,10 +131,11 @@ class Mesh(Declared):
 
     def cell_numbers(self, name: str) -> tuple[Array, ...]:
         """The numbers of a cell set's cells in each block."""
+        return self._numbers(_member("cell set", name, self.cell_rows))
+
+    def _numbers(self, rows_by_block: tuple[Array, ...]) -> tuple[Array, ...]:
         firsts = np.cumsum([0, *(len(block.cells) for block in self.blocks)]).tolist()
-        return tuple(
-            rows + first for rows, first in zip(_member("cell set", name, self.cell_rows), firsts, strict=False)
-        )
+        return tuple(rows + first for rows, first in zip(rows_by_block, firsts, strict=False))
 
     def with_sets(
         self, node_sets: Sets | None = None, cell_sets: Sets | None = None, face_sets: Sets | None = None

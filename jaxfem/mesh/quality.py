@@ -1,6 +1,6 @@
 """Whether cells are sound, and how well they are shaped."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from jaxfem.mesh.geometry import Cells, determinants, jacobians, mappings, numbe
 _FLAT = 1e-12  # a cell's Jacobian over the cube of its extent
 
 # ∂X/∂ξ of the cell whose edges are all equally long.
-_REGULAR = {
+_REGULAR: dict[str, Any] = {
     "tetrahedron": [[1, 1 / 2, 1 / 2], [0, 3**0.5 / 2, 3**0.5 / 6], [0, 0, (2 / 3) ** 0.5]],
     "wedge": [[1, 1 / 2, 0], [0, 3**0.5 / 2, 0], [0, 0, 1 / 2]],
     "hexahedron": np.eye(3),

@@ -1,6 +1,6 @@
 """Users' descriptions of nodes, cells and faces, as checked arrays of indices."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -38,6 +38,10 @@ def repeat_a_node(cells: np.ndarray) -> np.ndarray:
     return (np.diff(np.sort(cells, axis=1), axis=1) == 0).any(axis=1)
 
 
+def nodes_of_cells(blocks: Iterable[np.ndarray], node_count: int) -> np.ndarray:
+    return np.flatnonzero(mask_of(np.concatenate([block.ravel() for block in blocks]), node_count))
+
+
 def node_set(name: str, nodes: Any, points: Any, cells: Cells) -> np.ndarray:
     label = f"node set {name!r}"
     if isinstance(nodes, Selection):
@@ -51,7 +55,8 @@ def cell_set(name: str, members: Any, points: Any, cells: Cells) -> np.ndarray:
     if isinstance(members, Zone):
         positions = _positions(points, label)
         return np.flatnonzero(members.contains(cell_centres(positions, cells), positions))
-    return np.unique(_indices(label, members, "cell", sum(map(len, cells.values()))))
+    count = sum(map(len, cells.values()))
+    return np.flatnonzero(mask_of(_indices(label, members, "cell", count), count))
 
 
 def face_set(name: str, members: Any, points: Any, cells: Cells) -> np.ndarray:
@@ -71,20 +76,20 @@ def face_set(name: str, members: Any, points: Any, cells: Cells) -> np.ndarray:
 
 def faces_among(nodes: np.ndarray, node_count: int, cells: Cells) -> np.ndarray:
     """The boundary faces whose corners are all among `nodes`."""
-    return boundary_faces(cells, node_mask(nodes, node_count))
+    return boundary_faces(cells, mask_of(nodes, node_count))
 
 
 def faces_among_each(node_sets: Mapping[str, np.ndarray], node_count: int, cells: Cells) -> dict[str, np.ndarray]:
     """`faces_among` for many sets, with one search for the boundary."""
     if not node_sets:
         return {}
-    pairs, corners = boundary(cells, node_mask(np.concatenate(list(node_sets.values())), node_count))
-    return {name: pairs[node_mask(nodes, node_count)[corners].all(axis=1)] for name, nodes in node_sets.items()}
+    pairs, corners = boundary(cells, mask_of(np.concatenate(list(node_sets.values())), node_count))
+    return {name: pairs[mask_of(nodes, node_count)[corners].all(axis=1)] for name, nodes in node_sets.items()}
 
 
-def node_mask(nodes: np.ndarray, node_count: int) -> np.ndarray:
-    mask = np.zeros(node_count, bool)
-    mask[nodes] = True
+def mask_of(indices: np.ndarray, count: int) -> np.ndarray:
+    mask = np.zeros(count, bool)
+    mask[indices] = True
     return mask
 
 

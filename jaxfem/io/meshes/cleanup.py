@@ -13,7 +13,7 @@ from jaxfem.io.meshes.raw import RawMesh
 from jaxfem.mesh import Mesh
 from jaxfem.mesh.geometry import distinct_corners, face_corners, jacobians, numbered, row_keys
 from jaxfem.mesh.quality import first_fault
-from jaxfem.mesh.sets import node_mask, repeat_a_node
+from jaxfem.mesh.sets import mask_of, nodes_of_cells, repeat_a_node
 
 _LARGEST_COORDINATE = 1e30
 
@@ -31,7 +31,7 @@ def clean(raw: RawMesh, scale: float) -> Mesh:
         node = raw.numbering.name(raw.numbering.ids[row])
         raise MeshError(f"node {node} is at {points[row].tolist()}, which is not finite or is beyond 1e30")
 
-    cells, origins, flips = {}, [], []
+    cells, origins, flips = {}, list[np.ndarray](), []
     cell_of = np.full(raw.element_count, -1)
     for layout, (nodes, numbers) in _solids(raw, counts).items():
         flipped = _reorder_mirrored(points, layout, nodes)
@@ -46,8 +46,7 @@ def clean(raw: RawMesh, scale: float) -> Mesh:
         counts["repeated cells merged"] += len(nodes) - len(kept)
     _check_folds(raw, cells, np.concatenate(flips), np.concatenate(origins))
 
-    used = node_mask(np.concatenate([block.ravel() for block in cells.values()]), len(points))
-    counts["nodes in no cell, kept at rest"] += np.sum(~used)
+    counts["nodes in no cell, kept at rest"] += len(points) - len(nodes_of_cells(cells.values(), len(points)))
     node_sets, cell_sets, face_sets = named_sets(raw, cells, cell_of, counts)
     repairs = (*dict.fromkeys(raw.notes), *(f"{what}: {count}" for what, count in counts.items() if count))
     return Mesh(points, cells, node_sets, cell_sets, face_sets, repairs)
@@ -89,7 +88,7 @@ def _first_copies(nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The rows to keep, and for each row the position of its copy among those."""
     _, first, copy_of = np.unique(row_keys(np.sort(nodes, axis=1)), return_index=True, return_inverse=True)
     kept = np.sort(first)
-    return kept, (np.cumsum(node_mask(kept, len(nodes))) - 1)[first[copy_of]]
+    return kept, (np.cumsum(mask_of(kept, len(nodes))) - 1)[first[copy_of]]
 
 
 def _check_folds(raw: RawMesh, cells: dict[str, np.ndarray], flipped: np.ndarray, origins: np.ndarray) -> None:
@@ -97,7 +96,7 @@ def _check_folds(raw: RawMesh, cells: dict[str, np.ndarray], flipped: np.ndarray
     if flipped.all() or not flipped.any():
         return
     near = np.concatenate([block[flipped[first : first + len(block)]].ravel() for _, block, first in numbered(cells)])
-    pairs, corners = face_corners(cells, node_mask(near, len(raw.points)))
+    pairs, corners = face_corners(cells, mask_of(near, len(raw.points)))
     keys = row_keys(np.column_stack([distinct_corners(corners), turning(corners)]))
     own = flipped[pairs[:, 0]]
     for face in np.flatnonzero(own)[np.isin(keys[own], keys[~own])][:1]:

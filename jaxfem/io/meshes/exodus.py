@@ -129,7 +129,7 @@ class _File:
     def entities(self, prefix: str, default: str, variable: str) -> Iterator[tuple[int, str, bool]]:
         """The position and name of each block or set, and whether it has members."""
         stored = [name for name in self._arrays if re.fullmatch(rf"{variable}\d+", name)]
-        ids = self.integers(f"{prefix}_prop1") if stored or f"{prefix}_prop1" in self._arrays else []
+        ids = self.integers(f"{prefix}_prop1") if stored or f"{prefix}_prop1" in self._arrays else np.zeros(0)
         names = [_text(row) for row in np.atleast_1d(self._arrays.get(f"{prefix}_names", np.zeros(0)))]
         status = self._arrays.get(f"{prefix}_status", np.zeros(0)).ravel()
         if len(stored) > len(ids):

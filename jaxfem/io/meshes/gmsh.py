@@ -166,7 +166,7 @@ class _File:
     def _binary_elements_2(self, count: int) -> Iterator[_Block]:
         scan, origin = self._scan, self._scan.position
         values = scan.records((len(scan.data) - origin) // 4, "i4").astype(np.int32)
-        view, at, runs = values.data, 0, []
+        view, at, runs = values.data, 0, list[int]()
         while count > 0:  # Gmsh puts a header before every element, so this loop is kept bare
             code, length, tags = view[at : at + 3] if at + 3 < len(view) else (15, 0, 0)
             if code not in _TYPES:
@@ -177,7 +177,7 @@ class _File:
             if length < 1 or tags < 0 or count < 0 or at > len(view):
                 raise MeshError(f"byte {origin + 4 * runs[-5]}: the list of elements is damaged or cut short")
         scan.position = origin + 4 * at
-        table = np.array(runs, int).reshape(-1, 5)
+        table = np.array(runs, np.int64).reshape(-1, 5)
         firsts, codes, lengths, tag_counts, widths = np.repeat(table, table[:, 2], axis=0).T
         in_run = np.arange(len(lengths)) - np.repeat(np.cumsum(table[:, 2]) - table[:, 2], table[:, 2])
         starts = firsts + in_run * widths

@@ -9,7 +9,7 @@ import numpy as np
 from jaxfem.basis.elements import faces
 from jaxfem.io.meshes.raw import FREE_FACES, RawMesh, classes, joined
 from jaxfem.mesh.geometry import Cells, boundary_faces, distinct_corners, face_corners, row_keys
-from jaxfem.mesh.sets import node_mask
+from jaxfem.mesh.sets import mask_of
 
 Sets: TypeAlias = dict[str, np.ndarray]
 
@@ -20,7 +20,7 @@ def named_sets(raw: RawMesh, cells: Cells, cell_of: np.ndarray, counts: Counter[
     """Node, cell and face sets. `cell_of` is the cell that each element became, or −1."""
     groups = {name: joined(parts) for name, parts in raw.groups.items()}
     with_sides = [pairs[:, 0] for parts in raw.sides.values() for pairs in parts]
-    grouped = node_mask(joined([*groups.values(), *with_sides]), raw.element_count)
+    grouped = mask_of(joined([*groups.values(), *with_sides]), raw.element_count)
     face_of, dimensions = _faces_under(raw, cells, grouped), raw.dimensions()
     counts["surface, line and point elements in no set, left out"] += np.sum(~grouped & (cell_of < 0))
     counts["surface elements that are no face of a cell, kept as nodes of their sets"] += np.sum(
@@ -58,7 +58,7 @@ def _faces_under(raw: RawMesh, cells: Cells, chosen: np.ndarray) -> np.ndarray:
     numbers, face_of = np.flatnonzero(chosen & (corners[:, 0] >= 0)), np.full((raw.element_count, 2), -1)
     if len(numbers):
         wanted = corners[numbers]
-        pairs, known = face_corners(cells, node_mask(wanted, len(raw.points)))
+        pairs, known = face_corners(cells, mask_of(wanted, len(raw.points)))
         for way in (1 - turning(wanted), turning(wanted)):
             found = _find(wanted, way, known, turning(known))
             face_of[numbers[found >= 0]] = pairs[found[found >= 0]]
@@ -77,7 +77,7 @@ def _sides(raw: RawMesh, cells: Cells, cell_of: np.ndarray, face_of: np.ndarray,
         for side, among in classes(sides[solid[at]]):
             face, rows = faces(block.kind)[side], numbers[solid[at[among]]] - block.first
             wanted[at[among]] = block.nodes[rows[:, None], face.nodes[[0, 1, 2, face.corner_count - 1]]]
-    pairs, known = face_corners(cells, node_mask(wanted, len(raw.points)))
+    pairs, known = face_corners(cells, mask_of(wanted, len(raw.points)))
     found = _find(wanted, cell_of[numbers[solid]], known, pairs[:, 0])
     matched = face_of[numbers]
     matched[solid[found >= 0]] = pairs[found[found >= 0]]

@@ -25,13 +25,14 @@ _ELEMENTS = {  # kind, dimension, nodes
 }
 _SOLIDS = ("tetrahedra", "pyramids", "prisms", "hexahedra", "polyhedra")
 _KEYWORD = re.compile(rb"[A-Za-z](?<!\S.)\w*")
+_FOR_MESHERS = ("meshversion", "dimension", "corners", "ridges", "required", "normal", "tangent", "identifier")
 
 
 def read_medit(path: Path) -> RawMesh:
     scan = without_comments(path)
-    if not scan.data.lstrip()[:11].lower() == b"meshversion":
+    if scan.data.lstrip()[:11].lower() != b"meshversion":
         raise MeshError("it does not begin with MeshVersionFormatted, so it is not a Medit text file")
-    vertices, sections = [], []
+    vertices, sections, notes = [], [], []
     while keyword := _KEYWORD.search(scan.data, scan.position):
         scan.position, name = keyword.end(), keyword[0].decode().lower()
         if name == "end":
@@ -44,9 +45,14 @@ def read_medit(path: Path) -> RawMesh:
             sections.append((name, *_table(scan, name, _ELEMENTS[name][2] + 1, int)))
         elif name.startswith(_SOLIDS):
             raise unsupported(f"the section at {scan.place()}", keyword[0].decode())
+        elif not name.startswith(_FOR_MESHERS):
+            notes.append(f"the section {keyword[0][:40].decode()} is not read")
+    else:
+        notes.append("there is no End, so the file may be cut short")
 
     nodes = joined(vertices, 4)
     raw = RawMesh(nodes[:, :3], 1)
+    raw.notes += notes
     raw.add_tags(whole(nodes[:, 3], "references"), np.arange(len(nodes)), 0)
     numbers = [
         raw.add(_ELEMENTS[name][0], table[:, :-1], labelled(np.arange(len(table)) + 1, place))

@@ -26,7 +26,8 @@ def netcdf(path: str, pattern: str) -> dict[str, np.ndarray]:
     """The variables whose names match, and as `name.elem_type` that attribute of theirs."""
     import netCDF4
 
-    with netCDF4.Dataset(path) as file:
+    # From a file that is cut short the library would read zeros, but it does not read past the end of memory.
+    with netCDF4.Dataset("exodus", memory=np.memmap(path, mode="r")) as file:
         file.set_auto_maskandscale(False)
         file.set_auto_chartostring(False)
         chosen = {name: each for name, each in file.variables.items() if re.fullmatch(pattern, name)}
@@ -38,7 +39,9 @@ def tetrahedralize(points: np.ndarray, triangles: np.ndarray) -> dict[str, np.nd
     import pytetwild
 
     # With more threads the mesh would differ from run to run.
-    nodes, tets = pytetwild.tetrahedralize(points, triangles, epsilon=2e-4, num_threads=1, vtk_ordering=True)
+    nodes, tets = pytetwild.tetrahedralize(
+        points, triangles, epsilon=5e-4, stop_energy=20, num_opt_iter=30, num_threads=1, vtk_ordering=True
+    )
     return {"points": nodes, "tets": tets}
 
 

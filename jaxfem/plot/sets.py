@@ -1,0 +1,95 @@
+"""A mesh's sets, one to a panel."""
+
+import math
+import textwrap
+from collections.abc import Iterable
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
+from matplotlib.colors import to_rgb
+from matplotlib.figure import Figure
+
+from jaxfem.mesh import Mesh
+from jaxfem.mesh.geometry import boundary, face_corners, row_keys
+
+MOST_PANELS = 24
+
+_EYE = np.array([0.5, 0.42, 0.76]) / np.linalg.norm([0.5, 0.42, 0.76])
+_RIGHT = np.cross([0, 1, 0], _EYE) / np.linalg.norm(np.cross([0, 1, 0], _EYE))
+_CAMERA = np.array([_RIGHT, np.cross(_EYE, _RIGHT), _EYE])
+_LIGHT = np.array([-0.3, 0.6, 0.74])  # in the camera's axes
+_COLOURS = {"face": "#e8590c", "cell": "#339af0", "node": "#9c1c8c"}
+_MOST_FACES_WITH_EDGES = 6000
+
+
+def draw_sets(mesh: Mesh) -> Figure:
+    """Each of the first `MOST_PANELS` sets over the body, which hides nothing. Faces that look away are paler."""
+    cells = {element: np.asarray(block) for element, block in mesh.cells.items()}
+    points = np.asarray(mesh.points, float) @ _CAMERA.T
+    surface = points[boundary(cells)[1]]
+    kinds: dict[str, Iterable[str]] = {"face": mesh.face_sets, "cell": mesh.cell_rows, "node": mesh.node_sets}
+    named = [(kind, name) for kind, sets in kinds.items() for name in sets]
+    count = min(max(len(named), 1), MOST_PANELS)
+    columns = min(count, 3 if count in (5, 6, 9) else 4)
+    rows, inches = math.ceil(count / columns), 6 if count == 1 else 3.4
+    figure = Figure(figsize=(inches * columns, inches * rows), layout="constrained")
+    panels = [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
+    for axes in panels:
+        _draw_faces(axes, surface, "0.93")
+        axes.set(aspect="equal", adjustable="datalim", title="no sets")
+        axes.set_axis_off()
+    for axes, (kind, name) in zip(panels, named, strict=False):
+        size = _draw_set(axes, mesh, cells, points, kind, name)
+        title = f"{textwrap.fill(''.join(filter(str.isprintable, name)), 36, max_lines=2)}\n{size:,} {kind}{'s' * (size != 1)}"
+        axes.set_title(title, parse_math=False, fontsize=10)
+    _draw_triad(panels[0])
+    if len(named) > count:
+        figure.suptitle(f"the first {count} of {len(named):,} sets")
+    return figure
+
+
+def _draw_set(axes: Axes, mesh: Mesh, cells: dict[str, np.ndarray], points: np.ndarray, kind: str, name: str) -> int:
+    """Returns the set's size."""
+    if kind == "node":
+        nodes = np.asarray(mesh.node_sets[name])
+        area = np.clip(2000 / max(len(nodes), 1), 1, 30)
+        axes.scatter(points[nodes, 0], points[nodes, 1], s=area, color=_COLOURS[kind], linewidths=0)
+        return len(nodes)
+    if kind == "cell":
+        own = {element: cells[element][np.asarray(r)] for element, r in zip(cells, mesh.cell_rows[name], strict=True)}
+        _draw_faces(axes, points[boundary(own)[1]], _COLOURS[kind])
+        return sum(map(len, own.values()))
+    wanted, among = np.asarray(mesh.face_sets[name]), np.zeros(len(points), bool)
+    for block in mesh.set_faces[name]:
+        among[np.asarray(block.cells)] = True
+    pairs, corners = face_corners(cells, among)
+    chosen = np.isin(*np.split(row_keys(np.concatenate([pairs, wanted])), [len(pairs)]))  # type: ignore[arg-type]
+    _draw_faces(axes, points[corners[chosen]], _COLOURS[kind], from_behind=True)
+    return len(wanted)
+
+
+def _draw_faces(axes: Axes, corners: np.ndarray, colour: str, from_behind: bool = False) -> None:
+    normals = np.cross(corners[:, 2] - corners[:, 0], corners[:, 3] - corners[:, 1])
+    shown = np.flatnonzero(from_behind | (normals[:, 2] > 0))
+    shown = shown[np.argsort(corners[shown, :, 2].mean(axis=1))]  # far faces first
+    lit = np.abs(normals[shown] @ _LIGHT) / np.linalg.norm(normals[shown], axis=1)
+    colours = (0.72 + 0.28 * lit.clip(max=1))[:, None] * to_rgb(colour)
+    colours = np.where(normals[shown, 2:] > 0, colours, 0.5 + 0.5 * colours)
+    edges = 0.8 * colours if len(shown) <= _MOST_FACES_WITH_EDGES else colours
+    axes.add_collection(PolyCollection(corners[shown, :, :2], facecolors=colours, edgecolors=edges, linewidths=0.3))  # type: ignore[arg-type]
+    axes.autoscale_view()
+
+
+def _draw_triad(axes: Axes) -> None:
+    for name, direction in zip("xyz", _CAMERA[:2].T, strict=True):
+        axes.annotate(
+            name,
+            (0.1, 0.08),
+            tuple(26 * direction),
+            xycoords="axes fraction",
+            textcoords="offset points",
+            ha="center",
+            va="center",
+            arrowprops={"arrowstyle": "-", "shrinkA": 0, "shrinkB": 0},
+        )
