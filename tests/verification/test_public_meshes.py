@@ -4,7 +4,7 @@ import pytest
 import jaxfem as jf
 from tests.io.meshes.public import PUBLIC, SURFACE, SURFACE_VOLUME
 
-SOFT = jf.Elastic(2e5, 0.3, density=1)
+SOFT = jf.Elastic(2e5, 0.3, density=1, kinematics="small")  # the quickest law to compile
 GRAVITY = np.array([0, 0, -9.81])
 
 
@@ -34,7 +34,7 @@ def test_a_surface_is_filled_and_falls(public_data):
 def test_a_node_in_no_cell_changes_no_result(public_data):
     def sag(mesh):
         model = jf.Model(mesh, SOFT, [jf.Fixed("Nfix"), jf.Gravity(GRAVITY)])
-        return np.asarray(jf.simulate(model, jf.QuasiStatic(), [0.0, 1.0]).state.displacement)
+        return np.asarray(jf.simulate(model, jf.Explicit(), [0.0, 0.01]).state.displacement)
 
     mesh = jf.read_mesh(public_data("meshes/minimal.inp"))
     without = sag(jf.Mesh(mesh.points[:8], mesh.cells, {"Nfix": mesh.nodes("Nfix")}))

@@ -47,8 +47,6 @@ def read_medit(path: Path) -> RawMesh:
             raise unsupported(f"the section at {scan.place()}", keyword[0].decode())
         elif not name.startswith(_FOR_MESHERS):
             notes.append(f"the section {keyword[0][:40].decode()} is not read")
-    else:
-        notes.append("there is no End, so the file may be cut short")
 
     nodes = joined(vertices, 4)
     raw = RawMesh(nodes[:, :3], 1)

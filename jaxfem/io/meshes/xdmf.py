@@ -55,6 +55,8 @@ def read_xdmf(path: Path) -> RawMesh:
         spans.append((sum(map(len, points[:index])), len(own)))
     raw = RawMesh(joined(points, 3))
     if len(points) > 1:
+        if any(grid.find("Geometry") is None for grid in grids):
+            raise MeshError("there are several meshes, and a grid that has no <Geometry> to tell which it belongs to")
         raw.notes.append(f"grids that share no nodes, read side by side: {len(points)}")
     for grid, (first, node_count) in zip(grids, spans, strict=True):
         with within(f"grid {grid.get('Name', '')!r}"):

@@ -1,8 +1,19 @@
 import numpy as np
 import pytest
+from vtkmodules.vtkCommonDataModel import vtkPartitionedDataSetCollection
+from vtkmodules.vtkIOIOSS import vtkIOSSWriter
 
 import jaxfem as jf
-from tests.io.meshes.samples import POINTS, TETS, assert_nodes_in_place, counts, sizes, write_exodus
+from tests.io.meshes.samples import (
+    POINTS,
+    TETS,
+    VTK_CELLS,
+    assert_nodes_in_place,
+    counts,
+    sizes,
+    vtk_grid,
+    write_exodus,
+)
 
 CUBE = np.array([[0, 0, 0], [1, 0, 0], [1, 1, 0], [0, 1, 0], [0, 0, 1], [1, 0, 1], [1, 1, 1], [0, 1, 1]])
 QUADRATIC = {  # by the manual's figures, on cells whose edges are 2 long
@@ -24,6 +35,17 @@ def test_quadratic_nodes_are_where_the_manual_has_them(tmp_path, element_type):
     mesh = jf.read_mesh(write_exodus(tmp_path / "m.e", points, [(element_type, [range(1, len(points) + 1)])]))
     assert (counts(mesh), mesh.repairs) == ({element: 1}, ())
     assert_nodes_in_place(mesh)
+
+
+@pytest.mark.parametrize("element", VTK_CELLS)
+def test_curved_cells_that_sandias_library_wrote(tmp_path, element):
+    (grid, positions), blocks = vtk_grid([element]), vtkPartitionedDataSetCollection()
+    blocks.SetPartition(0, 0, grid)
+    writer = vtkIOSSWriter(file_name=str(tmp_path / "m.exo"))
+    writer.SetInputData(blocks)
+    writer.Write()
+    mesh = jf.read_mesh(tmp_path / "m.exo")
+    np.testing.assert_array_equal(np.asarray(mesh.points)[mesh.cells[element][0]], positions[element])
 
 
 @pytest.mark.parametrize(

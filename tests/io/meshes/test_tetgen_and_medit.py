@@ -42,9 +42,9 @@ def test_medit_references_are_sets_by_dimension(read):
     assert sizes(read(MEDIT, "m.mesh")) == ({"0d_0": 4, "0d_4": 1}, {"3d_1": 1, "3d_2": 1}, {"2d_1": 1})
 
 
-def test_what_may_be_missing_from_a_medit_mesh_is_reported(read):
+def test_an_unknown_medit_section_is_reported(read):
     mesh = read(MEDIT.replace("End", "Tetraedra | 1 | 1 2 3 5 1"), "m.mesh")
-    assert mesh.repairs == ("the section Tetraedra is not read", "there is no End, so the file may be cut short")
+    assert mesh.repairs == ("the section Tetraedra is not read",)
 
 
 def test_medit_prisms_and_pyramids(read):

@@ -71,6 +71,8 @@ def test_grids_of_tags_share_the_nodes_of_the_mesh(read):
     grids = grid("mesh", "Tetrahedron", TETS, geometry()), grid("facets", "Triangle", [0, 1, 2], tags)
     mesh = read(domain(*grids), "m.xdmf")
     assert (mesh.node_count, sizes(mesh)) == (5, ({}, {"mesh": 2}, {"facets": 1, "tag_2d_4": 1}))
+    with pytest.raises(jf.MeshError, match="there are several meshes"):
+        read(domain(grid("other", "Tetrahedron", TETS, geometry(2 * POINTS)), *grids), "m.xdmf")
 
 
 @pytest.mark.parametrize(("collection", "volume"), [("Temporal", 0.5), ("Spatial", 4.5)])

@@ -17,7 +17,7 @@ from jaxfem.io.meshes.scanner import Rows, Scanner, line_name, read_text, within
 _PARAMETER = r"[ \t]*+(?:[a-z][a-z ]*+=|(?:generate|internal|unsorted)[ \t]*+(?:,|$))"
 _STARRED = re.compile(rf"\n[ \t]*+\*(?:\*.*|((?:.*,[ \t]*+\n(?={_PARAMETER}))*+.*))", re.IGNORECASE | re.MULTILINE)
 _FIELD = re.compile(r'(?:^|,)((?:"[^"]*+"|[^,])*+)')
-_BLANK_FIELD = re.compile(r",[ \t]*+(?=,[, \t]*+[^,\s])")
+_BLANK_FIELD = re.compile(r",[ \t]*+(?=,[, \t]{0,256}+[^,\s])")
 _WITH_INPUT = ("NODE", "ELEMENT", "NSET", "ELSET", "SURFACE")
 
 
