@@ -1,3 +1,4 @@
+import jax
 import numpy as np
 import pytest
 
@@ -6,6 +7,15 @@ from tests.io.meshes.public import PUBLIC, SURFACE, SURFACE_VOLUME
 
 SOFT = jf.Elastic(2e5, 0.3, density=1, kinematics="small")  # the quickest law to compile
 GRAVITY = np.array([0, 0, -9.81])
+
+
+@pytest.fixture(autouse=True)
+def _compile_quickly():
+    """Each mesh is compiled for and then takes three steps, so optimising does not pay."""
+    before = jax.config.values["jax_disable_most_optimizations"]
+    jax.config.update("jax_disable_most_optimizations", True)
+    yield
+    jax.config.update("jax_disable_most_optimizations", before)
 
 
 def assert_falls_freely(mesh):

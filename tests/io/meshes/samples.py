@@ -43,8 +43,8 @@ TEXTS = {
     ' | <DataArray type="UInt8" Name="types" format="ascii"> 10 10 </DataArray></Cells>'
     ' | <CellData><DataArray type="Int32" Name="Fläche" format="ascii"> 1 2 </DataArray></CellData>'
     " | </Piece></UnstructuredGrid></VTKFile>",
-    "medit.mesh": "# Fläche | MeshVersionFormatted 2 | Dimension | 3 | Vertices 5 | 0 0 0 0 | 1 0 0 0 | 0 1 0 0 | 0 0 1 0"
-    " | 1e0 1 1 4 | Corners 1 | 1 | Triangles | 1 | 1 2 3 1 | Tetrahedra | 2 | 1 2 3 4 1 | 2 3 4 5 2 | End",
+    "medit.mesh": "# Fläche | MeshVersionFormatted 2 | Dimension | 3 | Vertices 5 | 0 0 0 0 | 1 0 0 0 | 0 1 0 0"
+    " | 0 0 1 0 | 1e0 1 1 4 | Corners 1 | 1 | Triangles | 1 | 1 2 3 1 | Tetrahedra | 2 | 1 2 3 4 1 | 2 3 4 5 2 | End",
     "inline.xdmf": '<?xml version="1.0"?> | <Xdmf Version="3.0"><Domain><Grid Name="g">'
     ' | <Topology TopologyType="Mixed" NumberOfElements="4"><DataItem Dimensions="18" NumberType="Int">'
     " | 6 0 1 2 3 4 0 1 2 2 2 0 1 6 1 2 3 4 | </DataItem></Topology>"
