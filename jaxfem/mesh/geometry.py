@@ -17,8 +17,11 @@ _CELLS_AT_ONCE = 20_000
 
 def mappings(points: np.ndarray, cells: np.ndarray, rule: Rule) -> Iterator[np.ndarray]:
     """∂X/∂ξ as (cells, X, points of the rule, ξ), for some cells at a time."""
+    gradients = np.hstack(list(rule.gradients))
     for some in np.split(cells, range(_CELLS_AT_ONCE, len(cells), _CELLS_AT_ONCE)):
-        yield np.tensordot(points[some] - points[some[:, :1]], rule.gradients, (1, 1))
+        # One small product for each cell: BLAS would thread a large one, which is 15 times slower on a busy machine.
+        positions = points.take(some, axis=0)
+        yield ((positions - positions[:, :1]).mT @ gradients).reshape(len(some), 3, len(rule.weights), 3)
 
 
 def determinants(mapping: np.ndarray) -> np.ndarray:

@@ -27,7 +27,7 @@ def netcdf(path: str, pattern: str) -> dict[str, np.ndarray]:
     import netCDF4
 
     # From a file that is cut short the library would read zeros, but it does not read past the end of memory.
-    with netCDF4.Dataset("exodus", memory=np.memmap(path, mode="r")) as file:
+    with netCDF4.Dataset("exodus", memory=np.memmap(path, mode="r").data) as file:
         file.set_auto_maskandscale(False)
         file.set_auto_chartostring(False)
         chosen = {name: each for name, each in file.variables.items() if re.fullmatch(pattern, name)}
