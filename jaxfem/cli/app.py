@@ -13,6 +13,7 @@ from jaxfem.cli.check_job import check_job
 from jaxfem.cli.fit_job import fit_job
 from jaxfem.cli.init_job import EXAMPLES, init_job
 from jaxfem.cli.job import Job
+from jaxfem.cli.mesh_job import mesh_job
 from jaxfem.cli.run_job import run_job
 from jaxfem.cli.terminal import Terminal
 from jaxfem.errors import InputError, JaxfemError
@@ -83,6 +84,18 @@ def init(
     """Write a commented config to start from."""
     with _command(as_json=False) as terminal:
         init_job(example, out, overwrite, terminal)
+
+
+@app.command()
+def mesh(
+    file: Annotated[Path, typer.Argument(help="A mesh file.", show_default=False)],
+    scale: Annotated[float, typer.Option(help="Multiply the coordinates, as by 0.001 from mm to m.")] = 1.0,
+    draw: Annotated[Path | None, typer.Option(metavar="PNG", help="Draw the sets in this picture.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Describe a mesh: its counts, volume, bounds, bodies, sets, quality and repairs."""
+    with _command(as_json) as terminal:
+        mesh_job(file, scale, draw, terminal)
 
 
 @contextlib.contextmanager

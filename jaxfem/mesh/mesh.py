@@ -10,18 +10,17 @@ import numpy as np
 from jax import Array
 from numpy.typing import ArrayLike
 
-from jaxfem.basis.elements import mass_rule, stiffness_rule
+from jaxfem.basis.elements import mass_rule
 from jaxfem.errors import MeshError, unknown
 from jaxfem.mesh import sets
 from jaxfem.mesh.geometry import Cells, face_nodes, jacobians, nodes_of_faces, numbered
+from jaxfem.mesh.quality import first_fault
 from jaxfem.mesh.selections import Selection, Within
 from jaxfem.parameters import Declared, Value, internal, is_traced, parameter
 from jaxfem.paths import replace
 from jaxfem.solvers.sparse import Sparsity
 
 Sets = Mapping[str, ArrayLike | Selection | Within]
-
-_FLAT = 1e-12  # a cell's Jacobian over the cube of its extent
 
 
 class Block(eqx.Module):
@@ -72,11 +71,11 @@ class Mesh(Declared):
 
         # Any set can stand for nodes, and a node set for faces. Worked out now, while nothing is traced.
         as_nodes = {
-            name: np.unique(np.concatenate([b[r].ravel() for b, r in zip(blocks.values(), each, strict=True)]))
+            name: sets.nodes_of_cells((b[r] for b, r in zip(blocks.values(), each, strict=True)), shape[0])
             for name, each in rows.items()
         }
         as_nodes |= {name: nodes_of_faces(blocks, pairs) for name, pairs in faces.items()} | nodes
-        as_faces = {name: sets.faces_among(each, shape[0], blocks) for name, each in nodes.items() if name not in faces}
+        as_faces = sets.faces_among_each({name: nodes[name] for name in nodes if name not in faces}, shape[0], blocks)
         surfaces = {
             name: tuple(Block(layout, each) for layout, (each, _) in face_nodes(blocks, pairs).items())  # type: ignore[arg-type]
             for name, pairs in (as_faces | faces).items()
@@ -94,14 +93,9 @@ class Mesh(Declared):
             return
         points = np.asarray(self.points, float)
         for element, cells, first in numbered(self.cells):
-            at_points = jacobians(points, cells, stiffness_rule(element))
-            limit = _FLAT * np.ptp(points[cells], axis=1).max(axis=1) ** 3
-            for bad in (faulty := np.flatnonzero(at_points.min(axis=1) <= limit))[:1]:
-                largest = at_points[bad].max()
-                fault = "tangled" if largest > limit[bad] else "inside out" if largest < -limit[bad] else "flat"
+            if fault := first_fault(points, element, cells):
                 raise MeshError(
-                    f"{element} cell {first + bad}, with nodes {cells[bad].tolist()}, is {fault} "
-                    f"({len(faulty)} of {len(cells)} {element} cells are not sound)"
+                    f"{element} cell {first + fault.row}, with nodes {cells[fault.row].tolist()}, is {fault.text}"
                 )
 
     @property
@@ -110,7 +104,7 @@ class Mesh(Declared):
 
     @property
     def cell_sets(self) -> dict[str, Array]:
-        return {name: jnp.concatenate(self.cell_numbers(name)) for name in self.cell_rows}
+        return {name: jnp.concatenate(self._numbers(rows)) for name, rows in self.cell_rows.items()}
 
     @property
     def node_count(self) -> int:
@@ -137,10 +131,11 @@ class Mesh(Declared):
 
     def cell_numbers(self, name: str) -> tuple[Array, ...]:
         """The numbers of a cell set's cells in each block."""
+        return self._numbers(_member("cell set", name, self.cell_rows))
+
+    def _numbers(self, rows_by_block: tuple[Array, ...]) -> tuple[Array, ...]:
         firsts = np.cumsum([0, *(len(block.cells) for block in self.blocks)]).tolist()
-        return tuple(
-            rows + first for rows, first in zip(_member("cell set", name, self.cell_rows), firsts, strict=False)
-        )
+        return tuple(rows + first for rows, first in zip(rows_by_block, firsts, strict=False))
 
     def with_sets(
         self, node_sets: Sets | None = None, cell_sets: Sets | None = None, face_sets: Sets | None = None

@@ -9,6 +9,7 @@ from jaxfem.plot.interactive import view
 from jaxfem.plot.predictions import draw_prediction
 from jaxfem.plot.progress import Progress
 from jaxfem.plot.report import write_report
+from jaxfem.plot.sets import draw_sets
 
 displays.register()
 
@@ -21,6 +22,7 @@ __all__ = [
     "draw_fit",
     "draw_prediction",
     "draw_run",
+    "draw_sets",
     "view",
     "write_report",
 ]
