@@ -1,17 +1,23 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal
 
-.PHONY: demo test verify lint bench
+.PHONY: demo test verify quick lint bench
 
 demo: $(VENV)/.base
 	$(BIN)/jaxfem demo
 
 test: $(VENV)/.dev
-	$(BIN)/pytest -n 2 --ignore tests/verification
+	$(PYTEST) --ignore tests/verification
 
 verify: $(VENV)/.dev
-	$(BIN)/pytest -n 2 tests/verification
+	$(PYTEST) tests/verification
+
+# For another Python, and so another JAX: make quick PYTHON=python3.12 VENV=.venv-3.12
+quick: $(VENV)/.quick
+	$(PYTEST) tests/test_tensors.py tests/materials/test_opentissue.py tests/fitting/test_experiments.py \
+		tests/io/test_config.py tests/io/test_tables.py tests/plot
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -23,6 +29,7 @@ bench: $(VENV)/.bench
 	$(BIN)/python benchmarks/explicit_step.py
 	$(BIN)/python benchmarks/basis.py
 	$(BIN)/python benchmarks/waisted_bar.py
+	$(BIN)/python benchmarks/read_mesh.py
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
@@ -31,6 +38,6 @@ $(VENV)/.base: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
-$(VENV)/.dev $(VENV)/.bench: $(VENV)/.%: pyproject.toml | $(BIN)/pip
+$(VENV)/.dev $(VENV)/.quick $(VENV)/.bench: $(VENV)/.%: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable ".[$*]"
 	touch $@

@@ -5,6 +5,10 @@ import jax
 import pytest
 from hypothesis import settings
 
+# Compiling is most of the suite's time, and these settings cut it by a third. The wheel's test, and
+# the tests on the newest JAX, compile as a user would.
+if jax.__version__.startswith("0.10."):
+    os.environ.setdefault("XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false --xla_backend_optimization_level=1")
 jax.config.update("jax_enable_x64", True)
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")

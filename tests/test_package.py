@@ -8,7 +8,7 @@ import sys, jax
 before = dict(jax.config.values)
 import jaxfem
 assert all(jax.config.values[name] == value for name, value in before.items())
-assert not {"charset_normalizer", "h5py", "jinja2", "matplotlib", "netCDF4", "pandas", "pint", "psutil", "typer"} & set(sys.modules)
+assert not set("charset_normalizer h5py jinja2 matplotlib netCDF4 pandas pint psutil typer".split()) & set(sys.modules)
 assert not jax._src.xla_bridge.backends_are_initialized()
 """
     subprocess.run([sys.executable, "-c", program], check=True)

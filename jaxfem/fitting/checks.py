@@ -113,7 +113,7 @@ class Checker:
             yield self._refined(change, self._on_finer_meshes)
 
     def _on_finer_meshes(self) -> tuple[Problem, dict[str, Any]]:
-        def finer(owner: Any) -> dict[str, Mesh]:
+        def finer(owner: Any) -> dict[str, Any]:
             return {"mesh": _finer(owner.mesh)(owner.mesh)}
 
         model = replace(self._model, finer(self._model)) if isinstance(self._model, Model) else self._model

@@ -1,7 +1,7 @@
 """Unbounded coordinates of order one for parameters that have bounds and units."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import equinox as eqx
@@ -39,7 +39,7 @@ class Unknown(eqx.Module):
 class Coordinates(eqx.Module):
     """The map from one flat vector to the values at several paths. The origin is the start."""
 
-    unknowns: tuple[Unknown, ...] = eqx.field(converter=tuple)
+    unknowns: Sequence[Unknown] = eqx.field(converter=tuple)
 
     @staticmethod
     def of(target: Any, start: Mapping[str, Any], bounds: Mapping[str, tuple[float, float]]) -> "Coordinates":

@@ -127,7 +127,7 @@ def _open_above(problem: Problem, point: np.ndarray, linear: _Linearised) -> np.
     coordinates, found = problem.objective.trial.parameters, np.zeros(len(point), bool)
     candidates = np.flatnonzero(np.isfinite(coordinates.limits[0]) & np.isfinite(linear.spreads[: coordinates.size]))
     numbers, slopes, probes = coordinates.numbers(point), coordinates.slopes(point), {}
-    for index in candidates:
+    for index in candidates.tolist():
         probe = point + np.clip(6 * linear.spreads[index], 1, _FARTHEST_PROBE) * np.eye(len(point))[index]
         if coordinates.numbers(probe)[index] - numbers[index] > 5 * slopes[index] * linear.spreads[index] > 0:
             probes[index] = probe

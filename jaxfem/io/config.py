@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import math
 from collections.abc import Iterable, Iterator
 from os import PathLike
 from pathlib import Path
@@ -24,7 +23,7 @@ from jaxfem.model import Model
 from jaxfem.parameters import numbers_of
 from jaxfem.paths import lookup
 from jaxfem.stepping import Integrator, Observable, Run, simulate
-from jaxfem.stepping.observables import placed
+from jaxfem.stepping.observables import column_names, placed
 from jaxfem.stepping.simulate import check_arguments
 
 
@@ -128,7 +127,7 @@ class _Document:
         given = {key: value for key, value in vars(self).items() if value is not None}
         given |= {key: part(given[key], key) for key, part in schema.PARTS.items() if key in given}
         model = _model(material, given)
-        run = {key: given.get(key) for key in ("integrator", "times", "substeps")} | {
+        run: dict[str, Any] = {key: given.get(key) for key in ("integrator", "times", "substeps")} | {
             "observe": given.get("observe", {})
         }
         specs = {
@@ -137,12 +136,12 @@ class _Document:
         }
         fit = None if self.fit is None else _fit_settings(expect(self.fit, dict, "fit"), model)
         config = Config(path, table, inputs, units, model, specs=specs, fit=fit, **run)
-        if config.describes_a_run and config.integrator:
+        if isinstance(model, Model) and config.integrator and config.times is not None:
             check_arguments(model, config.integrator, config.times, config.observe, config.substeps)
             placed(config.observe, model)
             check_run_fits(model.mesh, config.integrator)
             if specs and fit:
-                width = sum(math.prod(map(len, each.labels(model.mesh))) for each in config.observe.values())
+                width = sum(map(len, column_names(config.observe, model.mesh).values()))
                 check_run_fits(model.mesh, config.integrator, len(config.times) * width, 1 + len(fit.start))
         elif not specs:
             missing = next(key for key in ("mesh", "integrator", "times") if key not in given)

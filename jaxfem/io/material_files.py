@@ -45,7 +45,9 @@ def _converted(node: Any, source: Units, wanted: Units, kind: str | None) -> Any
 
 def with_fitted_values(table: dict[str, Any], model: Any, values: Mapping[str, Any]) -> dict[str, Any]:
     """A config's table without its [fit], and with the `values` that were found for `model`."""
-    fitted = {"version": VERSION} | {key: copy.deepcopy(value) for key, value in table.items() if key != "fit"}
+    fitted: dict[str, Any] = {"version": VERSION} | {
+        key: copy.deepcopy(value) for key, value in table.items() if key != "fit"
+    }
     for path, value in values.items():
         numbers = np.asarray(value).tolist()
         if path.startswith("experiments."):

@@ -18,6 +18,7 @@ from jaxfem.stepping import State
 from jaxfem.stepping.state import state_shapes
 
 VERSION = 1
+_DESCENT = ("origin", "point", "cost", "costs", "converged")
 
 
 def write_archive(path: str | PathLike[str], kind: str, arrays: Mapping[str, Any]) -> None:
@@ -76,7 +77,7 @@ def fingerprint(tree: Any) -> str:
 
 
 def save_journal(path: str | PathLike[str], journal: Journal) -> None:
-    descents = {f"{k}.{name}": value for k, each in enumerate(journal.descents) for name, value in vars(each).items()}
+    descents = {f"{k}.{name}": getattr(each, name) for k, each in enumerate(journal.descents) for name in _DESCENT}
     head = {"paths": journal.paths, "first_cost": journal.first_cost, "count": len(journal.descents)}
     write_archive(path, "journal", head | descents)
 
@@ -84,12 +85,10 @@ def save_journal(path: str | PathLike[str], journal: Journal) -> None:
 def load_journal(path: str | PathLike[str]) -> Journal:
     arrays = read_archive(path, "journal")
     try:
+        saved = [{name: arrays[f"{k}.{name}"] for name in _DESCENT} for k in range(int(arrays["count"]))]
         descents = [
-            Descent(
-                *(arrays[f"{k}.{name}"] for name in ("origin", "point")),
-                *(arrays[f"{k}.{name}"].tolist() for name in ("cost", "costs", "converged")),
-            )
-            for k in range(int(arrays["count"]))
+            Descent(each["origin"], each["point"], float(each["cost"]), each["costs"].tolist(), bool(each["converged"]))
+            for each in saved
         ]
         return Journal(arrays["paths"].tolist(), float(arrays["first_cost"]), descents)
     except KeyError as error:

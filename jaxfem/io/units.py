@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import math
 import re
 from typing import Any
 
@@ -84,8 +85,8 @@ class Units:
             factor(unit, example)
 
     def _of(self, kind: str) -> Any:
-        (a, b, c), (length, force, time) = KINDS[kind], map(parse, dataclasses.astuple(self))
-        return length**a * force**b * time**c
+        powers = zip(map(parse, dataclasses.astuple(self)), KINDS[kind], strict=True)
+        return math.prod((unit**power for unit, power in powers if power), start=parse(""))
 
     def from_unit(self, unit: str, kind: str) -> float:
         """The factor that takes a `kind` of quantity from `unit` into these units."""

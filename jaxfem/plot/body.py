@@ -117,7 +117,8 @@ def coloured(model: Model, state: Any, field: Any, label: str) -> tuple[np.ndarr
     values = displacement if name == "displacement" else np.asarray(measure(model, state, {name: _FIELDS[name]})[name])
     if component and (len(component) != values.ndim - 1 or component.strip("xyz")):
         raise InputError(f"{name} has no component {component!r}")
-    values = values[:, *map("xyz".index, component)]
+    for axis in component:
+        values = values[:, "xyz".index(axis)]
     return (
         displacement,
         values if values.ndim == 1 else np.linalg.norm(values.reshape(len(values), -1), axis=1),

@@ -23,9 +23,9 @@ _MOST_SHOWN = 6
 
 
 def register() -> None:
-    displays = {Mesh: _mesh, Material: _material, Model: _model, State: _state, Run: _run, FitResult: _fit}
-    for kind, display in (displays | {Prediction: _prediction}).items():
-        kind._repr_html_ = display  # type: ignore[attr-defined]
+    displays: dict[Any, Any] = {Mesh: _mesh, Material: _material, Model: _model, State: _state, Run: _run}
+    for kind, display in (displays | {FitResult: _fit, Prediction: _prediction}).items():
+        kind._repr_html_ = display
     Figure._repr_png_ = as_png  # type: ignore[attr-defined]
 
 
@@ -44,7 +44,7 @@ def _text(value: Any) -> str:
 
 def _settings(declared: Any) -> list[tuple[str, str]]:
     values = ((field.name, getattr(declared, field.name)) for field in dataclasses.fields(declared) if field.repr)
-    return [(name, _text(value)) for name, value in values if value is not None and getattr(value, "size", 1)]
+    return [(name, _text(value)) for name, value in values if value is not None and getattr(value, "shape", ()) != (0,)]
 
 
 def _counts(mesh: Mesh) -> str:

@@ -1,5 +1,7 @@
 """A measurement beside what a model gives, and their difference."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.figure import Figure, FigureBase
 
@@ -79,7 +81,11 @@ def _maps(figure: FigureBase, prediction: Prediction, positions: np.ndarray, qua
         measured, predicted, residuals = (table[last, column] for table in tables)
         # Outliers must not set the scales.
         span, reach = np.percentile([measured, predicted], [0.5, 99.5]), np.percentile(np.abs(residuals), 98)
-        panels = (("measured", measured, span), ("model", predicted, span), ("residual", residuals, (-reach, reach)))
+        panels: Any = (
+            ("measured", measured, span),
+            ("model", predicted, span),
+            ("residual", residuals, (-reach, reach)),
+        )
         for axes, (kind, values, (low, high)) in zip(row, panels, strict=True):
             colours = "RdBu_r" if kind == "residual" else "viridis"
             dots = axes.scatter(*plane.T, size, values, cmap=colours, vmin=low, vmax=high, linewidths=0)

@@ -220,7 +220,7 @@ def _stepped(
     else:
         fresh, structure = jax.tree.flatten(progress.memory)
         fits = list(map(np.shape, fresh)) == list(map(np.shape, after.memory))
-        memory = structure.unflatten(after.memory) if fits else job.integrator.remember(body, after.state)
+        memory = jax.tree.unflatten(structure, after.memory) if fits else job.integrator.remember(body, after.state)
         progress = Progress(after.state, memory, progress.status)
     first = after.number + 1 if after else 1
     for number, end in enumerate(np.asarray(times)[first:], first):

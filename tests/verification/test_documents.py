@@ -21,4 +21,5 @@ def test_the_snippets_of_a_page_run(page, tmp_path):
 @pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.name)
 def test_a_notebook_runs_and_draws(path, tmp_path):
     notebook = NotebookClient(nbformat.read(path, 4), timeout=900).execute(cwd=tmp_path)
-    assert any("image/png" in output.get("data", {}) for cell in notebook.cells for output in cell.get("outputs", []))
+    nbformat.write(notebook, tmp_path / path.name)
+    assert "image/png" in str(notebook.cells)

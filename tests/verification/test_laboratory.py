@@ -31,7 +31,7 @@ def curves(folder, experiment):
 
 
 def test_304l_through_necking(public_data, tmp_path):
-    summary = fitted("304l_necking", public_data("measurements/steel_304l_tension"), tmp_path)
+    summary = fitted("304l_necking", public_data("measurements/steel_304l_tension"), tmp_path, "fit.starts=1")
     for name in ("R1S2", "R2S2"):
         displacement, measured, predicted = curves(tmp_path, name)
         assert summary["experiments"][name]["held_out"]
@@ -45,7 +45,7 @@ def test_the_silicone_beam_is_predicted_under_a_load(public_data, tmp_path):
         phase = 2 * np.pi * frequency * time
         return sag + np.exp(-decay * time) * (cosine * np.cos(phase) + sine * np.sin(phase))
 
-    fitted("silicone_beam", public_data("measurements/silicone_beam_release"), tmp_path)
+    fitted("silicone_beam", public_data("measurements/silicone_beam_release"), tmp_path, "fit.starts=1")
     time, _, predicted = curves(tmp_path, "with_52g")
     sag, frequency, *_ = curve_fit(ringing, time - time[0], predicted, (-0.016, 4.3, 1.6, -0.01, 0))[0]
     print(f"sag {sag}, frequency {frequency}")

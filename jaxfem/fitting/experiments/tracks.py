@@ -58,7 +58,8 @@ class Tracks(SpecimenTest):
         """With the values that `target` gives at `time`, plus Gaussian noise of `noise` times each one's peak."""
         check_number("noise", noise)
         check_count("seed", seed, least=0)
-        time, random, values = numbers("time", self.time, 1), np.random.default_rng(seed), {}
+        time, random = numbers("time", self.time, 1), np.random.default_rng(seed)
+        values: dict[str, Any] = {}
         rig = self._rig(target, time, dict(self.observe), 1)
         observed = rig.run(target)
         for name, labels in column_names(self.observe, self.specimen(target).mesh).items():
@@ -106,7 +107,8 @@ class Tracks(SpecimenTest):
     def _columns(self, labels: dict[str, list[str]], count: int) -> dict[str, np.ndarray]:
         if not isinstance(self.values, Mapping):
             raise InputError("values must map the names of observables, or of their columns, to arrays")
-        known, columns = {label: [label] for each in labels.values() for label in each} | labels, {}
+        known = {label: [label] for each in labels.values() for label in each} | labels
+        columns: dict[str, np.ndarray] = {}
         for name, given in self.values.items():
             if name not in known:
                 raise InputError(unknown("observable or column", name, known))

@@ -55,8 +55,8 @@ def find_layout(cells: Cells) -> Layout:
     for twin in (index for index in headers if index != header >= 0 and rows[index] == rows[header]):
         first, second = sorted(cells.lines[index] for index in (twin, header))
         raise InputError(f"line {second} repeats the header of line {first}; save each table in a file of its own")
-    first = next((index for index in range(header + 1, len(rows)) if holds_data(rows[index])), None)
-    if first is None:
+    first = next((index for index in range(header + 1, len(rows)) if holds_data(rows[index])), -1)
+    if first < 0:
         raise InputError("it has no row of numbers")
     end = next(index for index in range(len(rows), first, -1) if holds_data(rows[index - 1]))
     if header < 0:

@@ -35,10 +35,12 @@ def to_floats(cells: Sequence[str], decimal: str | None) -> np.ndarray:
 
     text = pd.Series(cells, dtype=object)
     numeric = text.str.fullmatch(_SPELLINGS[decimal or "."]).to_numpy(bool)
-    for row in (row for row in np.flatnonzero(~numeric) if not MISSING.fullmatch(cells[row])):
+    for row in (row for row in np.flatnonzero(~numeric).tolist() if not MISSING.fullmatch(cells[row])):
         spelled = f" with the decimal mark {decimal!r}" if NUMBER.fullmatch(cells[row]) else ""
         raise RowError(f"{cells[row]!r} is not a number{spelled}", row)
-    for row in np.flatnonzero(numeric & text.str.contains("[.,]").to_numpy(bool))[:1] if decimal is None else ():
+    for row in (
+        np.flatnonzero(numeric & text.str.contains("[.,]").to_numpy(bool))[:1].tolist() if decimal is None else ()
+    ):
         raise RowError(f'{cells[row]!r} may have a decimal or a thousands mark; give decimal = "." or ","', row)
     plain = dict.fromkeys(",. '’\u00a0\u202f") | {decimal or ".": ".", "−": "-", "d": "e", "D": "e"}
     values = np.full(len(cells), np.nan)
