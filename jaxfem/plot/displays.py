@@ -24,7 +24,8 @@ _MOST_SHOWN = 6
 
 def register() -> None:
     displays: dict[Any, Any] = {Mesh: _mesh, Material: _material, Model: _model, State: _state, Run: _run}
-    for kind, display in (displays | {FitResult: _fit, Prediction: _prediction}).items():
+    displays |= {FitResult: _fit, Prediction: _prediction}
+    for kind, display in displays.items():
         kind._repr_html_ = display
     Figure._repr_png_ = as_png  # type: ignore[attr-defined]
 

@@ -111,6 +111,13 @@ class _Increment(eqx.Module):
     time: Array
     dt: Array
 
+    def _coasted(self, share: float) -> Array:
+        """Where the cells have turned to when their damping acts, foreseen so that the tangent stays simple.
+
+        In a frame that lagged, a spin would pass for a change of volume, which a rubber damps very hard.
+        """
+        return self.progress.state.displacement + share * self.dt * self.progress.state.velocity
+
     def _balance(self, displacement: Array) -> tuple[Array, Array, State, Any]:
         """The net force, the size of its terms, and the state and memory that would result."""
         body, before = self.body, self.progress.state
@@ -121,11 +128,11 @@ class _Increment(eqx.Module):
         )
         terms, dissipated = [internal, contact, body.applied_forces(self.time, displacement)], before.dissipated
         if self.integrator.has_inertia:
-            terms += [body.damping_forces(before.displacement, motion.velocity), -body.mass * motion.acceleration]
+            terms += [body.damping_forces(self._coasted(1), motion.velocity), -body.mass * motion.acceleration]
             earlier = sum((touch.forces for touch in before.contacts), 0 * contact)
             terms.append(self.integrator.contact_lead * body.free * (contact - earlier))
             memory = tuple(acceleration - body.mobility * terms[-1] for acceleration in memory)
-            mean = body.damping_forces(before.displacement, (before.velocity + motion.velocity) / 2)
+            mean = body.damping_forces(self._coasted(0.5), (before.velocity + motion.velocity) / 2)
             dissipated -= jnp.sum(mean * (displacement - before.displacement))
         net = jnp.sum(jnp.stack(terms), axis=0)
         state = State(
@@ -147,7 +154,7 @@ class _Increment(eqx.Module):
                 * jnp.eye(3)
             )
             if model.stiffness_damping is not None:
-                viscous = (model.stiffness_damping * motion.velocity_rate, body.stiffness(before.displacement))
+                viscous = (model.stiffness_damping * motion.velocity_rate, body.stiffness(self._coasted(1)))
         _, following = jax.linearize(lambda displacement: -body.applied_forces(self.time, displacement), displacement)
         return System(Tangent(body, displacement, before.history, self.dt), nodal, viscous, [following])
 

@@ -158,3 +158,11 @@ def test_nodal_stress_of_a_cell_set_ignores_its_neighbours():
     model = jf.Model(mixed_mesh(), {"left": jf.Elastic(1, 0), "right": jf.Elastic(100, 0)})
     state = jf.initial_state(model, displacement=model.mesh.points * np.array([0, 0.01, 0]))
     np.testing.assert_allclose(jf.measure(model, state, {"s": jf.VonMises("nodes", "left")})["s"], 0.01)
+
+
+def test_stiffness_damping_does_not_brake_a_spinning_rubber():
+    mesh = jf.box(element="hex8")
+    spin = jf.InitialVelocity(np.cross([0, 0, 1], mesh.points - 0.5))
+    model = jf.Model(mesh, jf.Elastic(1e3, 0.499, density=1), [spin], stiffness_damping=1e-3)
+    energy = jf.simulate(model, jf.Newmark(), np.linspace(0, 1, 51), {"e": jf.Energy()}).observed["e"]
+    assert energy[-1] > 0.99 * energy[0]
