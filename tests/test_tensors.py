@@ -58,7 +58,7 @@ def test_nearest_rotation_matches_the_svd_inverted_or_not():
 
 @given(matrices)
 def test_nearest_rotation_is_always_a_best_rotation(matrix):
-    rotation = np.asarray(polar(matrix[None]))[0]
+    rotation = np.asarray(polar(np.stack([matrix, matrix])))[0]  # a batch, which is what `stage` acts on
     assert_rotations(rotation, 1e-14)
     assert np.sum(rotation * matrix) > by_svd(matrix)[1].sum() - 1e-4
 

@@ -47,7 +47,7 @@ def record(job: Job, model: Model, animate: bool, resume: bool = False) -> None:
         every(_SECONDS_BETWEEN_SAVES) as now_and_then,
         job.terminal.progress(len(times)) as show,
     ):
-        if not (job.folder / "mesh.vtu").exists():
+        if not (job.folder / "mesh.vtu").exists():  # a fit has written it with its fields
             write_mesh(job.folder / "mesh.vtu", model.mesh, {})
         assert config.integrator is not None
         for frame in frames(model, config.integrator, times, config.observe, config.substeps, after=after):

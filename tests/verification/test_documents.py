@@ -1,4 +1,6 @@
+import json
 import re
+import shlex
 import subprocess
 import sys
 
@@ -6,14 +8,21 @@ import nbformat
 import pytest
 from nbclient import NotebookClient
 
-from tests.scenes import ROOT
+from tests.scenes import ROOT, command
 
 PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if "```python" in page.read_text()]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_snippets_of_a_page_run(page, tmp_path):
+    """Commands of jaxfem's own run too, and a config is saved under the name that the text before it gives."""
+    for name, config in re.findall(r"Save this as `(.+?)`:\s*```toml\n(.*?)```", page.read_text(), re.DOTALL):
+        (tmp_path / name).write_text(config)
     program = "\n".join(re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL))
+    shell = "\n".join(re.findall(r"```sh\n(.*?)```", page.read_text(), re.DOTALL))
+    for line in re.findall(r"^jaxfem (.*)", shell, re.MULTILINE):
+        done = command(*shlex.split(line, comments=True), cwd=tmp_path)
+        assert done.returncode == 0, done.stderr
     done = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
 
@@ -23,3 +32,11 @@ def test_a_notebook_runs_and_draws(path, tmp_path):
     notebook = NotebookClient(nbformat.read(path, 4), timeout=900).execute(cwd=tmp_path)
     nbformat.write(notebook, tmp_path / path.name)
     assert "image/png" in str(notebook.cells)
+
+
+@pytest.mark.parametrize(("example", "truth"), [("specimen", [72e3, 270, 900]), ("plate", [70e3, 0.33])])
+def test_an_example_finds_the_values_in_its_datas_title(example, truth, tmp_path):
+    assert command("init", example, cwd=tmp_path).returncode == 0
+    done = command("fit", f"{example}.toml", "--json", cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert list(json.loads(done.stdout)["fit"]["values"].values())[: len(truth)] == pytest.approx(truth, rel=0.03)
