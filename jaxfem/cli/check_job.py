@@ -10,6 +10,7 @@ from jaxfem.cli.job import Job
 from jaxfem.errors import FitError
 from jaxfem.fitting import Tracks
 from jaxfem.fitting.checks import Checker, GradientCheck, Refinement
+from jaxfem.fitting.penalties import as_fields
 from jaxfem.fitting.result import brief
 from jaxfem.io.results import plain
 from jaxfem.model import Model
@@ -24,6 +25,8 @@ def check_job(job: Job) -> None:
     experiments = load_experiments(job, config.model) or {"run": _own_tracks(job)}
     start, bounds = (config.fit.start, config.fit.bounds) if config.fit else (_material_values(config.model), None)
     with config.blamed(), terminal.progress() as show:
+        if config.fit and config.fit.fields:
+            start, _ = as_fields(config.model, start, config.fit.fields)
         checker = Checker(experiments, config.model, start, bounds)
         show(description="gradients")
         gradients = list(checker.gradients())

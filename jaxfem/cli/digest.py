@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from jaxfem.model import Model
 from jaxfem.plot import Animation, BodyView, animate
 from jaxfem.plot.curves import components, draw_history, mean_title
+from jaxfem.plot.figure import Figure
 from jaxfem.plot.film import MOST_FRAMES
 from jaxfem.stepping import Frame, Observable
 

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import jax
-from matplotlib.figure import Figure
 
 from jaxfem.cli.stopwatch import Stopwatch
 from jaxfem.cli.terminal import Terminal
@@ -14,6 +13,7 @@ from jaxfem.io.files import replacing
 from jaxfem.io.results import ResultsFolder
 from jaxfem.model import Model
 from jaxfem.parameters import declared_values
+from jaxfem.plot.figure import Figure
 from jaxfem.plot.report import versions
 from jaxfem.tensors import precision
 

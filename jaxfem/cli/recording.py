@@ -18,6 +18,7 @@ from jaxfem.io.paraview import write_mesh
 from jaxfem.io.results import STATE
 from jaxfem.io.saved import fingerprint, named_leaves, read_archive, state_from, write_archive
 from jaxfem.model import Model
+from jaxfem.parameters import declared_values
 from jaxfem.plot.progress import describe
 from jaxfem.stepping import Frame, PlasticStrain, Strain, Stress, VonMises, frames, measure
 from jaxfem.stepping.observables import column_names
@@ -92,4 +93,5 @@ def _fingerprint(job: Job, model: Model, number: int) -> str:
     settings = {key: value for key, value in job.config.table.items() if key not in ("times", "fit", "experiments")}
     text = json.dumps(settings, sort_keys=True, default=lambda path: Path(path).name)
     times = np.asarray(job.config.times[: number + 1], np.float32)
-    return fingerprint((np.frombuffer(text.encode(), np.uint8), model.mesh.points, model.mesh.cells, times))
+    values = [numbers for _, numbers, _ in declared_values(model)]  # those of a fit are not in its config
+    return fingerprint((np.frombuffer(text.encode(), np.uint8), values, model.mesh.cells, times))

@@ -32,7 +32,7 @@ _TREND_STEP = 0.02
 class GradientCheck(NamedTuple):
     """The relative `error` of a derivative against central differences at the best `step`.
 
-    `trend` is how far it is from the slope over ±2%. Both are NaN if the value has no effect.
+    `trend` is how far it is from the slope over ±2%. All are NaN if the value has no effect.
     """
 
     path: str
@@ -87,20 +87,24 @@ class Checker:
             yield self._compare(unknown.path, direction, gradient @ direction, residuals)
 
     def _compare(self, label: str, direction: np.ndarray, exact: Any, weights: Any) -> GradientCheck:
-        def error(step: float) -> float:
+        def difference(step: float) -> Any:
             above, below = self._problem.residuals([step * direction, -step * direction])
-            difference = (above - below) / (2 * step)
-            difference = difference if self._few else difference @ weights
-            size = max(np.linalg.norm(difference), np.linalg.norm(exact))
-            return float(np.nan_to_num(np.linalg.norm(difference - exact) / size, nan=np.inf)) if size else np.nan
+            return (above - below) / (2 * step) if self._few else (above - below) @ weights / (2 * step)
 
+        def error(slope: Any) -> float:
+            size = max(np.linalg.norm(slope), np.linalg.norm(exact))
+            return float(np.linalg.norm(slope - exact) / size) if np.isfinite(size + np.sum(slope)) and size else np.inf
+
+        trend = difference(_TREND_STEP)
+        if self._few and max(np.linalg.norm(trend), np.linalg.norm(exact)) < 10 * np.sqrt(precision().eps):
+            return GradientCheck(label, np.nan, np.nan, np.nan)
         errors = {}
         for step in _STEPS[precision().bits]:
-            errors[step] = error(step)
+            errors[step] = error(difference(step))
             if not errors[step] > 0.01 * _TOLERANCE[precision().bits]:
                 break
         best = min(errors, key=errors.__getitem__)
-        return GradientCheck(label, errors[best], best, error(_TREND_STEP))
+        return GradientCheck(label, errors[best], best, error(trend))
 
     def refinements(self) -> Iterator[Refinement]:
         yield self._refined(

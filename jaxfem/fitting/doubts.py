@@ -1,14 +1,20 @@
 """What should make one wary of a fit, in plain words."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 
 from jaxfem.fitting.coordinates import Coordinates
+from jaxfem.fitting.experiments import StressStrain
+from jaxfem.fitting.result import Prediction
 from jaxfem.fitting.search import Descent, best_of
 from jaxfem.fitting.uncertainty import Uncertainty
+from jaxfem.materials.rubber import Rubber
 
 _MOST_NAMED = 8
+_POOR_MISFIT = 0.25
+_SWELLING = 0.05
 _VAGUE = 0.5  # an error over the value
 _ENTANGLED = 10
 _ALL_BUT_SINGULAR = 1e4
@@ -41,6 +47,26 @@ def about_values(parameters: Coordinates, point: np.ndarray, uncertainty: Uncert
         yield f"the data do not determine {_listed(labels[lost])}; other values fit as well"
     if (loose := vague & ~lost & ~entangled).any():
         yield f"the data hardly determine {_listed(labels[loose])}: the error is over half the value"
+
+
+def about_misfits(experiments: Mapping[str, Prediction]) -> Iterator[str]:
+    for name, each in experiments.items():
+        if (misfit := each.misfit * each.rms_without_outliers / (each.rms or 1)) > _POOR_MISFIT:
+            yield f"the model misses {name} by {misfit:.0%}; check the law, the set-up, the signs and the units"
+
+
+def about_swelling(model: Any, experiments: Mapping[str, Prediction]) -> Iterator[str]:
+    """A rubber's bulk modulus follows from its stiffness at rest, which a long stretch leaves far behind."""
+    material = getattr(model, "material", model)
+    for name, each in experiments.items():
+        if isinstance(material, Rubber) and isinstance(each.experiment, StressStrain):
+            stretch = 1 + each.abscissa if each.experiment.measure == "engineering" else 1
+            if np.abs(each.predicted[:, 0] * stretch).max() > 3 * _SWELLING * material.bulk_modulus:
+                yield (
+                    f"the fitted rubber changes its volume by over {_SWELLING:.0%} in {name}, which no real one does; "
+                    "give a poisson nearer to 0.5, such as 0.49999"
+                )
+                return
 
 
 def about_starts(

@@ -91,6 +91,7 @@ def fit(
             experiments[name] = predict_one(name, comparisons[name], found)
         except JaxfemError as error:  # the fit itself is too costly to lose
             wary.append(f"a held-out experiment could not be predicted: {error}")
+    wary += [*doubts.about_misfits(experiments), *doubts.about_swelling(found, experiments)]
     if not converged:
         warnings.warn("; ".join(wary), FitWarning, stacklevel=2)
 

@@ -7,7 +7,6 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.collections import PolyCollection
 from matplotlib.colors import Normalize
-from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
 from jaxfem.errors import InputError, unknown
@@ -15,6 +14,7 @@ from jaxfem.mesh import Mesh
 from jaxfem.mesh.geometry import boundary_faces, face_nodes
 from jaxfem.model import Gravity, Model
 from jaxfem.parameters import Curve, numbers_of
+from jaxfem.plot.figure import Figure
 from jaxfem.stepping import PlasticStrain, State, Strain, Stress, Velocities, VonMises, measure
 
 _FIELDS: dict[str, Any] = {"displacement": None, "velocity": Velocities(), "stress": Stress(), "strain": Strain()}

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
 from jaxfem.errors import InputError
+from jaxfem.plot.figure import Figure
 from jaxfem.stepping import Run
 
 _COMPONENTS = {1: [""], 3: list("xyz"), 6: ["xx", "yy", "zz", "xy", "xz", "yz"]}

@@ -5,7 +5,6 @@ from typing import Any
 
 import jax
 import numpy as np
-from matplotlib.figure import Figure
 
 from jaxfem.fitting import FitResult, Prediction
 from jaxfem.fitting.result import brief
@@ -14,7 +13,7 @@ from jaxfem.mesh import Mesh
 from jaxfem.model import Model
 from jaxfem.parameters import Curve, Declared, PerCell
 from jaxfem.plot.fits import draw_fields, draw_fit
-from jaxfem.plot.pages import as_png, part
+from jaxfem.plot.pages import part
 from jaxfem.plot.predictions import draw_prediction
 from jaxfem.plot.tables import misfit_rows, parameter_rows
 from jaxfem.stepping import Run, State
@@ -27,7 +26,6 @@ def register() -> None:
     displays |= {FitResult: _fit, Prediction: _prediction}
     for kind, display in displays.items():
         kind._repr_html_ = display
-    Figure._repr_png_ = as_png  # type: ignore[attr-defined]
 
 
 def _text(value: Any) -> str:

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from jaxfem.fitting import FitResult, Prediction
@@ -13,6 +12,7 @@ from jaxfem.parameters import PerCell
 from jaxfem.paths import lookup
 from jaxfem.plot.body import draw
 from jaxfem.plot.curves import label, legend
+from jaxfem.plot.figure import Figure
 from jaxfem.plot.predictions import draw_into, height_of
 
 _MOST_EXPERIMENTS = 6

@@ -1,19 +1,11 @@
 """HTML from the templates. Everything that is put into one is escaped."""
 
 import base64
-import io
 from typing import Any
 
 import jinja2
-from matplotlib.figure import Figure
 
 from jaxfem.fitting.result import brief
-
-
-def as_png(figure: Figure, dpi: int = 110) -> bytes:
-    figure.savefig(image := io.BytesIO(), format="png", dpi=dpi, bbox_inches="tight")
-    return image.getvalue()
-
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("jaxfem.plot"),
@@ -24,7 +16,7 @@ _TEMPLATES = jinja2.Environment(
 )
 _TEMPLATES.filters |= {
     "brief": brief,
-    "inline": lambda figure: f"data:image/png;base64,{base64.b64encode(as_png(figure)).decode()}",
+    "inline": lambda figure: f"data:image/png;base64,{base64.b64encode(figure.png()).decode()}",
 }
 
 

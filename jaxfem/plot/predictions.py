@@ -3,10 +3,11 @@
 from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure, FigureBase
+from matplotlib.figure import FigureBase
 
 from jaxfem.fitting import Prediction, Relaxation
 from jaxfem.plot.curves import label, legend
+from jaxfem.plot.figure import Figure
 
 _MOST_TRACKS = 4
 

@@ -8,10 +8,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.colors import to_rgb
-from matplotlib.figure import Figure
 
 from jaxfem.mesh import Mesh
 from jaxfem.mesh.geometry import boundary, face_corners, row_keys
+from jaxfem.plot.figure import Figure
 
 MOST_PANELS = 24
 

@@ -23,6 +23,12 @@ def test_an_engineering_curve_of_rubber():
     assert found.misfit < 2e-4
 
 
+def test_a_rubber_that_swells_to_fit_is_doubted():
+    stretch = np.linspace(1, 15, 30)
+    test = jf.StressStrain(stretch - 1, 0.4 * (stretch - stretch**-2), measure="engineering")
+    assert "changes its volume" in " ".join(jf.fit(test, jf.NeoHookean(1), {"young": 1}).doubts)
+
+
 def test_a_relaxation_curve():
     time = np.geomspace(0.01, 1e3, 40)
     moduli, times = np.arange(1.0, 7), np.geomspace(0.03, 300, 6)

@@ -45,7 +45,9 @@ def test_the_silicone_beam_is_predicted_under_a_load(public_data, tmp_path):
         phase = 2 * np.pi * frequency * time
         return sag + np.exp(-decay * time) * (cosine * np.cos(phase) + sine * np.sin(phase))
 
-    fitted("silicone_beam", public_data("measurements/silicone_beam_release"), tmp_path, "fit.starts=1")
+    summary = fitted("silicone_beam", public_data("measurements/silicone_beam_release"), tmp_path, "fit.starts=1")
+    # The measurement decays at 2.6 /s at 7.72 Hz, and stiffness damping β gives βω²/2.
+    assert summary["fit"]["values"]["stiffness_damping"] == pytest.approx(5.2 / (2 * np.pi * 7.72) ** 2, rel=0.2)
     time, _, predicted = curves(tmp_path, "with_52g")
     sag, frequency, *_ = curve_fit(ringing, time - time[0], predicted, (-0.016, 4.3, 1.6, -0.01, 0))[0]
     print(f"sag {sag}, frequency {frequency}")

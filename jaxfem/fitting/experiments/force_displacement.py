@@ -132,10 +132,13 @@ class ForceDisplacement(SpecimenTest):
         displacement = numbers("displacement", self.displacement, 1)
         force, time = numbers("force", self.force, 1, rows=len(displacement)), np.arange(len(displacement), dtype=float)
         specimen = self.specimen(target)
-        needs_time = self.integrator.has_inertia or any(law.rate_dependent for law in specimen.materials.values())
-        if needs_time and self.time is None:
-            raise InputError("inertia, or a law that depends on the rate of strain, needs the test's time")
-        if timed := needs_time or (self.time is not None and bool(curves_in(specimen.conditions))):
+        laws = specimen.materials.values()
+        timed = self.integrator.has_inertia or any(law.rate_dependent for law in laws) or curves_in(specimen.conditions)
+        if timed:
+            if self.time is None:
+                raise InputError(
+                    "inertia, a condition that varies, or a law that depends on the rate needs the test's time"
+                )
             time = numbers("time", self.time, 1, rows=len(displacement))
         complete = np.isfinite(displacement + force + time)
         rows, left_out = self._select(displacement, force, complete)

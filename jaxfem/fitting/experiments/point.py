@@ -15,7 +15,7 @@ from jaxfem.materials import Material, uniaxial
 from jaxfem.materials.point import nominal_uniaxial
 from jaxfem.parameters import Declared
 
-_MEASURES = ("true", "engineering")
+_MEASURES = {"true": (-4, 4), "engineering": (-1, 50)}  # and the strains that can be meant
 _TINY_STRAIN = 1e-6
 
 
@@ -88,8 +88,9 @@ class StressStrain(_PointTest):
         rows, left_out = self._select(strain, stress, complete)
         path = np.flatnonzero(complete[: rows[-1] + 1])  # what comes before a window still leaves its history
         check_forward(time, path)
-        for row in path[strain[path] <= -1][:1] if self.measure == "engineering" else ():
-            raise RowError(f"an engineering strain of {strain[row]:g} is impossible; is it in percent?", row)
+        low, high = _MEASURES[self.measure]
+        for row in path[(strain[path] <= low) | (strain[path] >= high)][:1]:
+            raise RowError(f"no specimen reaches {strain[row]:g} of {self.measure} strain; is it in percent?", row)
         parts, measured = fineness * (self.substeps or 1), stress[rows, None]
         return Comparison(
             self,

@@ -16,6 +16,7 @@ from jaxfem.fitting.experiments.specimen import Rig, SpecimenTest
 from jaxfem.stepping import Integrator, Observable
 from jaxfem.stepping.observables import column_names
 
+_MOST_STEPS_A_ROW = 100
 _ROUNDING = 1e-6  # of the run's length
 
 
@@ -38,7 +39,7 @@ def _predict(times: Array, measured_at: Array, simulated: dict[str, Array], nuis
 class Tracks(SpecimenTest):
     """`values` maps a name in `observe` to its rows, or a single column such as "tip.41.y" to its numbers.
 
-    The run goes through `times`, by default those of the measurement, and is interpolated linearly.
+    The run goes through `times`, by default from 0 at the rate of the measurement, and is interpolated linearly.
     """
 
     time: ArrayLike
@@ -126,11 +127,13 @@ class Tracks(SpecimenTest):
         shifted, floating = time[rows] - offset, "time_offset" in self.nuisance
         if self.times is not None:
             times = numbers("times", self.times, 1)
-        elif floating and len(rows) > 1:
-            step = np.median(np.diff(np.unique(shifted)))
-            times = np.arange(0, shifted[-1] + 0.2 * np.ptp(shifted) + step, step)
         else:
             times = np.unique(time[: rows[-1] + 1][np.isfinite(time[: rows[-1] + 1])])
+            step, end = np.median(np.diff(times) if len(times) > 1 else times), shifted[-1] + 0.2 * np.ptp(shifted)
+            if not 0 < end < _MOST_STEPS_A_ROW * len(times) * step:
+                raise InputError(f"the run starts at time 0, and the data end at {shifted[-1]:g}; give the run's times")
+            lead = np.linspace(0, times[0], int(np.ceil(max(times[0], 0) / step)), endpoint=False)
+            times = np.arange(0, end + step, step) if floating else np.append(lead, times)
         if len(times) < 2:
             raise InputError("the run needs two or more times")
         slack = _ROUNDING * np.ptp(times)

@@ -1,0 +1,13 @@
+"""A figure that shows itself in a notebook, without pyplot."""
+
+import io
+
+import matplotlib.figure
+
+
+class Figure(matplotlib.figure.Figure):
+    def png(self) -> bytes:
+        self.savefig(image := io.BytesIO(), format="png", dpi=110, bbox_inches="tight")
+        return image.getvalue()
+
+    _repr_png_ = png
