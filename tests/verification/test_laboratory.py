@@ -74,10 +74,14 @@ def test_the_raw_image_correlation_of_a_plate(public_data, tmp_path):
 @pytest.mark.parametrize("name", ["Ecoflex 00-30", "Dragon Skin 10 MEDIUM", "Dragon Skin 30"])
 def test_silicone_in_tension(name, public_data, tmp_path):
     source = public_data("measurements/silicone_tension")
-    pull = fitted("silicone_tension", source, tmp_path, f"experiments.pull.path={source / name}.csv")["experiments"][
-        "pull"
-    ]
-    assert pull["rms"] < 0.05 * pull["peak"]
+    summary = fitted("silicone_tension", source, tmp_path, f"experiments.pull.path={source / name}.csv")
+    strain, measured, predicted = curves(tmp_path, "pull")
+    assert np.sqrt(np.mean((predicted - measured) ** 2)) < 0.05 * measured.max()
+    # An incompressible Yeoh rubber's stress is linear in its constants.
+    stretch = 1 + strain
+    excess = stretch**2 + 2 / stretch - 3
+    design = 2 * (stretch - stretch**-2)[:, None] * np.c_[excess**0, 2 * excess, 3 * excess**2]
+    assert list(summary["fit"]["values"].values()) == pytest.approx(np.linalg.lstsq(design, measured)[0], rel=0.05)
 
 
 def test_a_polymers_relaxation(public_data, tmp_path):

@@ -1,8 +1,10 @@
 """A testing machine under strain control: the grip moves as far as the extensometer needs."""
 
-from typing import Any
+import functools
+from typing import Any, NamedTuple
 
 import equinox as eqx
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
@@ -12,9 +14,16 @@ from jaxfem.solvers.loops import anywhere
 from jaxfem.stepping import Failure, Probe, QuasiStatic, State
 from jaxfem.stepping.integrator import Progress
 
-_TRIES = 6
+_TRIES = 10
 _CLOSE = 0.03  # of the increment; the force is corrected for what is left
-_LOST = 0.3
+
+
+class _Try(NamedTuple):
+    reached: Progress
+    travel: Array
+    moved: Array
+    gain: Array
+    miss: Array
 
 
 class ExtensometerControl(QuasiStatic):
@@ -40,19 +49,25 @@ class ExtensometerControl(QuasiStatic):
         wanted = self.demand(time) - before
         span = jnp.abs(wanted) + 1e-5 * jnp.abs(self.demand.values).max()
 
-        def attempt(carry: tuple[Progress, Array, Array]) -> tuple[Progress, Array, Array]:
-            travel = wanted / carry[1]
+        def attempt(last: _Try) -> _Try:
+            """A step of the secant method on the grip's travel."""
+            travel = last.travel + (wanted - last.moved) / last.gain
             motion = Curve(jnp.stack([state.time, time]), jnp.stack([position, position + travel]))
             driven = eqx.tree_at(lambda body: getattr(body.model.conditions[-1], self.axis), body, motion)
             reached = QuasiStatic.step(self, driven, plan, start, time, dt)
             moved, telling = self.reading(body, reached.state) - before, jnp.abs(wanted) > span / 2
-            gain = jnp.where(telling, jnp.clip(moved / jnp.where(telling, travel, 1), carry[1] / 8, 50), carry[1])
-            return reached, gain, jnp.abs(moved - wanted) / span
+            slope = (moved - last.moved) / jnp.where(telling, travel - last.travel, 1)
+            gain = jnp.where(telling, jnp.clip(slope, last.gain / 8, 50), last.gain)
+            return _Try(reached, travel, moved, gain, jnp.abs(moved - wanted) / span)
 
-        def unless_close(carry: tuple[Progress, Array, Array], _: None) -> tuple[Any, None]:
-            unfinished = (carry[2] > _CLOSE) & carry[0].status.ok
-            return lax.cond(anywhere(unfinished), attempt, lambda same: same, carry), None
+        def unless_close(last: _Try, _: None) -> tuple[_Try, None]:
+            unfinished = (last.miss > _CLOSE) & last.reached.status.ok
 
-        (reached, gain, miss), _ = lax.scan(unless_close, (start, gain, jnp.ones(())), length=_TRIES)
-        status = reached.status.unless(miss > _LOST, Failure.GAUGE_LAGS, time, detail=self.demand(time))
-        return Progress(reached.state, (reached.memory, gain), status)
+            def again(last: _Try) -> _Try:  # under `vmap`, another member may be the one that is unfinished
+                return jax.tree.map(functools.partial(jnp.where, unfinished), attempt(last), last)
+
+            return lax.cond(anywhere(unfinished), again, lambda same: same, last), None
+
+        last, _ = lax.scan(unless_close, _Try(start, 0 * gain, 0 * gain, gain, jnp.ones(())), length=_TRIES)
+        status = last.reached.status.unless(last.miss > _CLOSE, Failure.GAUGE_LAGS, time, detail=self.demand(time))
+        return Progress(last.reached.state, (last.reached.memory, last.gain), status)
