@@ -1,6 +1,5 @@
 """Dotted paths such as "material.young" or "conditions.1.vector.2": one name for a value everywhere."""
 
-import copy
 import dataclasses
 import itertools
 from collections.abc import Iterable, Mapping
@@ -109,6 +108,7 @@ def _with_child(owner: Any, name: str, value: Any, path: str) -> Any:
     declaration = metadata.get("declaration")
     if declaration and declaration.varies is PerCell and isinstance(value, Array):
         value = PerCell(value) if value.ndim == len(declaration.shapes[0]) + 1 else value
-    changed = copy.copy(owner)
-    object.__setattr__(changed, name, value)
+    changed = object.__new__(type(owner))  # what `copy.copy` copies is never freed, under Python 3.11
+    for key, child in (vars(owner) | {name: value}).items():
+        object.__setattr__(changed, key, child)
     return changed

@@ -47,7 +47,7 @@ class BodyView:
         self.rest = np.asarray(mesh.points) @ camera.T
         self.positions = self.rest + scale * motion @ camera.T
         self.label = label or ("displacement" if fields is None else "")
-        self.label += f" (motion × {scale:g})" * (scale != 1)
+        self.label += "" if scale == 1 else f" (motion × {scale:g})"
         values = np.linalg.norm(motion, axis=-1) if fields is None else np.asarray(fields)
         if fields is not None and values.shape[1:] == (mesh.cell_count,):
             self.values = values[:, owners]

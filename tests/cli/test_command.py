@@ -44,7 +44,12 @@ def test_earlier_results_are_never_overwritten_unasked(folder):
     assert done.returncode != 0
     assert "--overwrite" in done.stderr
     assert command("run", *BEAM, cwd=folder).stdout.endswith("beam-2\n")
-    assert command("run", *BEAM, "--set", "times.num=3", "--out", "results/beam-2", "--overwrite", cwd=folder).stdout
+    assert (
+        command(
+            "run", *BEAM, "--set", "times={stop=1e-3, num=3}", "--out", "results/beam-2", "--overwrite", cwd=folder
+        ).returncode
+        == 0
+    )
     assert len(list((folder / "results/beam-2/frames").iterdir())) == 3
     assert (folder / "results/beam/summary.json").read_text() == before
 

@@ -87,3 +87,11 @@ def test_files_of_version_1_still_open():
     assert min(each.cost for each in jf.load_journal(folder / "journal.npz").descents) == pytest.approx(
         summary["fit"]["cost"], rel=1e-3
     )
+
+
+def test_frames_that_are_measured_and_dropped_leave_nothing_behind():
+    model, alive = cantilever(jf.Elastic(1e5, 0.3, density=1e3, kinematics="small")), []
+    for frame in jf.frames(model, jf.Explicit(), np.linspace(0, 0.1, 12)):
+        jf.measure(model, frame.state, {"energy": jf.Energy()})
+        alive.append(len(jax.live_arrays()))
+    assert alive[-1] <= alive[3]
