@@ -93,8 +93,15 @@ def _write_values(job: Job, result: FitResult) -> None:
         job.terminal.say(doubt, "yellow")
 
 
+def _kind(job: Job, path: str) -> str | None:
+    for name, spec in job.config.specs.items():
+        if path.startswith(prefix := f"experiments.{name}."):
+            return spec.kind_of(path.removeprefix(prefix).partition(".")[0])
+    return kind_at(path)
+
+
 def _parameter_rows(job: Job, result: FitResult, truth: dict[str, Any] | None) -> Rows:
     units, paths = job.config.units, [each.path for each in result.estimates]
-    rows = parameter_rows(result, {path: units.label(kind_at(path)) for path in paths} if units else None)
+    rows = parameter_rows(result, {path: units.label(_kind(job, path)) for path in paths} if units else None)
     known = {path: np.asarray(value) for path, value in (truth or {}).items() if value is not None}
     return rows.with_column("truth", [brief(known[path]) if path in known else "" for path in paths])

@@ -139,7 +139,9 @@ class Checker:
             changes.append(np.nan_to_num(shift).ravel())
         if self._jacobian is None:
             return Refinement(change, shifts, {})
-        step = -np.linalg.lstsq(self._jacobian, self._weights * np.concatenate(changes), rcond=1e-6)[0]
+        step = -np.linalg.lstsq(self._jacobian, self._weights * np.concatenate(changes), rcond=1e-3)[
+            0
+        ]  # only what is well determined
         numbers = self._parameters.numbers(self._origin)
         relative = step[: len(numbers)] * self._parameters.slopes(self._origin) / np.where(numbers, numbers, np.nan)
         return Refinement(change, shifts, dict(zip(self._parameters.labels, relative.tolist(), strict=True)))

@@ -15,6 +15,7 @@ from jaxfem.materials.rubber import Rubber
 _MOST_NAMED = 8
 _POOR_MISFIT = 0.25
 _SWELLING = 0.05
+_WILD = 10  # times the residual that nine rows in ten stay below
 _VAGUE = 0.5  # an error over the value
 _ENTANGLED = 10
 _ALL_BUT_SINGULAR = 1e4
@@ -53,6 +54,14 @@ def about_misfits(experiments: Mapping[str, Prediction]) -> Iterator[str]:
     for name, each in experiments.items():
         if (misfit := each.misfit * each.rms_without_outliers / (each.rms or 1)) > _POOR_MISFIT:
             yield f"the model misses {name} by {misfit:.0%}; check the law, the set-up, the signs and the units"
+        squares = np.nansum(each.residuals**2, axis=1)
+        wild = squares > _WILD**2 * np.percentile(squares, 90)
+        if not each.experiment.robust and each.misfit > 0.01 and squares[wild].sum() > squares.sum() / 2:
+            first = f"{each.experiment.quantities[0]} {each.abscissa[wild][0]:.4g}"
+            yield (
+                f"a few rows of {name} make most of its misfit ({wild.sum()}, the first at {first}); "
+                "if they are faulty, remove them or give robust = true"
+            )
 
 
 def about_swelling(model: Any, experiments: Mapping[str, Prediction]) -> Iterator[str]:

@@ -62,10 +62,11 @@ def fit(
 
     cost = first_cost(problem)
     method = _method(optimizer or (LevenbergMarquardt() if few else optax.lbfgs()), cost, few)
-    search, tried = Search(problem, method, cost, max_iterations, callback, resume), []  # type: ignore[var-annotated]
     rescale(problem, robust, np.zeros(coordinates.size))
+    problem.change(roughness=roughness)
+    search = Search(problem, method, max_iterations, callback, resume)
+    tried: list[tuple[float, float]] = []
     if roughness:
-        problem.change(roughness=roughness)
         only, tried = regularised(search, cost, seed)
         descents = [only]
     else:

@@ -50,10 +50,10 @@ def prepared(experiments: Any, target: Any, fineness: int = 1) -> dict[str, Comp
 def predict_one(name: str, comparison: Comparison, target: Any) -> Prediction:
     problem = Problem(Objective.of_experiments({name: comparison}, target, Coordinates(())))
     point, robust = np.zeros(problem.coordinates.size), [comparison.experiment.robust]
-    cost = first_cost(problem)
+    first_cost(problem)
     if len(point):
         rescale(problem, robust, point)
-        search = Search(problem, LevenbergMarquardt(), cost)
+        search = Search(problem, LevenbergMarquardt())
         point = polished(search, robust, *search.descend(point)).point
     return predictions(problem, {name: comparison}, point)[name]
 

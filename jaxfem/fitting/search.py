@@ -8,7 +8,7 @@ import numpy as np
 from scipy.stats import qmc
 
 from jaxfem.errors import InputError
-from jaxfem.fitting.problem import Problem
+from jaxfem.fitting.problem import Problem, cost_of
 
 MOST_STARTS = 8
 _AS_GOOD = 1e-4  # a relative difference of cost
@@ -26,11 +26,15 @@ class Descent:
 
 
 class Journal(NamedTuple):
-    """Every descent so far, in order. The paths and the first cost tell which fit it belongs to."""
+    """Every descent so far, in order. The paths and the `signature` tell which fit it belongs to."""
 
     paths: list[str]
-    first_cost: float
+    signature: np.ndarray
     descents: list[Descent]
+
+    def is_of(self, other: "Journal") -> bool:
+        alike = self.paths == other.paths and self.signature.shape == other.signature.shape
+        return alike and np.allclose(self.signature, other.signature, rtol=1e-6, atol=0)
 
 
 class Iterate(NamedTuple):
@@ -59,18 +63,23 @@ class Search:
         self,
         problem: Problem,
         method: Method,
-        first_cost: float,
         max_iterations: int | None = None,
         callback: Callable[[Iterate], None] | None = None,
         resume: Journal | None = None,
     ) -> None:
         self.problem, self._method, self._max_iterations, self._callback = problem, method, max_iterations, callback
-        self._journal = Journal([unknown.path for unknown in problem.coordinates.unknowns], first_cost, [])
+        coordinates, origin = problem.coordinates, np.zeros(problem.coordinates.size)
+        settings = [
+            cost_of(*problem.residuals([origin])),
+            *(each.weight + each.sharp for each in problem.objective.roughness),
+        ]
+        signature = np.concatenate([settings, coordinates.numbers(origin), *coordinates.limits])
+        self._journal = Journal([unknown.path for unknown in coordinates.unknowns], signature, [])
         self._earlier = (
             [dataclasses.replace(each, costs=list(each.costs)) for each in resume.descents] if resume else []
         )
-        if resume and (resume.paths != self._journal.paths or not np.isclose(resume.first_cost, first_cost, 1e-6, 0)):
-            raise InputError("the fit to resume had other data, another model or other starts")
+        if resume and not resume.is_of(self._journal):
+            raise InputError("the fit to resume had other data, or another model, start, loss or bounds")
 
     def descend(self, *origins: np.ndarray, rivals: Sequence[Descent] = (), limit: int | None = None) -> list[Descent]:
         """A descent ends early where one of its `rivals` has converged, or after `limit` iterations in all."""

@@ -13,7 +13,7 @@ from jaxfem.tensors import precision
 
 _FEWEST_FREEDOMS = 5  # to judge an array's noise by itself
 _SIGNIFICANT = 12.0  # in χ². A free kink that is fitted to noise often gains several
-_FARTHEST_PROBE = 5.0
+_FARTHEST_PROBE = 12.0
 
 
 @dataclasses.dataclass(frozen=True)
@@ -119,6 +119,12 @@ def _linearised(jacobian: np.ndarray, arrays: list[np.ndarray]) -> _Linearised:
     return _Linearised(spreads, shape / np.outer(lengths, lengths), leverage, entanglement)
 
 
+def _reaches(spread: float) -> list[float]:
+    """Changes of a logarithm that add at least six errors to the value. A loose one is also tried far beyond."""
+    near = min(max(np.log1p(6 * spread), 1), _FARTHEST_PROBE)
+    return [near, 5] if spread > 0.03 and near < 4 else [near]
+
+
 def _open_above(problem: Problem, point: np.ndarray, linear: _Linearised) -> np.ndarray:
     """Which parameters fit nearly as well when they are far larger, though their slope says otherwise.
 
@@ -126,11 +132,11 @@ def _open_above(problem: Problem, point: np.ndarray, linear: _Linearised) -> np.
     """
     coordinates, found = problem.objective.trial.parameters, np.zeros(len(point), bool)
     candidates = np.flatnonzero(np.isfinite(coordinates.limits[0]) & np.isfinite(linear.spreads[: coordinates.size]))
-    numbers, slopes, probes = coordinates.numbers(point), coordinates.slopes(point), {}
+    numbers, slopes, probes = coordinates.numbers(point), coordinates.slopes(point), []
     for index in candidates.tolist():
-        probe = point + np.clip(6 * linear.spreads[index], 1, _FARTHEST_PROBE) * np.eye(len(point))[index]
-        if coordinates.numbers(probe)[index] - numbers[index] > 5 * slopes[index] * linear.spreads[index] > 0:
-            probes[index] = probe
+        for probe in point + np.outer(_reaches(linear.spreads[index]), np.eye(len(point))[index]):
+            if coordinates.numbers(probe)[index] - numbers[index] > 5 * slopes[index] * linear.spreads[index] > 0:
+                probes.append((index, probe))
     (jacobian,), (residuals,) = problem.jacobians([point]), problem.residuals([point])
 
     def fits_as_well(index: int, far: np.ndarray, jacobian: np.ndarray) -> bool:
@@ -141,7 +147,7 @@ def _open_above(problem: Problem, point: np.ndarray, linear: _Linearised) -> np.
         rise = 2 * (cost_of(far - others @ np.linalg.lstsq(others, far)[0]) - cost_of(residuals))
         return rise * linear.leverage[index] < _SIGNIFICANT * linear.spreads[index] ** 2
 
-    for (index, probe), far in zip(probes.items(), problem.residuals(list(probes.values())), strict=True):
+    for (index, probe), far in zip(probes, problem.residuals([probe for _, probe in probes]), strict=True):
         # The Jacobian in hand can only rule a probe out; one that passes is worth its own.
-        found[index] = fits_as_well(index, far, jacobian) and fits_as_well(index, far, *problem.jacobians([probe]))
+        found[index] |= fits_as_well(index, far, jacobian) and fits_as_well(index, far, *problem.jacobians([probe]))
     return found

@@ -75,12 +75,17 @@ class ExperimentSpec:
         kinds = set(map(kind_observed, self._arguments["observe"].values()))
         return "time", kinds.pop() if len(kinds) == 1 else None
 
+    def kind_of(self, nuisance: str) -> str | None:
+        return {"slack": self.kinds[0], "time_offset": "time", "zero_offset": self.kinds[1]}.get(nuisance)
+
     def load(self, target: Any) -> Experiment:
         self.notes.clear()
         with located(self._place):
             tables, arguments = self._tables(), dict(self._arguments)
             for key, kind in zip(("window", "value_window"), self.kinds, strict=True):
                 arguments[key] = in_units(arguments.get(key, [-np.inf, np.inf]), self._units, key, kind)
+            if isinstance(guesses := arguments.get("nuisance"), dict):
+                arguments["nuisance"] = {k: in_units(v, self._units, k, self.kind_of(k)) for k, v in guesses.items()}
             for key, kind in _COLUMNS[self._type].items():
                 if key in arguments:
                     arguments[key] = self._data(key, arguments[key], kind, tables)
@@ -112,7 +117,9 @@ class ExperimentSpec:
         if isinstance(given, list) and given and all(isinstance(each, str | dict) for each in given):
             return np.column_stack([self._data(key, each, kind, tables) for each in given])
         if not isinstance(given, str | dict):
-            one_for_each = self._type is FullField and key == "time" and isinstance(given, list) and tables
+            if tables and given is not None and (key, self._type) != ("time", FullField):
+                raise InputError(f"{key} must name a column; to choose one by its number, write {{ column = 1 }}")
+            one_for_each = isinstance(given, list) and tables
             if one_for_each and len(given) != len(tables):
                 raise InputError(f"time has {len(given)} entries for {len(tables)} files")
             if given is not None and len(tables) > 1 and not one_for_each:

@@ -27,8 +27,8 @@ def inline_material(given: Any, units: Units | None) -> Any:
         check_version(table)
         check_keys(table, lambda material, units=None, version=VERSION: None, "")
         own = build(table["units"], {"": Units}, "units") if "units" in table else None
-        if units and not own:
-            raise ConfigError("it declares no units, so they may not be this config's")
+        if (units is None) != (own is None):
+            raise ConfigError(f"only {'it' if own else 'the config'} declares units; both must, or neither")
         material = in_units(table["material"], own, "material")
         build_material(material, "material")
     converted = _converted(material, own, units, None) if units and own else material

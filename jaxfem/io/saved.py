@@ -78,7 +78,7 @@ def fingerprint(tree: Any) -> str:
 
 def save_journal(path: str | PathLike[str], journal: Journal) -> None:
     descents = {f"{k}.{name}": getattr(each, name) for k, each in enumerate(journal.descents) for name in _DESCENT}
-    head = {"paths": journal.paths, "first_cost": journal.first_cost, "count": len(journal.descents)}
+    head = {"paths": journal.paths, "signature": journal.signature, "count": len(journal.descents)}
     write_archive(path, "journal", head | descents)
 
 
@@ -90,6 +90,6 @@ def load_journal(path: str | PathLike[str]) -> Journal:
             Descent(each["origin"], each["point"], float(each["cost"]), each["costs"].tolist(), bool(each["converged"]))
             for each in saved
         ]
-        return Journal(arrays["paths"].tolist(), float(arrays["first_cost"]), descents)
+        return Journal(arrays["paths"].tolist(), arrays["signature"], descents)
     except KeyError as error:
         raise InputError(f"{path} is damaged: it lacks {error}") from None

@@ -32,6 +32,7 @@ _SPELLINGS = {
 }
 _SPELLINGS |= {name.casefold(): name for name in ("N", "kN", "lbf", "kip", "kips", "kgf", "percent")}
 _SPELLINGS |= {"strain": "dimensionless", "microstrain": "ppm", "με": "ppm", "ustrain": "ppm"}
+_SPELLINGS |= {"mil": "thou", "mils": "thou", "msi": "Mpsi", "lbs": "lb"}
 _FACTOR = r"(?:[^\W\d²³]+|%|1)(?:(?:\^|\*\*)?-?[1-4]|[²³])?"
 _UNIT = re.compile(rf"{_FACTOR}(?:\s*[*/· ]\s*{_FACTOR}){{0,3}}")
 
@@ -47,13 +48,21 @@ def parse(text: str) -> Any:
     """A pint unit, or None if the text is not one."""
     if text.strip() in ("", "-", "–", "1"):
         return _registry().dimensionless
-    if not _UNIT.fullmatch(text.strip()):  # pint would work out any arithmetic
+    text = text.strip().removesuffix(".").replace("‰", "permille")
+    if not _UNIT.fullmatch(text) or "mPa" in text:  # pint would work out any arithmetic; mPa is usually a slip
         return None
-    spelled = re.sub(r"[^\W\d²³]+", lambda word: _SPELLINGS.get(word[0].casefold(), word[0]), text.strip())
+    spelled = re.sub(r"[^\W\d²³]+", lambda word: _SPELLINGS.get(word[0].casefold(), word[0]), text)
     try:
         return _registry().parse_units(re.sub(r"(?<=[^\W\d])(-?\d)", r"**\1", spelled))
     except Exception:  # it raises many kinds
         return None
+
+
+def is_common(text: str) -> bool:
+    """Whether a word at the end of a column's name must be its unit. To pint, nearly any letter is one."""
+    words = re.findall(r"[^\W\d²³]+", text)
+    known = all(word in ("N", "m", "s") or (len(word) > 1 and word.casefold() in _SPELLINGS) for word in words)
+    return text.casefold() not in ("", "min", "strain", "1", "-", "–") and known and parse(text) is not None
 
 
 def factor(unit: str, to: str) -> float:
@@ -65,6 +74,8 @@ def factor(unit: str, to: str) -> float:
 
 
 def _ratio(source: Any, wanted: Any, fault: str) -> float:
+    if source.dimensionality == parse("kg").dimensionality and wanted.dimensionality == parse("N").dimensionality:
+        source = source * _registry().standard_gravity  # a load in lb or kg is a weight
     if source.dimensionality != wanted.dimensionality:
         raise InputError(fault)
     return float(_registry().Quantity(1.0, source).m_as(wanted))

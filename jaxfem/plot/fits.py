@@ -60,10 +60,13 @@ def _draw_cross_validation(axes: Axes, result: FitResult) -> None:
 
 
 def draw_correlation(result: FitResult) -> Figure | None:
-    if result.correlation is None or len(result.correlation) < 2:
+    """Of the model's parameters."""
+    names = [
+        each.path.removeprefix("material.") for each in result.estimates if not each.path.startswith("experiments.")
+    ]
+    if result.correlation is None or len(names := names[:_MOST_CORRELATED]) < 2:
         return None
-    names = [each.path.removeprefix("material.").removeprefix("experiments.") for each in result.estimates]
-    matrix, names = result.correlation[:_MOST_CORRELATED, :_MOST_CORRELATED], names[:_MOST_CORRELATED]
+    matrix = result.correlation[: len(names), : len(names)]
     side = min(3 + 0.35 * len(names), 9)
     figure = Figure(figsize=(side + 1, side), layout="constrained")
     axes = figure.subplots()

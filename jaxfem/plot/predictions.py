@@ -76,6 +76,7 @@ def _maps(figure: FigureBase, prediction: Prediction, positions: np.ndarray, qua
         _arrangement(prediction, positions),
     )
     plane, grid = _plane(positions[last]), figure.subplots(rows, columns, sharex=True, sharey=True, squeeze=False)
+    when = "" if last.all() else f" at t = {prediction.abscissa.max():g}"
     size = np.clip(1.6 * (570 / columns) ** 2 * aspect / last.sum(), 1, 60)
     for row, column, name in zip(grid.T if aspect < 0.5 else grid, range(3), prediction.columns, strict=False):
         tables = (prediction.measured, prediction.predicted, prediction.residuals)
@@ -91,7 +92,7 @@ def _maps(figure: FigureBase, prediction: Prediction, positions: np.ndarray, qua
             colours = "RdBu_r" if kind == "residual" else "viridis"
             dots = axes.scatter(*plane.T, size, values, cmap=colours, vmin=low, vmax=high, linewidths=0)
             axes.set_aspect("equal")
-            axes.set_title(f"{name} {quantity}: {kind}", fontsize="small", parse_math=False)
+            axes.set_title(f"{name} {quantity}{when}: {kind}", fontsize="small", parse_math=False)
             axes.tick_params(labelsize="x-small")
             bar = figure.colorbar(dots, cax=axes.inset_axes((1.02, 0, 0.035, 1)))
             bar.ax.tick_params(labelsize="x-small")

@@ -88,6 +88,20 @@ def test_a_bar_of_two_moduli_is_loaded_and_unloaded(gauge):
     assert found.rms < 2e-3 * found.peak
 
 
+@pytest.mark.parametrize("jitter", [0, 3e-5])
+@pytest.mark.parametrize("meshed", [False, True])
+def test_a_dense_tensile_curve_with_a_sharp_yield(meshed, jitter):
+    random, strain = np.random.default_rng(0), np.linspace(0, 0.05, 3000)
+    measured = strain + jitter * random.normal(size=3000), bilinear(strain) + random.normal(size=3000)
+    test = jf.ForceDisplacement(*measured, "xmax", "x") if meshed else jf.StressStrain(*measured)
+    model = jf.Model(jf.box(element="hex8"), jf.J2(1, 0.3, 1, **SMALL), ROLLERS)
+    start = {"material.young": 1.8e5, "material.yield_stress": 300, "material.hardening": 3e3}
+    result = jf.fit(test, model, start, starts=1)
+    print(result)
+    for path, truth in zip(start, [2e5, 400, 5e3], strict=True):
+        assert abs(result.values[path] - truth) < 3 * result.errors[path] < 0.02 * truth
+
+
 def test_a_falling_body_gives_gravity_and_the_time_of_its_release():
     time = np.linspace(0, 1, 41)
     height = 0.3 - 9.81 / 2 * np.maximum(time - 0.23, 0) ** 2

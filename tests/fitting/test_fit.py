@@ -71,6 +71,8 @@ def test_an_interrupted_fit_goes_on_from_its_last_iterate(optimizer, tmp_path):
     assert result.values == pytest.approx({"young": 5e5, "poisson": 0.33}, rel=1e-6)
     with pytest.raises(jf.InputError, match="other data"):
         jf.fit(lambda law: moduli(law), *arguments[1:], resume=journal)
+    with pytest.raises(jf.InputError, match="bounds"):
+        jf.fit(*arguments, bounds={"young": (1, 1e9)}, resume=journal)
 
 
 def test_values_stay_within_declared_and_given_bounds():

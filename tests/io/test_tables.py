@@ -1,4 +1,5 @@
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 from hypothesis import given
@@ -53,11 +54,35 @@ def test_a_german_export(tmp_path):
         'time,load|0.5,"1,200.5"|1.5,-3|End of test',
         "Width;6|Speed;450||Results;Peak|1;1200||time / s;load / N|0.5;1200.5|1.5;-3",
         "note,time,load|start,0.5,1200.5|,1.5,-3",
+        "# time load|0.5 1200.5|# 9 9|1.5 -3",
+        "row,time,load|1,0.5,1200.5|2,1.5,-3|Mean,1,598.75",
+        "Time (s),Load (N)|s,N|0.5,1200.5|1.5,-3",
     ],
 )
 def test_spellings_of_one_table(tmp_path, text):
     found = table(tmp_path, text)
     assert (found["time"].tolist(), found["load"].tolist()) == ([0.5, 1.5], [1200.5, -3])
+
+
+@pytest.mark.parametrize(
+    ("heading", "name", "unit"),
+    [("Stress/ksi", "Stress", "ksi"), ("Strain %", "Strain", "%"), ("load_kN", "load", "kN"),
+     ("Load [kN] ch1", "Load ch1", "kN"),
+     ("True stress N/mm2", "True stress", "N/mm2"), ("True Strain", "True Strain", None), ("u_x", "u_x", None),
+     ("force min", "force min", None), ("Load A", "Load A", None)],
+)  # fmt: skip
+def test_a_unit_in_a_name(tmp_path, heading, name, unit):
+    assert table(tmp_path, f"time,{heading}|1,2").unit(name) == unit
+
+
+def test_a_cell_that_is_shown_as_a_percentage(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["Strain (%)", "Ratio"])
+    book.active.append([0.015, 0.015])
+    book.active["A2"].number_format = book.active["B2"].number_format = "0.00%"
+    book.save(tmp_path / "t.xlsx")
+    found = jf.read_table(tmp_path / "t.xlsx")
+    assert (found.column("strain", "1")[0], found["ratio"][0]) == pytest.approx((0.015, 0.015))
 
 
 def test_a_workbook(tmp_path):
@@ -95,6 +120,8 @@ def test_another_encoding_can_be_named(tmp_path):
         ("a,load|0,1,2,5|0,2,3,5", "line 2 has 4 values under 2 names"),
         ("a b load|1 2 3|1 3|4 5 6", "line 3 has 2 values under 3 names"),
         ("a,load|1,2|a,load|3,4", "line 3 repeats the header of line 1"),
+        ("a,b|1,2|3,4|a,load|1,2|3,4|5,6", "lines 2 to 3 look like data too"),
+        ('a,load,note|1,2,"5 in|3,4,ok', "line 2: a quotation mark is not closed"),
         ("load,load|1,2", "columns 1 and 2 are named"),
         ("a,lode|1,2", "did you mean 'lode'"),
         ("", "no column of numbers"),
@@ -112,7 +139,7 @@ def test_the_decimal_mark_can_be_named(tmp_path):
 @pytest.mark.parametrize(
     ("unit", "to", "expected"),
     [("ksi", "MPa", 6.894757), ("N/mm2", "MPa", 1), ("N/mm²", "Pa", 1e6), ("MPA", "kPa", 1e3), ("Mm", "m", 1e-3),
-     ("mm/mm", "%", 100), ("µε", "1", 1e-6), ("lbf", "N", 4.448222), ("g/cm^3", "kg/m3", 1e3), ("1/min", "Hz", 1 / 60)],
+     ("mm/mm", "%", 100), ("µε", "1", 1e-6), ("lbs", "N", 4.448222), ("g/cm^3", "kg/m3", 1e3), ("1/min", "Hz", 1 / 60)],
 )  # fmt: skip
 def test_units(unit, to, expected):
     assert factor(unit, to) == pytest.approx(expected)

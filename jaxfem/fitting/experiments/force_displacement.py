@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from jaxfem.errors import InputError, check_count, check_number, located, unknown
 from jaxfem.fitting.experiments.base import Comparison, Readings, check_forward, divided, numbers
 from jaxfem.fitting.experiments.extensometer import ExtensometerControl
-from jaxfem.fitting.experiments.increments import corners, parts_between
+from jaxfem.fitting.experiments.increments import corners, stations, steadied, steps_of
 from jaxfem.fitting.experiments.specimen import Rig, SpecimenTest
 from jaxfem.model import Model, Prescribed
 from jaxfem.parameters import Curve, curves_in
@@ -49,20 +49,26 @@ def _simulate(rig: Rig, grip: _Grip, target: Any, slack: Array) -> Array:
     return force[1:] + slope * (demand.values - reading)[1:]
 
 
-def _predict(before: Array, share: Array, factor: Array, forces: Array, nuisance: dict[str, Array]) -> Array:
-    return factor * ((1 - share) * forces[before] + share * forces[before + 1])[:, None] + nuisance.get(
-        "zero_offset", 0
-    )
+def _predict(lengths: Array, steps: Array, shares: Array, factor: Array, forces: Array, nuisance: dict) -> Array:
+    """Each step is a parabola with the lesser of the curvatures at its ends, so that a kink does not spread."""
+    smooth = lengths[1:] * lengths[:-1] > 0
+    slopes = jnp.diff(forces) / jnp.where(lengths != 0, lengths, 1)
+    bends = jnp.pad(jnp.where(smooth, jnp.diff(slopes), 0) / jnp.where(smooth, lengths[1:] + lengths[:-1], 1), 1)
+    lesser = jnp.where(jnp.abs(bends[:-1]) < jnp.abs(bends[1:]), bends[:-1], bends[1:])
+    bulges = jnp.where(bends[:-1] * bends[1:] > 0, lesser, 0) * lengths**2
+    between = forces[steps] + shares * (jnp.diff(forces)[steps] - (1 - shares) * bulges[steps])
+    return factor * between[:, None] + nuisance.get("zero_offset", 0)
 
 
 class _Record(NamedTuple):
-    displacement: np.ndarray
-    force: np.ndarray
-    time: np.ndarray
+    """`along` is what places a row between two `knots`: its time if that matters, or else its steadied displacement."""
+
+    readings: Readings
     rows: np.ndarray
+    along: np.ndarray
     knots: np.ndarray
-    drive: np.ndarray
-    left_out: dict[str, int]
+    times: np.ndarray
+    polyline: np.ndarray
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -100,32 +106,27 @@ class ForceDisplacement(SpecimenTest):
         return "displacement", "force"
 
     def least_steps(self, target: Any) -> int:
-        return int(parts_between(self._record(target).drive, self.increments).sum())
+        return len(stations(self._record(target).polyline, self.increments)) - 1
 
     def prepare(self, target: Any, steps: int, fineness: int) -> Comparison:
-        displacement, force, time, rows, knots, drive, left_out = self._record(target)
-        parts, sign = parts_between(drive, self.increments, steps), -1.0 if "-" in self.axis else 1.0
-        times = divided(time[knots] + 1e-9 * np.ptp(time[knots]) * np.arange(len(knots)), parts)
-        # The specimen reaches its first row from rest, in one short step.
-        times, stations = np.append(2 * times[0] - times[1], times), divided(displacement[knots], parts * fineness)
-        approach = np.linspace(0, stations[0], fineness + 1)[1:-1]
-        grip = _Grip(self.set, self.axis[-1], np.append(approach, stations), sign * self.displacement_share)
-        rig = self._gripped_rig(target, times, grip, fineness)
-
-        # Between two knots, a row lies where its displacement does, or its time if that matters.
-        leg, along = np.searchsorted(knots, rows).clip(1) - 1, time if drive.shape[1] > 1 else displacement
-        lengths = np.diff(along[knots])[leg]
-        progress = np.clip((along[rows] - along[knots][leg]) / np.where(lengths != 0, lengths, np.inf), -0.5, 1.5)
-        first, count = fineness * (np.cumsum(parts) - parts)[leg], fineness * parts[leg]
-        within = np.clip(np.floor(progress * count).astype(int), 0, count - 1)
-        measured = force[rows, None]
+        readings, rows, along, knots, knot_times, polyline = self._record(target)
+        coarse, order = stations(polyline, self.increments, steps), np.arange(len(knots))
+        places, sign = divided(coarse, fineness), -1.0 if "-" in self.axis else 1.0
+        times = np.interp(coarse, order, knot_times + 1e-9 * np.ptp(knot_times) * order)
+        # The specimen reaches its first row from rest, in one step.
+        approach = np.linspace(0, polyline[0, 0], fineness + 1)[1:-1]
+        drive = np.append(approach, np.interp(places, order, polyline[:, 0]))
+        grip = _Grip(self.set, self.axis[-1], drive, sign * self.displacement_share)
+        rig = self._gripped_rig(target, np.append(2 * times[0] - times[1], times), grip, fineness)
+        lengths = np.append(0 * approach, np.diff(np.interp(places, order, along[knots])))
+        step, share = steps_of(rows, along, knots, places)
         return Comparison(
             self,
             Partial(_simulate, rig, grip),
-            Partial(_predict, fineness - 1 + first + within, progress * count - within, sign / self.force_share),
-            Readings(displacement[rows], measured, ["force"], left_out),
-            self._weights(rows, displacement[rows], measured),
-            self._nuisance(zero_offset=0.1 * np.abs(measured).max(), slack=0.01 * np.ptp(stations)),
+            Partial(_predict, lengths, len(approach) + step, share, sign / self.force_share),
+            readings,
+            self._weights(rows, readings.abscissa, readings.measured),
+            self._nuisance(zero_offset=0.1 * np.abs(readings.measured).max(), slack=0.01 * np.ptp(drive)),
         )
 
     def _record(self, target: Any) -> _Record:
@@ -146,9 +147,11 @@ class ForceDisplacement(SpecimenTest):
         check_forward(time, path)
         if len(path) < 2 or not np.ptp(time[path]):
             raise InputError("the test needs two or more rows, at different times")
-        drive = np.column_stack([displacement, time] if timed else [displacement])
-        knots = path[corners(np.column_stack([drive, force])[path])]
-        return _Record(displacement, force, time, rows, knots, drive[knots], left_out)
+        readings, drive = Readings(displacement[rows], force[rows, None], ["force"], left_out), displacement.copy()
+        drive[path] = steadied(displacement[path], force[path])
+        curve = np.column_stack([drive, time, force] if timed else [drive, force])
+        knots = path[corners(curve[path])]
+        return _Record(readings, rows, time if timed else drive, knots, time[knots], curve[knots])
 
     def _gripped_rig(self, target: Any, times: np.ndarray, grip: _Grip, fineness: int) -> Rig:
         demand = grip.demand(divided(times, fineness), 0.0)

@@ -15,6 +15,7 @@ from jaxfem.errors import InputError, RowError, check_number
 from jaxfem.fitting.experiments.base import Comparison, Readings, numbers
 from jaxfem.fitting.experiments.specimen import Rig, SpecimenTest
 from jaxfem.mesh import Location, locate
+from jaxfem.parameters import curves_in
 from jaxfem.stepping import Displacements
 
 
@@ -78,6 +79,13 @@ class FullField(SpecimenTest):
 
         step_times, step = np.unique(time[rows], return_inverse=True)
         times, measured = np.union1d(0, time[time <= step_times[-1]].clip(0)), values[rows]
+        specimen = self.specimen(target)
+        laws = specimen.materials.values()
+        varies = (
+            self.integrator.has_inertia or curves_in(specimen.conditions) or any(law.rate_dependent for law in laws)
+        )
+        if np.sum(step_times > 0) > 1 and not varies:
+            raise InputError("there are several load steps, but no load varies; make it a Curve through their times")
         rigid = _rigid_motions(positions[inside], values.shape[1])
         reach = 0.3 * np.abs(measured).max() / np.maximum(np.abs(rigid).max(axis=(0, 1)), 1e-30)
         rig = self._rig(target, times, {"nodal": Displacements()}, fineness)

@@ -1,8 +1,52 @@
-"""From thousands of noisy rows to the few increments that a run needs."""
+"""From thousands of noisy rows to the path that drives a run."""
+
+import itertools
 
 import numpy as np
+from scipy.optimize import isotonic_regression
+
+from jaxfem.fitting.experiments.base import divided
 
 _TOLERANCE = 0.003  # of the range of each column
+_STEPS_FOR_FORCE = 0.25  # for its whole range, as a share of those for the displacement's
+_SHARP = 4  # a ratio of slopes
+_JITTER = 8  # standard deviations
+
+
+def steadied(drive: np.ndarray, response: np.ndarray) -> np.ndarray:
+    """`drive` without the reversals that are only its noise. Each would unload a plastic specimen, and bias the fit.
+
+    They count as noise if they are frequent, and the `response` does not follow them.
+    """
+    bends, answers = np.diff(drive, 2), np.diff(response, 2)
+    moves = np.diff(drive)[np.diff(drive) != 0]
+    if len(moves) < 20 or np.mean(moves[1:] * moves[:-1] < 0) < 0.1:
+        return drive
+    if abs(np.mean(np.sign(bends * answers))) > 0.4:
+        return drive
+    steady = drive.copy()
+    for first, last in itertools.pairwise(_turning_points(drive, _JITTER * _noise(drive))):
+        steady[first : last + 1] = isotonic_regression(
+            drive[first : last + 1], increasing=drive[last] >= drive[first]
+        ).x
+    return steady
+
+
+def _turning_points(values: np.ndarray, hysteresis: float) -> list[int]:
+    """The ends, and each extreme from which the values come back by more than `hysteresis`."""
+    points, extreme, direction, numbers = [0], 0, 0.0, values.tolist()
+    for index, value in enumerate(numbers):
+        if (value - numbers[extreme]) * direction > 0:
+            extreme = index
+        elif abs(value - numbers[extreme]) > hysteresis:
+            points += [extreme] if direction else []
+            extreme, direction = index, np.sign(value - numbers[extreme])
+    return [*points, len(numbers) - 1]
+
+
+def _noise(values: np.ndarray) -> float:
+    """A standard deviation, from second differences."""
+    return float(np.median(np.abs(np.diff(values, 2))) / (0.6745 * 6**0.5)) if len(values) > 9 else 0.0
 
 
 def corners(curve: np.ndarray) -> np.ndarray:
@@ -11,26 +55,55 @@ def corners(curve: np.ndarray) -> np.ndarray:
     They include every reversal and the bend at yield.
     """
     points = _scaled(curve)
-    noise = np.median(np.abs(np.diff(points, 2, axis=0)), axis=0).max() / (0.6745 * 6**0.5) if len(points) > 9 else 0
+    tolerance = max(_TOLERANCE, 6 * max(map(_noise, points.T)))
     kept, pending = {0, len(points) - 1}, [(0, len(points) - 1)]
     while pending:
         first, last = pending.pop()
         offsets, chord = points[first : last + 1] - points[first], points[last] - points[first]
         along = np.clip(offsets @ chord / max(chord @ chord, 1e-300), 0, 1)
         distances = np.linalg.norm(offsets - along[:, None] * chord, axis=1)
-        if distances.max() > max(_TOLERANCE, 6 * noise):
+        if distances.max() > tolerance:
             kept.add(farthest := first + int(distances.argmax()))
             pending += [(first, farthest), (farthest, last)]
     return np.array(sorted(kept))
 
 
-def parts_between(drive: np.ndarray, increments: int, total: int = 0) -> np.ndarray:
-    """How many steps go between the rows of `drive`: `increments` for a column's whole range, and `total` at least."""
-    lengths = np.abs(np.diff(_scaled(drive), axis=0)).max(axis=1)
-    parts = np.maximum(np.ceil(lengths * increments - 1e-9), 1).astype(int)
-    for _ in range(total - parts.sum()):
-        parts[np.argmax(lengths / parts)] += 1
-    return parts
+def stations(polyline: np.ndarray, increments: int, total: int = 0) -> np.ndarray:
+    """Where the steps end, as fractional rows of a polyline of displacement, perhaps time, and force.
+
+    There are `increments` for the displacement's range, and `total` steps at least. They shrink
+    towards a sharp bend, since a model's yield is near the data's but not at it.
+    """
+    legs = np.diff(_scaled(polyline), axis=0)
+    sizes = np.maximum(np.abs(legs[:, :-1]).max(axis=1), _STEPS_FOR_FORCE * np.abs(legs[:, -1]))
+    parts = np.maximum(np.ceil(sizes * increments - 1e-9), 1).astype(int)
+    places, travel, rise = [divided(np.arange(len(polyline), dtype=float), parts)], legs[:, 0], np.abs(legs[:, -1])
+    for steep in np.flatnonzero((travel[:-1] * travel[1:] > 0) & (rise[:-1] > 0.1)):
+        if rise[steep] * abs(travel[steep + 1]) > _SHARP * rise[steep + 1] * abs(travel[steep]):
+            for leg, side in ((steep, -1), (steep + 1, 1)):
+                offsets = travel[steep] / (8 * parts[steep]) * 3.0 ** np.arange(6) / travel[leg]
+                places.append(steep + 1 + side * offsets[offsets < 0.5 / parts[leg]])
+    found = np.unique(np.concatenate(places))
+    while len(found) <= total:
+        longest = np.argmax(np.diff(found) * sizes[found[:-1].astype(int)])
+        found = np.insert(found, longest + 1, found[longest : longest + 2].mean())
+    return found
+
+
+def steps_of(
+    rows: np.ndarray, along: np.ndarray, knots: np.ndarray, places: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each row, the step between two reversals that holds its value of `along`, and its share of that."""
+    directions, ends = np.sign(np.diff(along[knots])), np.interp(places, np.arange(len(knots)), along[knots])
+    turns = [0, *(np.flatnonzero(np.diff(directions)) + 1), len(knots) - 1]
+    steps = np.zeros(len(rows), int)
+    for turn, following in itertools.pairwise(turns):
+        own, (first, last) = rows >= knots[turn] + bool(turn), np.searchsorted(places, [turn, following])
+        steps[own] = first + np.searchsorted(
+            directions[turn] * ends[first + 1 : last], directions[turn] * along[rows[own]]
+        )
+    lengths = np.diff(ends)[steps]
+    return steps, np.clip((along[rows] - ends[steps]) / np.where(lengths != 0, lengths, np.inf), -1, 2)
 
 
 def _scaled(curve: np.ndarray) -> np.ndarray:

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from jaxfem.errors import InputError, RowError, check_number, unknown
 from jaxfem.fitting.experiments.base import Comparison, Experiment, Readings, check_forward, divided, numbers
+from jaxfem.fitting.experiments.increments import steadied
 from jaxfem.materials import Material, uniaxial
 from jaxfem.materials.point import nominal_uniaxial
 from jaxfem.parameters import Declared
@@ -52,7 +53,7 @@ class _PointTest(Experiment):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.measure not in _MEASURES:
+        if self.measure not in list(_MEASURES):
             raise InputError(unknown("measure", self.measure, _MEASURES))
 
     def _simulation(self, strains: np.ndarray, times: np.ndarray, steps: int, parts: int) -> Partial:
@@ -94,7 +95,7 @@ class StressStrain(_PointTest):
         parts, measured = fineness * (self.substeps or 1), stress[rows, None]
         return Comparison(
             self,
-            self._simulation(strain[path], time[path], steps, parts),
+            self._simulation(steadied(strain[path], stress[path]), time[path], steps, parts),
             Partial(_predict, parts * np.searchsorted(path, rows), 1.0),
             Readings(strain[rows], measured, ["stress"], left_out),
             self._weights(rows, strain[rows], measured),
@@ -119,6 +120,8 @@ class Relaxation(_PointTest):
         if (self.modulus is None) == (self.stress is None) or (self.stress is None) != (self.strain is None):
             raise InputError("give either modulus, or stress and the strain at which it was measured")
         check_number("strain", self.strain or 0, above=-1)
+        if (self.strain or 0) >= 1 and self.measure == "true":
+            raise InputError(f"a true strain of {self.strain:g} is beyond any such test; is it in percent?")
 
     @property
     def quantities(self) -> tuple[str, str]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from jaxfem.errors import InputError
 from jaxfem.io.tables.cells import Cells
 from jaxfem.io.tables.numbers import MISSING, NUMBER
-from jaxfem.io.units import parse
+from jaxfem.io.units import is_common, parse
 
 _MOST_ROWS_ABOVE = 1000
 _BRACKETED = re.compile(r"[(\[]\s*(.*?)\s*[)\]]")
@@ -58,7 +58,20 @@ def find_layout(cells: Cells) -> Layout:
     first = next((index for index in range(header + 1, len(rows)) if holds_data(rows[index])), -1)
     if first < 0:
         raise InputError("it has no row of numbers")
-    end = next(index for index in range(len(rows), first, -1) if holds_data(rows[index - 1]))
+    shape = [bool(NUMBER.fullmatch(cell)) for cell in rows[first] if cell]
+    alike = [k for k in range(header) if [bool(NUMBER.fullmatch(cell)) for cell in rows[k] if cell] == shape]
+    if len(alike) > 1 and len(shape) > 1:
+        raise InputError(
+            f"lines {cells.lines[alike[0]]} to {cells.lines[alike[-1]]} look like data too, "
+            f"and line {cells.lines[header]} like a second header; save each table in a file of its own"
+        )
+    # A last row such as "Mean, 0.25" is no part of the data.
+    ends = (
+        k
+        for k in range(len(rows), first, -1)
+        if holds_data(rows[k - 1]) and not _is_text(_cell(rows[k - 1], columns[0]))
+    )
+    end = next(ends, first + 1)
     if header < 0:
         return Layout(
             [Heading(str(k + 1), str(k + 1), None) for k in range(max(map(len, rows[first:end])))], first, end
@@ -76,6 +89,10 @@ def find_layout(cells: Cells) -> Layout:
                 f"line {line} has {len(row)} values under {len(names)} names, so their columns are unclear"
             )
     return Layout(headings, first, end)
+
+
+def _cell(row: list[str], column: int) -> str:
+    return row[column] if column < len(row) else ""
 
 
 def _is_text(cell: str) -> bool:
@@ -104,10 +121,16 @@ def _are_units(row: list[str]) -> bool:
 
 def _heading(text: str, below: str) -> Heading:
     text = text.lstrip("#' ")
+    named = _NAME_AND_UNIT.fullmatch(text)
     if below:
-        return Heading(text, text, match[1] if (match := _BRACKETED.fullmatch(below)) else below)
-    if match := _NAME_AND_UNIT.fullmatch(text):
-        return Heading(text, match[1], match[2] or match[3] or None)
+        return Heading(text, named[1] if named else text, match[1] if (match := _BRACKETED.fullmatch(below)) else below)
+    if named:
+        return Heading(text, named[1], named[2] or named[3] or None)
+    if (match := _BRACKETED.search(text)) and is_common(match[1]):
+        return Heading(text, " ".join(text.replace(match[0], "").split()), match[1])
     if (match := _NAME_OVER_UNIT.fullmatch(text)) and parse(match[2]) is not None:
         return Heading(text, match[1], match[2])
+    for gap in re.finditer(r"[\s_/]+", text):
+        if gap.start() and is_common(text[gap.end() :]):
+            return Heading(text, text[: gap.start()], text[gap.end() :])
     return Heading(text, text, None)

@@ -10,13 +10,13 @@ from jaxfem.errors import RowError
 
 def _spelling(decimal: str, grouping: str) -> str:
     whole = rf"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{grouping} '’\u00a0\u202f][0-9]{{3}})+)"
-    return rf"[+\-−]?(?:{whole}(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:[eEdD][+\-−]?[0-9]+)?"
+    return rf"[+\-−]?(?:{whole}(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:[eEdD][+\-−]?[0-9]+)?(?: ?%)?"
 
 
 _SPELLINGS = {".": re.compile(_spelling(".", ",")), ",": re.compile(_spelling(",", "."))}
 NUMBER = re.compile("|".join(each.pattern for each in _SPELLINGS.values()))
 MISSING = re.compile(
-    r"|[-–—?.]+|[+-]?(?:nan(?:\(\w*\))?|inf(?:inity)?|1\.#\w+)|n[/.]?a\.?|null|none|#[\w/]+[!?]?", re.IGNORECASE
+    r"|[-–—?.]+|[+-]?(?:nan(?:\(\w*\))?|inf(?:inity)?|1\.#\w+)|n[/.]?a\.?|null|none|#[a-z][\w/]+[!?]?", re.IGNORECASE
 )
 
 
@@ -29,8 +29,11 @@ def decimal_marks(cells: Iterable[str]) -> set[str]:
     return marks
 
 
-def to_floats(cells: Sequence[str], decimal: str | None) -> np.ndarray:
-    """NaN for a missing value. With no `decimal` mark known, a number that could be read in two ways is an error."""
+def to_floats(cells: Sequence[str], decimal: str | None, percent: float) -> np.ndarray:
+    """NaN for a missing value. A cell's own % sign multiplies it by `percent`.
+
+    With no `decimal` mark known, a number that could be read in two ways is an error.
+    """
     import pandas as pd
 
     text = pd.Series(cells, dtype=object)
@@ -42,7 +45,8 @@ def to_floats(cells: Sequence[str], decimal: str | None) -> np.ndarray:
         np.flatnonzero(numeric & text.str.contains("[.,]").to_numpy(bool))[:1].tolist() if decimal is None else ()
     ):
         raise RowError(f'{cells[row]!r} may have a decimal or a thousands mark; give decimal = "." or ","', row)
-    plain = dict.fromkeys(",. '’\u00a0\u202f") | {decimal or ".": ".", "−": "-", "d": "e", "D": "e"}
+    plain = dict.fromkeys("%,. '’\u00a0\u202f") | {decimal or ".": ".", "−": "-", "d": "e", "D": "e"}
     values = np.full(len(cells), np.nan)
     values[numeric] = text[numeric].str.translate(str.maketrans(plain)).astype(float)
+    values[text.str.endswith("%").to_numpy(bool)] *= percent
     return np.where(np.isinf(values), np.nan, values)

@@ -56,7 +56,7 @@ class Table:
         index = self._index(name)
         cells = [row[index] if index < len(row) else "" for row in self._rows]
         try:
-            return to_floats(cells, self._decimal or self._mark(cells))
+            return to_floats(cells, self._decimal or self._mark(cells), 1 if self.unit(name) == "%" else 0.01)
         except RowError as error:
             place = f"{self.path}, line {self.lines[error.row]}, column {self._headings[index].name!r}"
             raise InputError(f"{place}: {error.fault}") from None
