@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import jax.numpy as jnp
 import numpy as np
 from scipy.spatial.transform import Rotation
 
@@ -94,3 +95,9 @@ LAWS = {
     "Viscoelastic": jf.Viscoelastic(1e5, 0.3, [1e5, 5e4], [0.3, 2], density=1),
 }
 ROLLERS = [jf.Fixed("xmin", "x"), jf.Fixed("ymin", "y"), jf.Fixed("zmin", "z")]
+TIMES = np.linspace(0, 0.4, 21)
+TIP = {"tip": jf.Displacements("xmax")}
+
+
+def sag(model, integrator, times=TIMES, **options):
+    return jnp.sum(jf.simulate(model, integrator, times, TIP, **options).observed["tip"] * jnp.array([0.3, 1, 0.5]))

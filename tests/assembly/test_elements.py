@@ -39,7 +39,7 @@ def test_a_free_element_has_six_modes_of_zero_energy_and_positive_masses(element
     def examine(model):
         body = Body(model)
         load = jnp.cos(model.mesh.points)
-        solution, _ = body.stiffness().solve(body.mass, 1.0, body.free, load, 1e-13, 1000)
+        solution, _ = body.stiffness().solver(body.mass, 1.0, body.free, 1e-13, 1000)(load)
         return -jax.jacfwd(lambda u: forces(body, u))(0 * load), body.mass, solution, load
 
     tangent, mass, solution, load = map(np.asarray, examine(model))

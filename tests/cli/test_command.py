@@ -70,7 +70,7 @@ def test_fit_finds_the_material_from_a_table_and_writes_it_ready_to_run(folder):
 
 
 def test_a_run_that_is_killed_and_resumed_ends_in_the_same_state(folder):
-    arguments = ["run", *BEAM, "--set", "times={stop=6, num=151}", "--set", "integrator=Newmark"]
+    arguments = ["run", *BEAM, "--set", "times={stop=6, num=151}", "--set", "integrator=Explicit"]
     assert command(*arguments, "--out", "whole", cwd=folder).returncode == 0
     with started(*arguments, "--out", "cut", cwd=folder) as process:
         while process.poll() is None and not (folder / "cut/frames/00020.vtu").exists():
