@@ -28,6 +28,11 @@ def public_data():
     return find
 
 
+@pytest.fixture(autouse=True, scope="session")
+def _compile_each_large_program_once(tmp_path_factory):
+    jax.config.update("jax_compilation_cache_dir", str(tmp_path_factory.mktemp("compiled")))
+
+
 @pytest.fixture(autouse=True, scope="module")
 def _forget_compilations():
     """Thousands of kept executables would use up the process's memory mappings."""

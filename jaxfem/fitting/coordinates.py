@@ -104,6 +104,14 @@ class Coordinates(eqx.Module):
         first, second, near = self.numbers(a), self.numbers(b), np.abs(a - b)[: self.size] < 0.02
         return bool((near | (np.abs(first - second) < 0.005 * np.abs(first))).all())
 
+    def reordered(self, a: np.ndarray, b: np.ndarray) -> Any:
+        """For each number, whether its path has the same values within 5%. The terms of a series may change places."""
+        first, second = (self.split(self.numbers(point)).values() for point in (a, b))
+        return self.each(
+            np.allclose(np.sort(x, None), np.sort(y, None), rtol=0.05, atol=0)
+            for x, y in zip(first, second, strict=True)
+        )
+
     def bounds_reached(self, point: np.ndarray) -> np.ndarray:
         """For each number, the bound that it has all but reached, or NaN."""
         numbers, start, reached = self.numbers(point), self.numbers(0 * point), np.full(self.size, np.nan)

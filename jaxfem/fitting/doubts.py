@@ -89,12 +89,7 @@ def about_starts(
     best, errors = best_of(descents), uncertainty.errors[: parameters.size]
     for number, rival in enumerate(descents, 1):
         ours, theirs = (parameters.numbers(each.point) for each in (best, rival))
-        # The terms of a series may come in any order.
-        swapped = parameters.each(
-            np.allclose(np.sort(a, axis=None), np.sort(b, axis=None), rtol=0.05, atol=0)
-            for a, b in zip(parameters.split(ours).values(), parameters.split(theirs).values(), strict=True)
-        )
-        apart = (np.abs(ours - theirs) > 3 * errors) & ~swapped
+        apart = (np.abs(ours - theirs) > 3 * errors) & ~parameters.reordered(best.point, rival.point)
         if apart.any() and (rival.cost - best.cost) * count <= 4 * best.cost:
             pairs = [f"{label} = {value:.4g}" for label, value in zip(parameters.labels, theirs, strict=True)]
             yield f"the starts disagree: start {number} fits as well with {_listed(np.array(pairs)[apart])}"

@@ -113,14 +113,21 @@ class Search:
         origins = np.pad(origins, ((0, 0), (0, self.problem.coordinates.size - origins.shape[1])))
         for first in range(0, len(origins), self.problem.batch):
             descents += self.descend(*origins[first : first + self.problem.batch], rivals=descents)
-            if count is None and sum(self.agreeing(descents)) >= 2:
+            # An equal cost will not do here: two descents that end apart on one plateau prove nothing.
+            if count is None and sum(self._at_one_point(each, best_of(descents)) for each in descents) >= 2:
                 break
         return descents
 
     def agreeing(self, descents: list[Descent]) -> list[bool]:
-        """Which found the best point, or one as good: the terms of a series may have changed places."""
-        best, same = best_of(descents), self.problem.objective.trial.parameters.same
-        return [each.cost <= (1 + _AS_GOOD) * best.cost or same(each.point, best.point) for each in descents]
+        """Which found the best point, or one as good."""
+        best = best_of(descents)
+        return [each.cost <= (1 + _AS_GOOD) * best.cost or self._at_one_point(each, best) for each in descents]
+
+    def _at_one_point(self, first: Descent, second: Descent) -> bool:
+        parameters = self.problem.objective.trial.parameters
+        if parameters.same(first.point, second.point):
+            return True
+        return first.cost <= (1 + _AS_GOOD) * second.cost and parameters.reordered(first.point, second.point).all()
 
 
 def best_of(descents: list[Descent]) -> Descent:

@@ -10,14 +10,16 @@ from jaxfem.parameters import declared_values
 from tests.scenes import LAWS
 
 
-def assert_derivatives(model, paths, outcome, transforms=(jax.grad,)):
+def assert_derivatives(model, paths, outcome, transforms=(jax.grad,), size=1e-6):
     values = {path: value for path, value, _ in declared_values(model) if path.startswith(paths) and value.size}
 
     def scaled(factors):
         return outcome(jf.replace(model, {path: values[path] * f for path, f in zip(values, factors, strict=True)}))
 
     ones, compiled = jnp.ones(len(values)), jax.jit(scaled)
-    differences = np.array([compiled(ones + step) - compiled(ones - step) for step in 1e-6 * np.eye(len(ones))]) / 2e-6
+    differences = np.array([compiled(ones + step) - compiled(ones - step) for step in size * np.eye(len(ones))]) / (
+        2 * size
+    )
     assert np.abs(differences).max() > 0
     for transform in transforms:
         ours = jax.jit(transform(scaled))(ones)
@@ -39,7 +41,10 @@ def test_each_law(law):
     model = bent(LAWS[law])
     if law == "Yeoh":  # c3 is felt only at large strain
         model = jf.replace(model, {"conditions.1.x": jf.Curve([0, 1, 2], [0, 0.8, 0.1])})
-    assert_derivatives(model, "material", lambda model: force(model, jf.QuasiStatic(), times))
+    size = (
+        1e-6 if law in ("J2", "CreepPlasticity") else 2e-5
+    )  # with no kinks, a longer step hides the solver's rounding
+    assert_derivatives(model, "material", lambda model: force(model, jf.QuasiStatic(), times), size=size)
 
 
 def test_through_steps_that_are_cut_and_a_nodal_projection():

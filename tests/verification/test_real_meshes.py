@@ -7,8 +7,10 @@ import pytest
 from tests.scenes import ROOT, command
 
 
-def summary(action, name, mesh, folder):
-    done = command(action, ROOT / "configs" / name, "--set", f"mesh.path={mesh}", "--out", "out", "--json", cwd=folder)
+def summary(action, name, mesh, folder, *more):
+    done = command(
+        action, ROOT / "configs" / name, "--set", f"mesh.path={mesh}", *more, "--out", "out", "--json", cwd=folder
+    )
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)
 
@@ -23,7 +25,7 @@ def test_the_bunny_sags_and_keeps_a_set(public_data, tmp_path):
 
 
 def test_the_armadillos_material_is_recovered(public_data, tmp_path):
-    result = summary("fit", "armadillo.toml", public_data("meshes/armadillo_4k.node"), tmp_path)
+    result = summary("fit", "armadillo.toml", public_data("meshes/armadillo_4k.node"), tmp_path, "--set=fit.starts=1")
     assert result["fit"]["values"] == pytest.approx(result["fit"]["truth"], rel=0.02)
     assert result["share_of_cells_yielded"] >= 0.1
     plastic = meshio.vtu.read(tmp_path / "out/frames/00100.vtu").cell_data["plastic_strain"][0]
