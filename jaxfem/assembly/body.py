@@ -16,15 +16,21 @@ from jaxfem.assembly.state import Histories, State
 from jaxfem.assembly.stiffness import Stiffness
 from jaxfem.fusion import stage
 from jaxfem.materials.point import as_arrays
+from jaxfem.mesh.arranged import ArrangedMesh
 from jaxfem.model import Load, Model, Obstacle, PointMass, Support
 from jaxfem.parameters import at_time
 from jaxfem.tensors import Tensor, safe_sqrt, total
 
 
 class Body(eqx.Module):
-    """Derived from a model inside each run, so that nothing here can go stale."""
+    """Derived from a model inside each run, so that nothing here can go stale.
+
+    Its arrays, and the states that its methods take, are in the order of the arranged `mesh`.
+    """
 
     model: Model
+    """Without its mesh."""
+    mesh: ArrangedMesh
     regions: tuple[Region, ...]
     projections: tuple[Projection, ...]
     mass: Array
@@ -36,16 +42,16 @@ class Body(eqx.Module):
 
     def __init__(self, model: Model, dynamic: bool = True, contact_stiffness: Sequence[Any] = ()) -> None:
         """`contact_stiffness` has a value for each obstacle, for those that name none."""
-        mesh = model.mesh
-        self.model = model
-        self.regions = tuple(regions_of(model))
-        self.projections = tuple(projections_of(model, self.regions))
-        mass = total(region.nodal_masses(mesh.points, lumped=dynamic) for region in self.regions)
+        self.mesh = mesh = ArrangedMesh(model.mesh)
+        self.model = eqx.tree_at(lambda model: model.mesh, model, None)
+        self.regions = tuple(regions_of(model, mesh))
+        self.projections = tuple(projections_of(model, self.regions, mesh.points))
+        mass = mesh.connected * total(region.nodal_masses(mesh.points, lumped=dynamic) for region in self.regions)
         for extra in model.conditions_of(PointMass):
             mass = mass.at[mesh.nodes(extra.set)].add(extra.mass / len(mesh.nodes(extra.set)))
         self.mass = mass[:, None]
         self.loads = tuple(nodal_load(load, mesh, self.mass) for load in model.conditions_of(Load))
-        free = jnp.broadcast_to(mesh.sparsity.connected[:, None], mesh.points.shape)
+        free = jnp.broadcast_to(mesh.connected[:, None], mesh.points.shape)
         for support in model.conditions_of(Support):
             for axis in support.displacements:
                 free = free.at[mesh.nodes(support.set), axis].set(False)
@@ -77,15 +83,14 @@ class Body(eqx.Module):
 
     def held_displacement(self, time: Array) -> Array:
         """What the supports prescribe, and 0 elsewhere."""
-        mesh = self.model.mesh
-        displacement = jnp.zeros_like(mesh.points)
+        displacement = jnp.zeros_like(self.mesh.points)
         for support in self.model.conditions_of(Support):
             for axis, value in support.displacements.items():
-                displacement = displacement.at[mesh.nodes(support.set), axis].set(at_time(value, time))
+                displacement = displacement.at[self.mesh.nodes(support.set), axis].set(at_time(value, time))
         return displacement
 
     def applied_forces(self, time: Array, displacement: Any) -> Array:
-        positions = self.model.mesh.points + displacement
+        positions = self.mesh.points + displacement
         return sum((load(time, positions) for load in self.loads), jnp.zeros_like(positions))
 
     def internal_forces(self, displacement: Array, histories: Histories, dt: Any) -> tuple[Array, Histories]:
@@ -126,7 +131,7 @@ class Body(eqx.Module):
                 region.at_points(lambda law, at: law.strain_measure.frame(at), region.gradient(displacement))
                 for region in self.regions
             )
-        return Stiffness(self.regions, self.projections, self.model.mesh.sparsity, rotations)
+        return Stiffness(self.regions, self.projections, self.mesh.sparsity, rotations)
 
     def viscous_forces(self, displacement: Array, velocity: Array) -> Any:
         viscosity = self.model.stiffness_damping
@@ -162,12 +167,15 @@ class Body(eqx.Module):
 
     def integral(self, function: Callable[..., Array], state: State) -> Array:
         values = self.point_values(function, state.displacement, state.history)
-        return total(jnp.sum(region.volumes * each) for region, each in zip(self.regions, values, strict=True))
+        return total(
+            jnp.sum(region.volumes * each, where=region.cells.real)
+            for region, each in zip(self.regions, values, strict=True)
+        )
 
     def by_cell(self, by_region: Any) -> Array:
-        """Values for each region's cells, in the mesh's order."""
-        numbers, values = (
-            jnp.concatenate([region.cell_numbers for region in self.regions]),
-            jnp.concatenate([*by_region]),
-        )
-        return jnp.zeros((self.model.mesh.cell_count, *values.shape[1:]), values.dtype).at[numbers].add(values)
+        """Values for each region's cells, in the user's order."""
+        pairs = list(zip(self.regions, by_region, strict=True))
+        gathered = jnp.zeros((self.mesh.cell_count, *pairs[0][1].shape[1:]), pairs[0][1].dtype)
+        for region, values in pairs:
+            gathered = gathered.at[region.cells.numbers].add(values, mode="drop")
+        return gathered

@@ -17,7 +17,6 @@ from typing import TypeAlias
 
 import equinox as eqx
 import jax.numpy as jnp
-import numpy as np
 from jax import Array, lax
 
 from jaxfem.assembly.interpolation import contract, values_at
@@ -25,7 +24,8 @@ from jaxfem.assembly.region import Region
 from jaxfem.basis import LAYOUTS
 from jaxfem.basis.elements import linear_layout, on_host
 from jaxfem.model import Model
-from jaxfem.solvers.sparse import add_up, take
+from jaxfem.solvers.indexing import Indices, add_up, take
+from jaxfem.solvers.krylov import chebyshev_weights
 from jaxfem.tensors import total
 
 Fields: TypeAlias = dict[int, Array]
@@ -73,7 +73,7 @@ class NodalProjection(Projection):
     Averaging alone would flatten the linear pressure of bending, and make a quadratic mesh too soft.
     """
 
-    corners: dict[int, Array]
+    corners: dict[int, Indices]
     shapes: dict[int, Array]
     reciprocal_volumes: Array
     smallest_eigenvalue: float | None = eqx.field(static=True)
@@ -106,30 +106,25 @@ class NodalProjection(Projection):
                 change = weights[0] * change + weights[1] * (average - self._averaged(self._interpolated(nodal)))
                 return (nodal + change, change), None
 
-            steps = jnp.asarray(_chebyshev_weights(self.smallest_eigenvalue), float)
+            steps = jnp.asarray(chebyshev_weights(self.smallest_eigenvalue, _steps_needed(self.smallest_eigenvalue)))
             (nodal, _), _ = lax.scan(improve, (average, jnp.zeros_like(average)), steps)
         return self._interpolated(nodal)
 
 
-def _chebyshev_weights(smallest: float) -> np.ndarray:
-    """For eigenvalues from `smallest` to 1. A fixed count keeps the projection linear, as CG would not."""
-    centre, radius = (1 + smallest) / 2, (1 - smallest) / 2
-    weights, ratio = [(0.0, 1 / centre)], radius / centre
-    for _ in range(int(math.acosh(1 / _PROJECTION_ERROR) / math.acosh(centre / radius))):
-        ratio, previous = 1 / (2 * centre / radius - ratio), ratio
-        weights.append((ratio * previous, 2 * ratio / radius))
-    return np.array(weights)
+def _steps_needed(smallest_eigenvalue: float) -> int:
+    gain = math.acosh((1 + smallest_eigenvalue) / (1 - smallest_eigenvalue))
+    return 1 + int(math.acosh(1 / _PROJECTION_ERROR) / gain)
 
 
-def projections_of(model: Model, regions: Sequence[Region]) -> Iterator[Projection]:
+def projections_of(model: Model, regions: Sequence[Region], points: Array) -> Iterator[Projection]:
     shared: dict[tuple[str | None, int], dict[int, Region]] = {}
     for index, region in enumerate(regions):
         topology, order, _ = LAYOUTS[region.element]
         if region.cell_set in model.cured and topology == "hexahedron":
-            yield CellProjection(index, region, model.mesh.points)
+            yield CellProjection(index, region, points)
         elif region.cell_set in model.cured:
             shared.setdefault((region.cell_set, order), {})[index] = region
-    yield from (NodalProjection(group, model.mesh.node_count) for group in shared.values())
+    yield from (NodalProjection(group, len(points)) for group in shared.values())
 
 
 def project(projections: Sequence[Projection], fields: Fields) -> Fields:

@@ -10,7 +10,7 @@ from jaxfem.assembly.body import Body
 from jaxfem.assembly.interpolation import contract
 from jaxfem.basis import Basis
 from jaxfem.basis.elements import linear_layout, on_host, stiffness_rule
-from jaxfem.solvers.sparse import add_up
+from jaxfem.solvers.indexing import add_up
 from jaxfem.tensors import total
 
 
@@ -24,9 +24,9 @@ def cell_means(body: Body, values: Sequence[Array]) -> Array:
 
 def recovered(body: Body, values: Sequence[Array], cells: Array) -> Array:
     """To (nodes, ...): extrapolated within each cell, then averaged at each node over those of `cells`."""
-    chosen, sums, counts = jnp.zeros(body.model.mesh.cell_count).at[cells].set(1), [], []
+    chosen, sums, counts = jnp.zeros(body.mesh.cell_count).at[cells].set(1), [], []
     for region, each in zip(body.regions, values, strict=True):
-        weights = jnp.broadcast_to(chosen[region.cell_numbers], region.nodes.shape)
+        weights = jnp.broadcast_to(chosen[region.cells.numbers], region.nodes.shape)
         extrapolated = contract(_extrapolation(region.element), each)
         sums.append(add_up(_trailing(weights, extrapolated) * extrapolated, region.nodes, body.node_count))
         counts.append(add_up(weights, region.nodes, body.node_count))

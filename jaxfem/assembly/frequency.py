@@ -18,9 +18,12 @@ def highest_frequency(body: Body) -> tuple[Array, Array]:
     weights = jnp.sqrt(mobility / jnp.where(scale > 0, scale, 1))
 
     # The forces of a random pressure are rich in high modes, and they turn with the scene, so
-    # that a turned scene gets the very same steps.
+    # that a turned scene gets the very same steps. So does a mesh that is reordered or partitioned.
+    def draw(number: Array, points: int) -> Array:
+        return jax.random.normal(jax.random.fold_in(jax.random.key(0), number), (points,))
+
     def random_forces(region: Region) -> Array:
-        pressure = jax.random.normal(jax.random.key(0), region.volumes.shape)
+        pressure = jax.vmap(draw, (0, None), 1)(region.cells.numbers, len(region.volumes))
         return region.divergence(pressure * region.volumes * IDENTITY, body.node_count)
 
     start = weights * total(map(random_forces, body.regions))

@@ -10,7 +10,7 @@ from jax import Array
 
 from jaxfem.basis.elements import Rule
 from jaxfem.fusion import stage
-from jaxfem.solvers.sparse import add_up, take
+from jaxfem.solvers.indexing import Indices, add_up, take
 from jaxfem.tensors import Tensor, Vector, total
 
 
@@ -19,39 +19,36 @@ def contract(table: np.ndarray | Array, values: Array) -> Array:
     return jnp.tensordot(jnp.asarray(table, float), values, 1, precision="highest")
 
 
-def values_at(rule: Rule, nodes: Array, nodal: Array) -> Vector:
+def values_at(rule: Rule, nodes: Indices, nodal: Array) -> Vector:
     return Vector.of(nodal).map(lambda component: contract(rule.values, take(component, nodes)))
 
 
-def integrate(rule: Rule, nodes: Array, weighted: Array, node_count: int) -> Array:
+def integrate(rule: Rule, nodes: Indices, weighted: Array, node_count: int) -> Array:
     """Σ_points N_a·weighted at each node a: the transpose of interpolating one component."""
     return add_up(contract(rule.values.T, weighted), nodes, node_count)
 
 
-def reference_gradient(rule: Rule, nodes: Array, nodal: Array) -> Tensor:
+def reference_gradient(rule: Rule, nodes: Indices, nodal: Array) -> Tensor:
     """∂field/∂ξ. It is formed from differences to node 0, so that a translation gives exactly zero."""
 
-    def slopes(component: Array) -> Vector:
+    def slopes(values: Array) -> Vector:
         if len(rule.weights) > 1:
-            values = take(component, nodes)
             return Vector(*contract(rule.gradients.transpose(2, 0, 1), values - values[0]))
-        first, *others = (take(component, row[None]) for row in nodes)
-        return Vector(*(_combine(axis, [value - first for value in others]) for axis in rule.gradients[0, 1:].T))
+        differences = [values[node, None] - values[0, None] for node in range(1, len(values))]
+        return Vector(*(_combine(axis, differences) for axis in rule.gradients[0, 1:].T))
 
-    return Tensor.from_rows(*map(slopes, Vector.of(nodal)))
+    return Tensor.from_rows(*map(slopes, Vector.of(take(nodal, nodes))))
 
 
-def reference_divergence(rule: Rule, nodes: Array, flux: Tensor, node_count: int) -> Array:
+def reference_divergence(rule: Rule, nodes: Indices, flux: Tensor, node_count: int) -> Array:
     """The transpose of `reference_gradient`, as (nodes, 3)."""
 
-    def scatter(row: Vector) -> Array:
+    def shares(row: Vector) -> Array:
         if len(rule.weights) > 1:
-            table = rule.gradients.transpose(1, 2, 0).reshape(len(nodes), -1)
-            return add_up(contract(table, jnp.concatenate(row.entries)), nodes, node_count)
-        shares = (_combine(slope, list(row))[0] for slope in rule.gradients[0])
-        return total(add_up(share, at, node_count) for share, at in zip(shares, nodes, strict=True))
+            return contract(rule.gradients.transpose(1, 2, 0).reshape(len(nodes), -1), jnp.concatenate(row.entries))
+        return jnp.concatenate([_combine(slope, list(row)) for slope in rule.gradients[0]])
 
-    return Vector(*map(scatter, stage(flux).rows)).array
+    return add_up(Vector(*map(shares, stage(flux).rows)).array, nodes, node_count)
 
 
 def _combine(weights: np.ndarray, values: list[Array]) -> Array:

@@ -10,9 +10,12 @@ from jax import Array
 from jaxfem.assembly.interpolation import integrate, point_volumes, reference_gradient, values_at
 from jaxfem.basis.elements import Rule, load_rule
 from jaxfem.errors import InputError
-from jaxfem.mesh import Block, Mesh
+from jaxfem.mesh import Block
+from jaxfem.mesh.arranged import ArrangedMesh
+from jaxfem.mesh.arrangement import Group
 from jaxfem.model import BodyForce, Force, Gravity, Load, NodalForces, Pressure, Traction
 from jaxfem.parameters import Value, at_time
+from jaxfem.solvers.indexing import Indices
 from jaxfem.tensors import Vector, total
 
 
@@ -45,14 +48,14 @@ class _Following(NodalLoad):
         return -at_time(self.amplitude, time) * outwards
 
 
-def nodal_load(load: Load, mesh: Mesh, mass: Array) -> NodalLoad:
+def nodal_load(load: Load, mesh: ArrangedMesh, mass: Array) -> NodalLoad:
     match load:
         case Gravity():
             return _Dead(load.vector, mass)
         case NodalForces():
             return _OnNodes(load.array, mesh.nodes(load.set))
         case BodyForce():
-            return _Dead(load.scale, total(_body_force(load, mesh, index) for index in range(len(mesh.blocks))))
+            return _Dead(load.scale, total(_body_force(load, mesh, cells) for cells in mesh.groups(load.set)))
         case Pressure():
             return _Following(load.value, mesh.faces(load.set))
         case Traction() | Force():
@@ -74,14 +77,12 @@ def _area_vectors(faces: tuple[Block, ...], positions: Array) -> list[tuple[Rule
     return found
 
 
-def _body_force(load: BodyForce, mesh: Mesh, index: int) -> Array:
-    block = mesh.blocks[index]
-    cells = block.cells if load.set is None else block.cells[mesh.cell_rows[load.set][index]]
-    rule, nodes = load_rule(block.element), cells.T
+def _body_force(load: BodyForce, mesh: ArrangedMesh, cells: Group) -> Array:
+    rule, nodes = load_rule(cells.element), cells.nodes
     density = jax.vmap(jax.vmap(lambda position: Vector.of(jnp.asarray(load.function(position.array), float))))
-    volumes = point_volumes(rule, reference_gradient(rule, nodes, mesh.points))
+    volumes = cells.real * point_volumes(rule, reference_gradient(rule, nodes, mesh.points))
     return _integrate_vector(rule, nodes, density(values_at(rule, nodes, mesh.points)) * volumes, mesh.node_count)
 
 
-def _integrate_vector(rule: Rule, nodes: Array, weighted: Vector, node_count: int) -> Array:
+def _integrate_vector(rule: Rule, nodes: Indices, weighted: Vector, node_count: int) -> Array:
     return weighted.map(lambda component: integrate(rule, nodes, component, node_count)).array

@@ -13,9 +13,11 @@ from jaxfem.basis import LAYOUTS
 from jaxfem.basis.elements import Rule, mass_rule, stiffness_rule
 from jaxfem.fusion import stage
 from jaxfem.materials import Material
+from jaxfem.mesh.arranged import ArrangedMesh
+from jaxfem.mesh.arrangement import Group
 from jaxfem.model import Model
 from jaxfem.parameters import PerCell
-from jaxfem.solvers.sparse import add_up
+from jaxfem.solvers.indexing import Indices, add_up
 from jaxfem.tensors import Tensor, Vector
 
 
@@ -24,17 +26,21 @@ def _is_field(node: Any) -> bool:
 
 
 class Region(eqx.Module):
-    element: str = eqx.field(static=True)
+    cells: Group
     cell_set: str | None = eqx.field(static=True)
     material: Material
-    cell_numbers: Array
-    nodes: Array
-    """(nodes of one cell, cells)."""
-    slots: Array
-    """Where the block of each pair of those nodes lies in the mesh's sparsity."""
     inverse_jacobian: Tensor
     volumes: Array
     """(points, cells)."""
+
+    @property
+    def element(self) -> str:
+        return self.cells.element
+
+    @property
+    def nodes(self) -> Indices:
+        """(nodes of one cell, cells)."""
+        return self.cells.nodes
 
     @property
     def rule(self) -> Rule:
@@ -66,38 +72,32 @@ class Region(eqx.Module):
         if self.material.density is None:
             return jnp.zeros(len(points))
         rule = mass_rule(self.element)
-        mass = self.at_points(lambda law: law.density)[0] * point_volumes(
-            rule, reference_gradient(rule, self.nodes, points)
-        )
+        density = self.at_points(lambda law: law.density)[0]
+        mass = density * point_volumes(rule, reference_gradient(rule, self.nodes, points))
         if lumped and LAYOUTS[self.element][1] > 1:  # ∫ N is negative at the corners of tet10 and hex20
             squares = contract(rule.values.T**2, mass)
             return add_up(squares / squares.sum(axis=0) * mass.sum(axis=0), self.nodes, len(points))
         return add_up(contract(rule.values.T, mass), self.nodes, len(points))
 
 
-def regions_of(model: Model) -> Iterator[Region]:
-    mesh = model.mesh
+def regions_of(model: Model, mesh: ArrangedMesh) -> Iterator[Region]:
     for name, material in model.materials.items():
-        first_in_mesh = first_in_set = 0
-        for index, (block, slots) in enumerate(zip(mesh.blocks, mesh.sparsity.slots, strict=True)):
-            rows: Any = slice(None) if name is None else mesh.cell_rows[name][index]
-            nodes, numbers = block.cells[rows].T, first_in_mesh + jnp.arange(len(block.cells))[rows]
-            if len(numbers):
-                rule = stiffness_rule(block.element)
-                jacobian = stage(reference_gradient(rule, nodes, mesh.points))
-                own = _own_values(material, numbers, first_in_set, mesh.cell_count)
-                geometry = stage((jacobian.inverse, point_volumes(rule, jacobian)))
-                yield Region(block.element, name, own, numbers, nodes, slots[:, :, rows], *geometry)
-            first_in_mesh, first_in_set = first_in_mesh + len(block.cells), first_in_set + len(numbers)
+        first_in_set = 0
+        for cells in mesh.groups(name):
+            rule = stiffness_rule(cells.element)
+            jacobian = stage(reference_gradient(rule, cells.nodes, mesh.points))
+            own = _own_values(material, cells, first_in_set, mesh.cell_count)
+            yield Region(cells, name, own, *stage((jacobian.inverse, point_volumes(rule, jacobian))))
+            first_in_set += cells.count
 
 
-def _own_values(material: Material, numbers: Array, first_in_set: int, cell_count: int) -> Material:
+def _own_values(material: Material, cells: Group, first_in_set: int, cell_count: int) -> Material:
     """A field has a value for each cell of the mesh, or for each of its material's set."""
 
     def own(value: Any) -> Any:
         if not _is_field(value):
             return value
-        whole_mesh = len(value.values) == cell_count
-        return PerCell(value.values[numbers if whole_mesh else slice(first_in_set, first_in_set + len(numbers))])
+        rows = cells.numbers if len(value.values) == cell_count else first_in_set + cells.ranks
+        return PerCell(value.values.at[rows].get(mode="clip"))
 
     return jax.tree.map(own, material, is_leaf=_is_field)

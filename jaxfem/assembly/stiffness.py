@@ -13,11 +13,14 @@ from jax import Array
 from jaxfem.assembly.dilatation import CellProjection, Fields, Projection, project
 from jaxfem.assembly.region import Region
 from jaxfem.fusion import stage
-from jaxfem.solvers.direct import Factorisation
 from jaxfem.solvers.implicit import solve_symmetric
+from jaxfem.solvers.indexing import add_up
 from jaxfem.solvers.krylov import Convergence, Operator, conjugate_gradients
-from jaxfem.solvers.sparse import BlockMatrix, Sparsity, add_up
+from jaxfem.solvers.sparse import BlockMatrix
+from jaxfem.solvers.sparsity import Sparsity
 from jaxfem.tensors import IDENTITY, Symmetric, Tensor, Vector, total
+
+_STAND_IN_BULK = 3  # shear moduli
 
 
 class Stiffness(eqx.Module):
@@ -65,11 +68,12 @@ class Stiffness(eqx.Module):
         return total(of(*each) for each in enumerate(self.regions))
 
     def solver(
-        self, mass: Array, weight: Array, free: Array, tolerance: float, max_iterations: int, static: bool = False
+        self, mass: Array, weight: Array, free: Array, tolerance: float, max_iterations: int, rest: Array | None = None
     ) -> Callable[[Array], tuple[Array, Convergence]]:
         """From forces to the x that is zero unless `free`, and there has (mass + weight·K)x = forces.
 
-        With no mass to help it, a `static` solve is slow to converge, and may be worth a factorisation.
+        With no mass to help it, block Jacobi is slow. So a static solve gives the positions at `rest`,
+        and gets a factorisation or multigrid.
         """
 
         def product(change: Array) -> Array:
@@ -79,20 +83,20 @@ class Stiffness(eqx.Module):
         # Derivatives go through `product` alone, so the matrix is assembled without them.
         frozen, frozen_mass, frozen_weight = jax.lax.stop_gradient((self, mass, weight))
         local, shared_diagonal = frozen.assembled()
-        matrix = (frozen_weight * local).plus_diagonal(frozen_mass).restricted(free)
         shared, sparsity = [each for each in frozen.projections if not isinstance(each, CellProjection)], self.sparsity
+        matrix, levels = BlockMatrix(sparsity.pattern, local), sparsity.levels
         precondition: Operator
-        if static and not shared and sparsity.levels and sparsity.levels.beats_iterating(len(sparsity.rows)):
-            precondition = Factorisation(
-                sparsity.levels, sparsity.rows, sparsity.columns, matrix.blocks, sparsity.diagonal
-            )
+        if rest is not None and not shared and levels and levels.beats_iterating(sparsity.pattern.size):
+            precondition = sparsity.factorisation(local, free)
+        elif rest is not None and sparsity.coarsenings:
+            precondition = sparsity.multigrid(frozen.with_soft_volume(local), free, jax.lax.stop_gradient(rest))
         else:
-            precondition = matrix.plus_diagonal(frozen_weight * shared_diagonal).block_jacobi()
+            precondition = sparsity.block_jacobi(local, free, shared_diagonal + frozen_mass / frozen_weight)
 
         def fast_product(change: Array) -> Array:
             dilatations = {index: frozen._strain(index, change).trace for each in shared for index in each.volumes}
             parts = (frozen._forces(index, p * IDENTITY) for index, p in frozen._pressures(shared, dilatations).items())
-            return total([matrix @ change, *(jnp.where(free, frozen_weight * part, 0) for part in parts)])
+            return jnp.where(free, frozen_mass * change + frozen_weight * total([matrix @ change, *parts]), 0)
 
         def solve(right_side: Array) -> tuple[Array, Convergence]:
             change, report = conjugate_gradients(
@@ -102,8 +106,8 @@ class Stiffness(eqx.Module):
 
         return lambda forces: solve_symmetric(product, jnp.where(free, forces, 0), solve)
 
-    def assembled(self) -> tuple[BlockMatrix, Array]:
-        """The matrix, less the volume term of a nodal projection, and an estimate of that term's diagonal.
+    def assembled(self) -> tuple[Array, Array]:
+        """The matrix's blocks, less the volume term of a nodal projection, and an estimate of that term's diagonal.
 
         That term couples cells that share no node, so it is cheaper to apply than to store.
         """
@@ -122,8 +126,20 @@ class Stiffness(eqx.Module):
             else:
                 squares = jnp.sum(bulk[..., None] * slopes.array**2, axis=1)
                 shared_diagonal += add_up(squares, region.nodes, len(sparsity.diagonal))
-            matrices.append(add_up(blocks.array, region.slots, len(sparsity.rows)))
-        return BlockMatrix(sparsity, total(matrices)), shared_diagonal
+            matrices.append(sparsity.assembled(blocks.array, region.cells.slots))
+        return total(matrices), shared_diagonal
+
+    def with_soft_volume(self, blocks: Array) -> Array:
+        """With a stand-in for the volume term that `assembled` leaves out, too soft to lock.
+
+        Multigrid on that matrix takes a number of iterations that depends on Poisson's ratio, and not on the mesh.
+        """
+        for index in (i for each in self.projections if not isinstance(each, CellProjection) for i in each.volumes):
+            region, (bulk, shear) = self.regions[index], self._moduli(index)
+            softened = jnp.minimum(bulk, _STAND_IN_BULK * shear) * region.volumes
+            stand_in = pairs(softened, region.shape_gradients(self._frame(index)))
+            blocks += self.sparsity.assembled(stand_in.array, region.cells.slots)
+        return blocks
 
 
 def pairs(weights: Array, slopes: Vector) -> Tensor:

@@ -12,13 +12,14 @@ from jaxfem.assembly.stiffness import Stiffness
 from jaxfem.assembly.tangent import Tangent
 from jaxfem.solvers.direct import Factorisation
 from jaxfem.solvers.krylov import Operator, biconjugate_gradients
-from jaxfem.solvers.sparse import BlockJacobi, BlockMatrix
+from jaxfem.solvers.multigrid import Multigrid
+from jaxfem.solvers.sparsity import BlockJacobi
 
-_PRODUCTS_WORTH_A_FACTORISATION = 16
+_PRODUCTS_WORTH_RENEWING = {Factorisation: 16, Multigrid: 100, BlockJacobi: 0}
 
 
 class Preconditioner(NamedTuple):
-    apply: Factorisation | BlockJacobi
+    apply: Factorisation | Multigrid | BlockJacobi
     ready: Array
 
 
@@ -26,7 +27,8 @@ class System:
     """tangent + nodal blocks + viscosity·stiffness + further operators, on the free displacements.
 
     A Krylov method works on the exact operator. On a specimen-sized mesh a factorisation
-    preconditions it, and one product usually confirms the answer; on a large one, block Jacobi does.
+    preconditions it, and one product usually confirms the answer. On a large one multigrid does,
+    and on several devices, block Jacobi.
     """
 
     def __init__(
@@ -37,7 +39,7 @@ class System:
         further: Sequence[Operator] = (),
     ) -> None:
         self._tangent, self._nodal, self._viscous, self._further = tangent, nodal, viscous, further
-        self._free, self._sparsity = tangent.body.free, tangent.body.model.mesh.sparsity
+        self._free, self._sparsity = tangent.body.free, tangent.body.mesh.sparsity
         self._most_products = 100_000 if self._sparsity.levels is None else 400
 
     def __matmul__(self, nodal: Array) -> Array:
@@ -48,19 +50,18 @@ class System:
         return sum((operator(nodal) for operator in self._further), product)
 
     def preconditioner(self) -> Preconditioner:
-        tangent, sparsity = self._tangent, self._sparsity
-        blocks = tangent.assembled().blocks.at[sparsity.diagonal].add(self._nodal)
+        tangent, body, sparsity, ready = self._tangent, self._tangent.body, self._sparsity, jnp.array(True)
+        blocks = sparsity.plus_diagonal(tangent.assembled(), self._nodal)
         if self._viscous is not None:
-            blocks += self._viscous[0] * self._viscous[1].assembled()[0].blocks
-        matrix, ready = BlockMatrix(sparsity, blocks), jnp.array(True)
-        if sparsity.levels is None:
-            return Preconditioner(
-                matrix.plus_diagonal(tangent.volume_diagonal()).restricted(self._free).block_jacobi(), ready
-            )
-        blocks = tangent.with_pressures(matrix, self._free).blocks
-        return Preconditioner(
-            Factorisation(sparsity.levels, sparsity.rows, sparsity.columns, blocks, sparsity.diagonal), ready
-        )
+            blocks += self._viscous[0] * self._viscous[1].assembled()[0]
+        if sparsity.levels is not None:
+            return Preconditioner(sparsity.factorisation(*tangent.with_pressures(blocks, self._free)), ready)
+        if not sparsity.coarsenings:
+            return Preconditioner(sparsity.block_jacobi(blocks, self._free, tangent.volume_diagonal()), ready)
+        turns = any(region.material.strain_measure.finite for region in body.regions)
+        positions = body.mesh.points + turns * tangent.displacement
+        blocks = body.stiffness(tangent.displacement).with_soft_volume(blocks)
+        return Preconditioner(sparsity.multigrid(blocks, self._free, positions), ready)
 
     def solve(
         self,
@@ -90,14 +91,16 @@ class System:
     def solve_reusing(
         self, earlier: Preconditioner, right_side: Array, tolerance: float
     ) -> tuple[Array, Preconditioner]:
-        """Try the factorisation of an earlier system first, for as long as a new one would take."""
+        """Try the preconditioner of an earlier system first, for as long as a new one would take to make."""
+
+        patience = _PRODUCTS_WORTH_RENEWING[type(earlier.apply)]
 
         def attempt(carry: tuple[Array, Preconditioner, Array]) -> tuple[Array, Preconditioner, Array]:
             _, preconditioner, tries = carry
             renew = tries == 1
             preconditioner = lax.cond(renew, self.preconditioner, lambda: preconditioner)
-            budget = jnp.where(renew, self._most_products, _PRODUCTS_WORTH_A_FACTORISATION)
+            budget = jnp.where(renew, self._most_products, patience)
             return self.solve(preconditioner, right_side, tolerance, most_products=budget), preconditioner, tries - 1
 
-        start = (jnp.nan * right_side, earlier, jnp.where(earlier.ready & (self._sparsity.levels is not None), 2, 1))
+        start = (jnp.nan * right_side, earlier, jnp.where(earlier.ready & (patience > 0), 2, 1))
         return lax.while_loop(lambda at: (at[2] > 0) & ~jnp.isfinite(at[0]).all(), attempt, start)[:2]

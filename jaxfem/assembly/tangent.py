@@ -20,7 +20,7 @@ from jaxfem.assembly.region import Region
 from jaxfem.assembly.state import Histories
 from jaxfem.assembly.stiffness import pairs
 from jaxfem.fusion import stage
-from jaxfem.solvers.sparse import BlockMatrix, add_up
+from jaxfem.solvers.indexing import add_up
 from jaxfem.tensors import Tensor, Vector, total
 
 
@@ -33,6 +33,7 @@ class _Response(NamedTuple):
 
 class Tangent(eqx.Module):
     body: Body
+    displacement: Array
     responses: tuple[_Response, ...]
     """For each region, the response to a unit of each input, along the first axis."""
     slopes: dict[int, Tensor]
@@ -50,7 +51,7 @@ class Tangent(eqx.Module):
             for index, (region, gradient, history) in enumerate(zip(regions, gradients, histories, strict=True))
         ]
         pressures = project(body.projections, {i: linearised[i][0].pressure / regions[i].volumes for i in cured})
-        self.body, slopes, responses = body, {}, []
+        self.body, self.displacement, slopes, responses = body, displacement, {}, []
         for index, (region, (_, linear)) in enumerate(zip(regions, linearised, strict=True)):
             units = jnp.eye(10 if index in cured else 9, 10)[:, :, None, None] * jnp.ones_like(region.volumes)
             directions = Tensor(*(units[:, entry] for entry in range(9)))
@@ -81,9 +82,9 @@ class Tangent(eqx.Module):
             for region, flux in zip(regions, fluxes, strict=True)
         )
 
-    def assembled(self) -> BlockMatrix:
-        """A matrix that is exact for the built-in laws, except that it leaves out a nodal projection's volume term."""
-        sparsity, parts = self.body.model.mesh.sparsity, []
+    def assembled(self) -> Array:
+        """Blocks that are exact for the built-in laws, except that they leave out a nodal projection's volume term."""
+        sparsity, parts = self.body.mesh.sparsity, []
         local = {i: each for each in self.body.projections if isinstance(each, CellProjection) for i in each.volumes}
         for index, (region, responses) in enumerate(zip(self.body.regions, self.responses, strict=True)):
             moduli = jnp.stack(responses.flux.entries)[:, :9].reshape(3, 3, 3, 3, *region.volumes.shape)
@@ -92,8 +93,8 @@ class Tangent(eqx.Module):
             if index in local:
                 projected = self._spread(index).map(lambda h, at=index: local[at]({at: h})[at])  # type: ignore[misc]
                 blocks += pairs(responses.pressure[9], projected).array
-            parts.append(add_up(blocks, region.slots, len(sparsity.rows)))
-        return BlockMatrix(sparsity, total(parts))
+            parts.append(sparsity.assembled(blocks, region.cells.slots))
+        return total(parts)
 
     def _spread(self, index: int) -> Vector:
         """The dilatation for a unit displacement of each node, with entries (nodes of one cell, points, cells)."""
@@ -112,23 +113,21 @@ class Tangent(eqx.Module):
             diagonal += add_up(squares, self.body.regions[index].nodes, len(diagonal))
         return diagonal
 
-    def with_pressures(self, matrix: BlockMatrix, free: Array) -> BlockMatrix:
-        """The restricted matrix. A fourth unknown at each node, a pressure, stands in for what was left out."""
+    def with_pressures(self, blocks: Array, free: Array) -> tuple[Array, Array]:
+        """The blocks and what is free, with a fourth unknown at each node, a pressure, for what was left out."""
         if not self._shared:
-            return matrix.restricted(free)
-        sparsity = matrix.sparsity
-        blocks, compliance = jnp.pad(matrix.blocks, ((0, 0), (0, 1), (0, 1))), jnp.zeros(len(free))
+            return blocks, free
+        sparsity = self.body.mesh.sparsity
+        blocks, compliance = jnp.pad(blocks, ((0, 0), (0, 1), (0, 1))), jnp.zeros(len(free))
         for index, projection in self._shared:
             region, shapes = self.body.regions[index], projection.shapes[index]
             weighted = self._spread(index).array * region.volumes[..., None]
-            coupling = jnp.einsum("qp,aqci->paci", shapes, weighted, precision="highest")
-            rows, columns = region.slots[: shapes.shape[1]], region.slots.transpose(1, 0, 2)[: shapes.shape[1]]
-            blocks = blocks.at[:, 3, :3].add(add_up(coupling, rows, len(blocks)))
-            blocks = blocks.at[:, :3, 3].add(add_up(coupling, columns, len(blocks)))
+            coupling, slots = jnp.einsum("qp,aqci->paci", shapes, weighted, precision="highest"), region.cells.slots
+            blocks = blocks.at[:, 3, :3].add(sparsity.assembled(coupling, slots[: len(coupling)]))
+            blocks = blocks.at[:, :3, 3].add(sparsity.assembled(coupling.swapaxes(0, 1), slots[:, : len(coupling)]))
             softness = contract(shapes.T, region.volumes**2 / self.responses[index].pressure[9])
             compliance += add_up(softness, projection.corners[index], len(free))
-        blocks = blocks.at[sparsity.diagonal, 3, 3].add(-compliance)
-        return BlockMatrix(sparsity, blocks).restricted(jnp.column_stack([free, compliance != 0]))
+        return blocks.at[sparsity.diagonal, 3, 3].add(-compliance), jnp.column_stack([free, compliance != 0])
 
 
 def _dilatation(region: Region, reference: Tensor) -> Array:

@@ -34,14 +34,14 @@ def mesh_job(path: Path, scale: float, picture: Path | None, terminal: Terminal)
 
 def describe(mesh: Mesh) -> dict[str, Any]:
     """Bounds and bodies are those of the cells, so a node in none counts only in `nodes`."""
-    points, used = np.asarray(mesh.points, float), np.asarray(mesh.sparsity.connected)
+    points, used = np.asarray(mesh.points, float), mesh.bodies >= 0
     ratios = mean_ratios(points, mesh.cells)
     return {
         "nodes": mesh.node_count,
         "cells": {element: len(cells) for element, cells in mesh.cells.items()},
         "volume": mesh.volume,
         "bounds": {"min": points[used].min(axis=0).tolist(), "max": points[used].max(axis=0).tolist()},
-        "bodies": len(np.unique(np.asarray(mesh.sparsity.bodies)[used])),
+        "bodies": mesh.arrangement.body_count,
         "node_sets": {name: len(nodes) for name, nodes in mesh.node_sets.items()},
         "cell_sets": {name: sum(map(len, rows)) for name, rows in mesh.cell_rows.items()},
         "face_sets": {name: len(faces) for name, faces in mesh.face_sets.items()},

@@ -89,16 +89,17 @@ def build(table: Any, constructors: Constructors, place: str) -> Any:
 
 
 def build_mesh(table: Any, place: str) -> Mesh:
-    """Any mesh may be given more sets, as `Mesh` takes them."""
+    """Any mesh may be given more sets and `devices`, as `Mesh` takes them."""
     arguments, sets = dict(expect(table, dict, place)), {}
     for kind in ("node_sets", "cell_sets", "face_sets"):
         sets[kind] = {
             name: build(members, SELECTIONS, f"{place}.{kind}.{name}") if isinstance(members, dict | str) else members
             for name, members in expect(arguments.pop(kind, {}), dict, f"{place}.{kind}").items()
         }
+    devices = arguments.pop("devices", None)
     mesh = build(arguments, MESHES, place)
     with located(place):
-        return mesh.with_sets(**sets)
+        return mesh.with_sets(**sets) if devices is None else mesh.with_sets(**sets).partitioned(devices)
 
 
 def build_material(table: Any, place: str) -> Any:

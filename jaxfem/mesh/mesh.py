@@ -11,14 +11,16 @@ from jax import Array
 from numpy.typing import ArrayLike
 
 from jaxfem.basis.elements import mass_rule
+from jaxfem.devices import Devices, grid_of, on_device, whole
 from jaxfem.errors import MeshError, unknown
 from jaxfem.mesh import sets
+from jaxfem.mesh.arrangement import Arrangement, arranged
 from jaxfem.mesh.geometry import Cells, face_nodes, jacobians, nodes_of_faces, numbered
+from jaxfem.mesh.partition import partitioned
 from jaxfem.mesh.quality import first_fault
 from jaxfem.mesh.selections import Selection, Within
 from jaxfem.parameters import Declared, Value, internal, is_traced, parameter
 from jaxfem.paths import replace
-from jaxfem.solvers.sparse import Sparsity
 
 Sets = Mapping[str, ArrayLike | Selection | Within]
 
@@ -35,6 +37,7 @@ class Mesh(Declared):
 
     A node set or a cell set is a list of indices, a mask or a `Selection`. A face set is pairs of a
     cell and one of its faces, or a `Selection`. `repairs` says what a reader mended.
+    With several `devices`, runs give each a share of the cells and nodes.
     """
 
     blocks: tuple[Block, ...] = internal()
@@ -44,7 +47,7 @@ class Mesh(Declared):
     """Each cell set, as rows of each block."""
     set_nodes: dict[str, Array] = internal(repr=False)
     set_faces: dict[str, tuple[Block, ...]] = internal(repr=False)
-    sparsity: Sparsity = internal(repr=False)
+    arrangement: Arrangement = internal(repr=False)
     repairs: tuple[str, ...] = internal(static=True)
     points: Value = parameter(shapes=((None, 3),))
 
@@ -56,7 +59,9 @@ class Mesh(Declared):
         cell_sets: Sets | None = None,
         face_sets: Sets | None = None,
         repairs: tuple[str, ...] = (),
+        devices: Devices = None,
     ) -> None:
+        grid = grid_of(devices)
         shape = jnp.asarray(points).shape if is_traced(points) else sets.on_host("points", points).shape
         if len(shape) != 2 or shape[1] != 3:
             raise MeshError(f"points must have shape (nodes, 3), not {shape}")
@@ -81,14 +86,19 @@ class Mesh(Declared):
             for name, pairs in (as_faces | faces).items()
         }
         self.points, self.repairs = points, tuple(repairs)
-        self.blocks = tuple(Block(element, _on_device(block)) for element, block in blocks.items())
-        self.node_sets, self.face_sets, self.cell_rows = _on_device((nodes, faces, rows))
-        self.set_nodes, self.set_faces = _on_device((as_nodes, surfaces))
-        self.sparsity = Sparsity.of(list(blocks.values()), shape[0])
+        self.node_sets, self.face_sets, self.cell_rows = on_device((nodes, faces, rows))
+        self.set_nodes, self.set_faces = on_device((as_nodes, surfaces))
+        given = tuple(Block(element, block.astype(np.int32)) for element, block in blocks.items())  # type: ignore[arg-type]
+        blocks = {block.element: np.asarray(block.cells) for block in given}
+        if grid is None:
+            self.blocks, self.arrangement = on_device(given), arranged(blocks, rows, shape[0])
+        else:  # the whole list of cells stays on the host
+            self.blocks, self.arrangement = given, partitioned(blocks, rows, shape[0], grid)
 
     def check(self) -> None:
-        if len(self.points) != len(self.sparsity.diagonal):
-            raise MeshError(f"there are {len(self.points)} points for {len(self.sparsity.diagonal)} nodes")
+        count = len(self.arrangement.bodies if self.arrangement.places is None else self.arrangement.places)
+        if len(self.points) != count:
+            raise MeshError(f"there are {len(self.points)} points for {count} nodes")
         if is_traced(self.points, self.blocks):
             return
         points = np.asarray(self.points, float)
@@ -113,6 +123,19 @@ class Mesh(Declared):
     @property
     def cell_count(self) -> int:
         return sum(len(block.cells) for block in self.blocks)
+
+    @property
+    def devices(self) -> list[Any] | None:
+        """Those that share the mesh, if it is partitioned."""
+        return None if self.arrangement.grid is None else list(self.arrangement.grid.devices)
+
+    @property
+    def bodies(self) -> np.ndarray:
+        """For each node, the number of the connected part that it belongs to, or −1 if it is in no cell."""
+        arrangement = self.arrangement
+        labels = np.asarray(whole(arrangement.bodies, arrangement.grid))
+        labels = labels if arrangement.places is None else labels[np.asarray(arrangement.places)]
+        return np.where(labels < arrangement.body_count, labels, -1)
 
     @property
     def volume(self) -> float:
@@ -149,7 +172,11 @@ class Mesh(Declared):
         kept_faces = {name: pairs for name, pairs in self.face_sets.items() if name not in node_sets}
         pairs = ((self.node_sets, node_sets), (self.cell_sets, cell_sets), (kept_faces, face_sets))
         nodes, cells, faces = ({**old, **(new or {})} for old, new in pairs)
-        return Mesh(self.points, self.cells, nodes, cells, faces, self.repairs)
+        return Mesh(self.points, self.cells, nodes, cells, faces, self.repairs, self.devices)
+
+    def partitioned(self, devices: Devices) -> "Mesh":
+        """This mesh, shared among that many of `jax.devices()`, or among those listed. Its numbering is the same."""
+        return Mesh(self.points, self.cells, self.node_sets, self.cell_sets, self.face_sets, self.repairs, devices)
 
     def _narrowed(self, within: Within) -> np.ndarray:
         chosen = sets.node_set(within.set, within.selection, self.points, self.cells)
@@ -170,8 +197,3 @@ def _member(kind: str, name: Any, known: Mapping[str, Any]) -> Any:
 
 def _rows(numbers: np.ndarray, cells: Cells) -> tuple[np.ndarray, ...]:
     return tuple(numbers[(numbers >= first) & (numbers < first + len(b))] - first for _, b, first in numbered(cells))
-
-
-def _on_device(tree: Any) -> Any:
-    with jax.ensure_compile_time_eval():
-        return jax.tree.map(lambda indices: jnp.asarray(indices.astype(np.int32)), tree)

@@ -4,27 +4,27 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.typing import ArrayLike
 
+from jaxfem.mesh.arranged import ArrangedMesh
 from jaxfem.model.model import Model
 from jaxfem.model.obstacles import Obstacle
 from jaxfem.model.supports import AXES, Support
 from jaxfem.parameters import at_time
-from jaxfem.solvers.sparse import add_up
+from jaxfem.solvers.indexing import add_up
 from jaxfem.tensors import Vector, precision
 
 _TOUCHING = 1e-6  # of the size of the mesh
 
 
-@jax.jit
-def free_motions(model: Model, time: Array, displacement: Array) -> Array:
+def free_motions(model: Model, mesh: ArrangedMesh, time: Array, displacement: ArrayLike) -> Array:
     """For each body, the projector (6, 6) onto its free translations and rotations.
 
     An obstacle holds the nodes that touch it: along its normal, or with friction in every direction.
     """
-    model, time, displacement = jax.lax.stop_gradient((model, time, displacement))
-    mesh, bodies, count = model.mesh, model.mesh.sparsity.bodies, model.mesh.sparsity.body_count
-    positions = mesh.points + displacement
-    held = jnp.where(mesh.sparsity.connected[:, None, None], 0, jnp.eye(3))
+    model, mesh, time, displacement = jax.lax.stop_gradient((model, mesh, time, displacement))
+    bodies, count = mesh.arrangement.bodies, mesh.arrangement.body_count + 1  # the last gathers the nodes in no cell
+    positions, held = mesh.points + displacement, jnp.zeros((mesh.node_count, 3, 3))
     for support in model.conditions_of(Support):
         for axis in support.displacements:
             held = held.at[mesh.nodes(support.set), axis, axis].add(1)
@@ -42,10 +42,9 @@ def free_motions(model: Model, time: Array, displacement: Array) -> Array:
     turning = Vector.of(-arms / jnp.where(size > 0, size, 1)).skew.array
     motions = jnp.concatenate([jnp.broadcast_to(jnp.eye(3), turning.shape), turning], axis=2)
     resistance = add_up(jnp.einsum("nia,nij,njb->nab", motions, held, motions, precision="highest"), bodies, count)
-    values, vectors = jnp.linalg.eigh(resistance)
-    solid = add_up(mesh.sparsity.connected.astype(int), bodies, count) > 0
-    free = (values <= 8 * precision().eps * values[:, -1:]) & solid[:, None]
-    return jnp.einsum("bik,bk,bjk->bij", vectors, free.astype(float), vectors, precision="highest")
+    values, vectors = jnp.linalg.eigh(mesh.whole(resistance)[:-1])
+    free = values <= 8 * precision().eps * values[:, -1:]
+    return mesh.whole(jnp.einsum("bik,bk,bjk->bij", vectors, free.astype(float), vectors, precision="highest"))
 
 
 def describe(model: Model, projectors: Array) -> str | None:
@@ -59,8 +58,8 @@ def describe(model: Model, projectors: Array) -> str | None:
     motions = " and ".join(
         text + names for text, names in (("slide along ", sliding), ("turn about ", turning)) if names
     )
-    nodes, subject = np.flatnonzero(np.asarray(mesh.sparsity.bodies) == loose[0]), "the body"
-    if len(nodes) < np.sum(mesh.sparsity.connected):
+    nodes, subject = np.flatnonzero(mesh.bodies == loose[0]), "the body"
+    if len(nodes) < np.sum(mesh.bodies >= 0):
         within = [
             repr(name) for name, members in mesh.set_nodes.items() if len(members) and np.isin(members, nodes).all()
         ]

@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 from scipy.sparse import csr_array
-from scipy.sparse.csgraph import dijkstra
+from scipy.sparse.csgraph import connected_components, dijkstra
 
 _MOST_NODES = 40_000
 _MOST_WORK = 1.5e9  # levels × width³: a few seconds a factorisation on two cores
@@ -29,10 +29,11 @@ class Levels(eqx.Module):
     width: int = eqx.field(static=True)
 
     @staticmethod
-    def of(graph: csr_array, bodies: np.ndarray) -> "Levels | None":
-        """None if factorising would cost too much."""
-        if len(bodies) > _MOST_NODES:
+    def of(graph: csr_array) -> "Levels | None":
+        """With NumPy's arrays, or None if factorising would cost too much."""
+        if graph.shape[0] > _MOST_NODES:
             return None
+        _, bodies = connected_components(graph, directed=False)
         roots, candidates = np.unique(bodies, return_index=True)[1], []
         for _ in range(4):  # from the whole far end, the levels of a bar come out flat, and so narrow
             depths = dijkstra(graph, indices=roots, unweighted=True, min_only=True).astype(int)
@@ -43,7 +44,7 @@ class Levels(eqx.Module):
         places, count, width = min(candidates, key=lambda plan: plan[1] * plan[2] ** 3)
         if count * width**3 > _MOST_WORK or count * width**2 > _MOST_ENTRIES:
             return None
-        return Levels(jnp.asarray(places.astype(np.int32)), count, width)
+        return Levels(places, count, width)  # type: ignore[arg-type]
 
     def beats_iterating(self, blocks: int) -> bool:
         """Block Jacobi takes some 50 products for each level. In float32 the factors are too rough to help."""
@@ -88,7 +89,7 @@ class Factorisation(eqx.Module):
 
         def eliminate(previous: Array, level: tuple[Array, Array]) -> tuple[Array, Any]:
             (lower, middle, upper), unused = level
-            inverse = _inverse(middle + jnp.diag(unused) - _times(lower, previous))
+            inverse = dense_inverse(middle + jnp.diag(unused) - _times(lower, previous))
             upper = _times(inverse, upper)
             return upper, (inverse, lower, upper)
 
@@ -132,7 +133,7 @@ class Factorisation(eqx.Module):
         return (solution.reshape(-1, size)[self.levels.places] * self.scales)[:, :given]
 
 
-def _inverse(matrix: Array) -> Array:
+def dense_inverse(matrix: Array) -> Array:
     """Gauss–Jordan by panels. It does not pivot: the Krylov method that uses it checks the answer.
 
     Nearly all of it is XLA's own matrix products. On a whole level, LAPACK's threads fight

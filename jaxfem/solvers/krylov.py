@@ -4,16 +4,16 @@ from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 Operator: TypeAlias = Callable[[Array], Array]
-
-_LANCZOS_STEPS = 32
 
 
 class Convergence(NamedTuple):
     relative_residual: Array
     worst_row: Array
+    iterations: Array
 
 
 def inner(a: Array, b: Array) -> Array:
@@ -30,31 +30,25 @@ def conjugate_gradients(
     first_square = jnp.maximum(inner(first_residual, first_residual), 1)
 
     def unfinished(carry: tuple[Array, ...]) -> Array:
-        count, _, residual, _, _ = carry
-        return (count < max_iterations) & (inner(residual, residual) > tolerance**2 * first_square)
+        count, square, *_ = carry
+        return (count < max_iterations) & (square > tolerance**2 * first_square)
 
     def iterate(carry: tuple[Array, ...]) -> tuple[Array, ...]:
-        count, solution, residual, direction, alignment = carry
+        count, _, solution, residual, direction, last_alignment = carry
+        preconditioned = precondition(residual)
+        alignment = inner(residual, preconditioned)
+        direction = preconditioned + alignment / last_alignment * direction
         image = product(direction)
         step = alignment / inner(direction, image)
         residual = residual - step * image
-        preconditioned = precondition(residual)
-        new_alignment = inner(residual, preconditioned)
-        new_direction = preconditioned + new_alignment / alignment * direction
-        return count + 1, solution + step * direction, residual, new_direction, new_alignment
+        return count + 1, inner(residual, residual), solution + step * direction, residual, direction, alignment
 
-    direction = precondition(first_residual)
-    start: tuple[Array, ...] = (
-        jnp.array(0),
-        jnp.zeros_like(right_side),
-        first_residual,
-        direction,
-        inner(first_residual, direction),
-    )
-    _, solution, residual, _, _ = lax.while_loop(unfinished, iterate, start)
-    relative = jnp.sqrt(inner(residual, residual) / first_square)
+    zero, square = jnp.zeros_like(right_side), inner(first_residual, first_residual)
+    start: tuple[Array, ...] = (jnp.array(0), square, zero, first_residual, zero, jnp.ones(()))
+    count, square, solution, residual, _, _ = lax.while_loop(unfinished, iterate, start)
+    relative = jnp.sqrt(square / first_square)
     worst_row = jnp.argmax(jnp.abs(residual).reshape(len(residual), -1).max(axis=1))
-    return solution * jnp.where(relative <= tolerance, scale, jnp.nan), Convergence(relative, worst_row)
+    return solution * jnp.where(relative <= tolerance, scale, jnp.nan), Convergence(relative, worst_row, count)
 
 
 class _Stabilised(NamedTuple):
@@ -110,7 +104,20 @@ def _choose(condition: Array, chosen: _Stabilised, otherwise: _Stabilised) -> _S
     return _Stabilised(*(a if a is b else jnp.where(condition, a, b) for a, b in zip(chosen, otherwise, strict=True)))
 
 
-def largest_eigenvalue(product: Operator, start: Array) -> Array:
+def chebyshev_weights(smallest: float, steps: int) -> np.ndarray:
+    """For eigenvalues from `smallest` to 1, each step's weights on the last change and on the residual.
+
+    A fixed count of such steps is a linear operator, as CG is not.
+    """
+    centre, radius = (1 + smallest) / 2, (1 - smallest) / 2
+    weights, ratio = [(0.0, 1 / centre)], radius / centre
+    for _ in range(steps - 1):
+        ratio, previous = 1 / (2 * centre / radius - ratio), ratio
+        weights.append((ratio * previous, 2 * ratio / radius))
+    return np.array(weights)
+
+
+def largest_eigenvalue(product: Operator, start: Array, steps: int = 32) -> Array:
     """An estimate from below for a symmetric positive semi-definite operator, usually within 0.5%."""
 
     def normalised(vector: Array) -> tuple[Array, Array]:
@@ -125,7 +132,7 @@ def largest_eigenvalue(product: Operator, start: Array) -> Array:
         return (current, following, coupling), (diagonal, coupling)
 
     first, _ = normalised(start)
-    _, (diagonal, couplings) = lax.scan(extend, (0 * first, first, jnp.zeros(())), length=_LANCZOS_STEPS)
+    _, (diagonal, couplings) = lax.scan(extend, (0 * first, first, jnp.zeros(())), length=steps)
     tridiagonal = jnp.diag(diagonal) + jnp.diag(couplings[:-1], 1) + jnp.diag(couplings[:-1], -1)
 
     # Repeated squaring leaves the top eigenvector's projector, with no call to a LAPACK.

@@ -1,108 +1,63 @@
-"""Sparse matrices of 3×3 blocks, one block for each pair of nodes that share a cell."""
-
-from collections.abc import Sequence
+"""Sparse matrices of small dense blocks."""
 
 import equinox as eqx
-import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
-from scipy.sparse import csr_array, eye_array
-from scipy.sparse.csgraph import connected_components
+from jax import Array, lax
 
-from jaxfem.solvers.direct import Levels
-from jaxfem.tensors import Tensor, Vector
-
-
-def take(values: Array, indices: Array) -> Array:
-    """`values[indices]` without JAX's bounds handling, for indices that were checked on the host."""
-    return values.at[indices].get(mode="promise_in_bounds", wrap_negative_indices=False)
-
-
-def add_up(values: Array, indices: Array, size: int) -> Array:
-    """The transpose of `take`."""
-    flat = values.reshape(indices.size, *values.shape[indices.ndim :])
-    return jax.ops.segment_sum(flat, indices.ravel(), size, mode="promise_in_bounds")
-
-
-class Sparsity(eqx.Module):
-    """Where the blocks are, sorted by row. `slots[k][a, b, cell]` is the block of two nodes of a cell."""
-
-    rows: Array
-    columns: Array
-    diagonal: Array
-    slots: tuple[Array, ...]
-    levels: Levels | None
-    bodies: Array
-    """For each node, the number of the connected part that it belongs to."""
-    body_count: int = eqx.field(static=True)
-
-    @property
-    def connected(self) -> Array:
-        """Whether each node belongs to a cell."""
-        return jnp.bincount(self.rows, length=len(self.diagonal)) > 1
-
-    @staticmethod
-    def of(cell_blocks: Sequence[np.ndarray], node_count: int) -> "Sparsity":
-        graph = eye_array(node_count, dtype=bool, format="csr")
-        for cells in cell_blocks:
-            starts = np.arange(0, cells.size + 1, cells.shape[1])
-            incidence = csr_array((np.ones(cells.size, bool), cells.ravel(), starts), (len(cells), node_count))
-            graph = graph + incidence.T @ incidence
-        graph.sum_duplicates()  # also sorts each row
-        graph = csr_array((graph.data, graph.indices.astype(np.int32), graph.indptr.astype(np.int32)), graph.shape)
-        slot_of = csr_array((np.arange(graph.nnz, dtype=np.int32), graph.indices, graph.indptr), graph.shape)
-
-        def slots_from(nodes: np.ndarray, cells: np.ndarray) -> np.ndarray:
-            return slot_of[np.repeat(nodes, cells.shape[1]), cells.ravel()].reshape(cells.shape).T
-
-        cell_slots = tuple(np.array([slots_from(nodes, cells) for nodes in cells.T]) for cells in cell_blocks)
-        plan = (np.repeat(np.arange(node_count), np.diff(graph.indptr)), graph.indices, slot_of.diagonal(), cell_slots)
-        body_count, bodies = connected_components(graph, directed=False)
-        with jax.ensure_compile_time_eval():
-            rows, columns, diagonal, slots, labels = jax.tree.map(
-                lambda x: jnp.asarray(x.astype(np.int32)), (*plan, bodies)
-            )
-            return Sparsity(rows, columns, diagonal, slots, Levels.of(graph, bodies), labels, body_count)
+from jaxfem.solvers.indexing import add_up, take
+from jaxfem.solvers.pattern import Pattern
+from jaxfem.tensors import total
 
 
 class BlockMatrix(eqx.Module):
-    """A matrix that acts on arrays of shape (nodes, 3)."""
+    """`blocks` is (slots, m, n), and the matrix takes arrays of shape (columns, n) to (rows, m)."""
 
-    sparsity: Sparsity
+    pattern: Pattern
     blocks: Array
 
+    @property
+    def _chunks(self) -> Array:
+        return self.blocks.reshape(*self.pattern.columns.shape, *self.blocks.shape[1:])
+
     def __matmul__(self, vector: Array) -> Array:
-        gathered = take(vector, self.sparsity.columns)
-        products = sum(self.blocks[:, :, j] * gathered[:, j, None] for j in range(3))
-        return add_up(jnp.asarray(products), self.sparsity.rows, len(vector))
+        chunks, gathered = self._chunks, take(vector, self.pattern.columns)
+        height, width = self.blocks.shape[1:]
+        products = [total(chunks[..., i, j] * gathered[..., j] for j in range(width)) for i in range(height)]
+        # One reduction of all the components reads the blocks once; `sum` would read them for each.
+        zeros = [np.zeros((), each.dtype) for each in products]
+        sums = lax.reduce(products, zeros, lambda left, right: list(map(lax.add, left, right)), (1,))
+        return add_up(jnp.stack(sums, axis=-1), self.pattern.rows, self.pattern.shape[0])
 
-    def __rmul__(self, factor: Array) -> "BlockMatrix":
-        return BlockMatrix(self.sparsity, factor * self.blocks)
+    def transposed_times(self, vector: Array) -> Array:
+        chunks, gathered = self._chunks, take(vector, self.pattern.rows)
+        products = total(chunks[:, :, i] * gathered[:, None, i, None] for i in range(vector.shape[1]))
+        return add_up(products, self.pattern.columns, self.pattern.shape[1])
 
-    def plus_diagonal(self, entries: Array) -> "BlockMatrix":
-        """With `entries`, of shape (nodes, 3) or (nodes, 1), added to the diagonal."""
-        return BlockMatrix(
-            self.sparsity,
-            self.blocks.at[self.sparsity.diagonal].add(entries[..., None] * jnp.eye(self.blocks.shape[-1])),
-        )
+    def scaled(self, factors: Array) -> "BlockMatrix":
+        """With each row and each column multiplied by its entry of `factors`, which is (nodes, n)."""
+        left, right = take(factors, self.pattern.rows), take(factors, self.pattern.columns)
+        chunks = self._chunks * left[:, None, :, None] * right[:, :, None, :]
+        return BlockMatrix(self.pattern, chunks.reshape(self.blocks.shape))
 
-    def restricted(self, free: Array) -> "BlockMatrix":
-        """With the identity's rows and columns wherever `free` is false."""
-        kept = take(free, self.sparsity.rows)[:, :, None] & take(free, self.sparsity.columns)[:, None, :]
-        return BlockMatrix(self.sparsity, jnp.where(kept, self.blocks, 0)).plus_diagonal(jnp.where(free, 0.0, 1.0))
+    def times(self, other: "BlockMatrix", pattern: Pattern, transposed: bool = False) -> "BlockMatrix":
+        """The product of this matrix, or its transpose, with another. Its `pattern` was found on the host."""
+        rows, middles = self.pattern.entries
+        first, last = other.pattern.span(rows if transposed else middles)
+        left, rows = (self.blocks.mT, middles) if transposed else (self.blocks, rows)
 
-    def block_jacobi(self) -> "BlockJacobi":
-        diagonal = take(self.blocks, self.sparsity.diagonal)
-        scale = 1 / jnp.sqrt(jnp.abs(jnp.diagonal(diagonal, axis1=1, axis2=2)))  # keeps the determinant in range
-        scales = scale[:, :, None] * scale[:, None, :]
-        return BlockJacobi(Tensor.of(Tensor.of(diagonal * scales).inverse.array * scales))
+        def add_next(offset: Array, blocks: Array) -> Array:
+            """Each of our blocks meets one block of its row in the other matrix."""
+            met = jnp.minimum(first + offset, last)
+            right = take(other.blocks, met)
+            products = total(left[:, :, k, None] * right[:, None, k] for k in range(left.shape[2]))
+            slots = pattern.slots(rows, take(other.pattern.columns.ravel(), met))
+            return blocks.at[jnp.where(first + offset <= last, slots, pattern.size)].add(products, mode="drop")
 
+        empty = jnp.zeros((pattern.size, left.shape[1], other.blocks.shape[2]), left.dtype)
+        return BlockMatrix(pattern, lax.fori_loop(jnp.int32(0), jnp.int32(other.pattern.longest_row), add_next, empty))
 
-class BlockJacobi(eqx.Module):
-    """The inverse of a matrix's diagonal blocks, as a preconditioner."""
-
-    inverses: Tensor
-
-    def __call__(self, vector: Array, transposed: bool = False) -> Array:
-        return ((self.inverses.T if transposed else self.inverses) @ Vector.of(vector)).array
+    def dense(self) -> Array:
+        (height, width), (rows, columns) = self.blocks.shape[1:], self.pattern.shape
+        spread = jnp.zeros((rows, columns, height, width), self.blocks.dtype).at[self.pattern.entries].add(self.blocks)
+        return spread.transpose(0, 2, 1, 3).reshape(rows * height, columns * width)

@@ -51,7 +51,7 @@ class Explicit(Integrator):
         square, drag = (jnp.max(each[:, None] * frozen.mobility) for each in (springs, dashpots))
         viscosity = jnp.zeros(()) if model.stiffness_damping is None else model.stiffness_damping
         uneven = spans.max(initial=0) > 1.01 * spans.min(initial=jnp.inf)
-        extent = jnp.linalg.norm(jnp.ptp(model.mesh.points, axis=0))
+        extent = jnp.linalg.norm(jnp.ptp(frozen.mesh.points, axis=0))
         return _Plan(frequency, square, drag, viscosity, node, uneven, extent, body.mobility)
 
     def remember(self, body: Body, state: State) -> Array:

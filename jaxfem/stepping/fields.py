@@ -40,11 +40,10 @@ class Field(Observable):
 
     def measure(self, body: Body, state: State) -> Array:
         values = body.point_values(self.at_point, state.displacement, state.history)
-        mesh = body.model.mesh
+        cells = body.mesh.cell_numbers(self.set if self.set in body.mesh.cell_rows else None)
         if self.at == "cells":
-            return cell_means(body, values)[self._members(mesh)]
-        cells = mesh.cell_sets[self.set] if self.set and self.set in mesh.cell_rows else jnp.arange(mesh.cell_count)
-        return recovered(body, values, cells)[self._members(mesh)]
+            return cell_means(body, values)[cells]
+        return recovered(body, values, cells)[body.mesh.nodes(self.set)]
 
     def labels(self, mesh: Mesh) -> list[Sequence[Any]]:
         return [self._members(mesh).tolist()]

@@ -86,7 +86,7 @@ class Solving(Integrator):
             )
 
     def judge(self, status: Status, convergence: Convergence, tolerance: float, time: Array) -> Status:
-        residual, node = convergence
+        residual, node, _ = convergence
         return status.unless(~(residual <= tolerance), Failure.NOT_CONVERGED, time, node, residual)
 
 

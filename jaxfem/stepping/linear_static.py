@@ -40,7 +40,8 @@ class LinearStatic(Solving):
         # Two passes share the tolerance. The second removes the rounding of the assembled matrix,
         # which a slender body magnifies, and its size shows whether the answer can be trusted.
         tolerance = self.solve_tolerance**0.5 if precision().bits == 64 else self.solve_tolerance
-        solve = stiffness.solver(0 * body.mass, jnp.ones(()), body.free, tolerance, self.max_iterations, static=True)
+        limits = (tolerance, self.max_iterations)
+        solve = stiffness.solver(0 * body.mass, jnp.ones(()), body.free, *limits, rest=body.mesh.points)
 
         def correct(carry: tuple[Array, Any], _: None) -> tuple[tuple[Array, Any], Array]:
             displacement, status = carry

@@ -40,10 +40,8 @@ def natural_frequencies(model: Model, count: int = 6) -> Array:
 @functools.partial(jax.jit, static_argnums=1)
 def _frequencies(model: Model, count: int) -> Array:
     model = replace(model, {"conditions": [each for each in model.conditions if not isinstance(each, Obstacle)]})
-    body, rigid = (
-        Body(model),
-        jnp.trace(free_motions(model, jnp.zeros(()), 0 * model.mesh.points), axis1=1, axis2=2).sum(),
-    )
+    body = Body(model)
+    rigid = jnp.trace(free_motions(model, body.mesh, jnp.zeros(()), 0.0), axis1=1, axis2=2).sum()
     modes, converged = _lowest_modes(lax.stop_gradient(body), count, jnp.rint(rigid))
     # Rayleigh's quotient is stationary, so the modes need no derivatives.
     stiffness = body.stiffness()

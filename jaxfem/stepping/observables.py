@@ -1,6 +1,7 @@
 """Quantities to record at each time. Any function of the state will also do."""
 
 import abc
+import dataclasses
 import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
@@ -62,14 +63,14 @@ class Displacements(_AtNodes):
     """(nodes, 3), for a node set or the whole mesh."""
 
     def measure(self, body: Body, state: State) -> Array:
-        return state.displacement[body.model.mesh.nodes(self.set)]
+        return state.displacement[body.mesh.nodes(self.set)]
 
 
 class Velocities(_AtNodes):
     """(nodes, 3), for a node set or the whole mesh."""
 
     def measure(self, body: Body, state: State) -> Array:
-        return state.velocity[body.model.mesh.nodes(self.set)]
+        return state.velocity[body.mesh.nodes(self.set)]
 
 
 class Probe(Observable):
@@ -90,7 +91,8 @@ class Probe(Observable):
 
     def measure(self, body: Body, state: State) -> Array:
         assert self.location is not None
-        return self.location.interpolate(state.displacement).reshape(self.points.shape)
+        location = dataclasses.replace(self.location, nodes=body.mesh.places(self.location.nodes))
+        return location.interpolate(state.displacement).reshape(self.points.shape)
 
     def labels(self, mesh: Mesh) -> list[Sequence[Any]]:
         return [*map(range, self.points.shape[:-1]), "xyz"]
@@ -123,7 +125,7 @@ class Momentum(Observable):
     def measure(self, body: Body, state: State) -> Array:
         momenta = body.mass * state.velocity
         if self.kind == "angular":
-            momenta = jnp.cross(body.model.mesh.points + state.displacement, momenta)
+            momenta = jnp.cross(body.mesh.points + state.displacement, momenta)
         return momenta.sum(axis=0)
 
     def labels(self, mesh: Mesh) -> list[Sequence[Any]]:
@@ -147,7 +149,7 @@ class Reaction(Observable):
             axis for each in body.model.conditions_of(Support) if each.set == self.set for axis in each.displacements
         }
         counted = jnp.array([axis in axes or not axes for axis in range(3)])
-        return jnp.where(counted, state.reaction[body.model.mesh.nodes(self.set)].sum(axis=0), 0)
+        return jnp.where(counted, state.reaction[body.mesh.nodes(self.set)].sum(axis=0), 0)
 
     def labels(self, mesh: Mesh) -> list[Sequence[Any]]:
         return ["xyz"]

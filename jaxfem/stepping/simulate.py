@@ -10,8 +10,9 @@ import numpy as np
 from jax import Array
 
 from jaxfem.assembly import Body
+from jaxfem.assembly.renumbering import converted_memory, inward, outward
 from jaxfem.errors import InputError, SimulationError, check_count
-from jaxfem.model import Model
+from jaxfem.model import Model, Obstacle
 from jaxfem.parameters import Value, as_floats, check_increasing, is_traced
 from jaxfem.paths import replace
 from jaxfem.solvers.loops import blocked_scan, recomputed, repeat
@@ -113,19 +114,22 @@ def _poisoned_if_failed(run: Run, inputs: Any) -> Run:
 def measure(model: Model, state: State, observe: Observers) -> dict[str, Any]:
     """Observables of a state that is already in hand."""
     check_belongs(state, model)
-    return _measure_anew(model, replace(state, {"contacts": touches_of(model, state)}), placed(observe, model))
+    return _measure_anew(model, state, placed(observe, model))
 
 
 @eqx.filter_jit
 def _measure_anew(model: Model, state: State, observe: dict[str, Any]) -> dict[str, Any]:
-    return _measure(Body(model), state, observe)
+    body = Body(model)
+    return _measure(body, starting_state(body, state), observe)
 
 
 def _measure(body: Body, state: State, observe: dict[str, Any]) -> dict[str, Any]:
-    return {
-        name: each.measure(body, state) if isinstance(each, Observable) else jax.tree.map(jnp.asarray, each(state))
-        for name, each in observe.items()
-    }
+    def value(observer: Any) -> Any:
+        if isinstance(observer, Observable):
+            return observer.measure(body, state)
+        return jax.tree.map(jnp.asarray, observer(outward(body, state)))
+
+    return body.mesh.whole({name: value(each) for name, each in observe.items()})
 
 
 def check_arguments(model: Any, integrator: Any, times: Any, observe: Any, substeps: Any, state: Any = None) -> None:
@@ -162,12 +166,11 @@ class _Job(eqx.Module):
     @eqx.filter_jit
     def begin(self, model: Model, times: Array, state: State | None) -> tuple[Body, Any, Progress, dict[str, Any]]:
         model, state = jax.tree.map(lambda x: x.astype(float) if eqx.is_inexact_array(x) else x, (model, state))
-        default, touches = self.integrator.contact_stiffness, touches_of(model, state)
-        body = Body(
-            model, self.integrator.has_inertia, [jnp.where(t.stiffness > 0, t.stiffness, default) for t in touches]
-        )
+        default, touches = self.integrator.contact_stiffness, touches_of(model, state) or ()
+        springs = [jnp.where(touch.stiffness > 0, touch.stiffness, default) for touch in touches]
+        body = Body(model, self.integrator.has_inertia, springs or [default] * len(model.conditions_of(Obstacle)))
         state = replace(starting_state(body, state), {"time": times[0]})
-        status = screen(body, times, state, self.observe.values(), self.integrator.has_inertia)
+        status = screen(model, body, times, state, self.observe.values(), self.integrator.has_inertia)
         progress = Progress(state, self.integrator.remember(body, state), status)
         return body, self.integrator.plan(body, times), progress, _measure(body, state, self.observe)
 
@@ -207,7 +210,18 @@ def _run(job: _Job, model: Model, times: Array, state: State | None) -> tuple[Ru
 
     last, (rows, finished) = blocked_scan(advance, first, times[1:])
     observed = jax.tree.map(lambda row, rows: jnp.concatenate([row[None], rows]), first_row, rows)
-    return Run(times, observed, last.state, last.status), finished.sum() + first.status.ok
+    last = _for_user(body, last)
+    return Run(times, body.mesh.whole(observed), last.state, last.status), finished.sum() + first.status.ok
+
+
+def _for_user(body: Body, progress: Progress) -> Progress:
+    return _outward(body, progress) if body.mesh.is_reordered else progress
+
+
+@jax.jit
+def _outward(body: Body, progress: Progress) -> Progress:
+    (state, memory, status), mesh = progress, body.mesh
+    return Progress(outward(body, state), converted_memory(memory, mesh.outward), status.renumbered(mesh.node_at))
 
 
 def _stepped(
@@ -216,18 +230,21 @@ def _stepped(
     """A loop on the host over one compiled interval. It ends with the first frame that fails."""
     body, plan, progress, row = job.begin(model, times, state)
     if after is None or not progress.status.ok:
-        yield 0, progress, jax.device_get(row)
+        yield 0, _for_user(body, progress), jax.device_get(row)
     else:
-        fresh, structure = jax.tree.flatten(progress.memory)
+        state, (fresh, structure) = inward(body, after.state), jax.tree.flatten(_for_user(body, progress).memory)
         fits = list(map(np.shape, fresh)) == list(map(np.shape, after.memory))
-        memory = jax.tree.unflatten(structure, after.memory) if fits else job.integrator.remember(body, after.state)
-        progress = Progress(after.state, memory, progress.status)
+        if fits:
+            memory = converted_memory(jax.tree.unflatten(structure, after.memory), body.mesh.inward)
+        else:
+            memory = job.integrator.remember(body, state)
+        progress = Progress(state, memory, progress.status)
     first = after.number + 1 if after else 1
     for number, end in enumerate(np.asarray(times)[first:], first):
         if not progress.status.ok:
             return
         progress, row = job.advance(body, plan, progress, np.asarray(end))
-        yield number, progress, jax.device_get(row)
+        yield number, _for_user(body, progress), jax.device_get(row)
 
 
 def _run_frame_by_frame(

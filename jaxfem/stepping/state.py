@@ -5,6 +5,7 @@ import jax.numpy as jnp
 
 from jaxfem.assembly import Body
 from jaxfem.assembly.contact import Touch
+from jaxfem.assembly.renumbering import inward, outward
 from jaxfem.assembly.state import State
 from jaxfem.errors import InputError
 from jaxfem.model import InitialVelocity, Model, Obstacle
@@ -29,29 +30,28 @@ def initial_state(model: Model, displacement: Value = None, velocity: Value = No
 @jax.jit
 def _initial_state(model: Model, given: dict[str, jax.Array]) -> State:
     body = Body(model)
-    state = replace(starting_state(body, None), given)
-    if "displacement" not in given:
-        return state
-    internal, _ = body.internal_forces(state.displacement, state.history, 0.0)
-    return replace(state, {"reaction": jnp.where(body.free, 0, -internal)})
+    state = replace(starting_state(body, None), {name: body.mesh.inward(value) for name, value in given.items()})
+    if "displacement" in given:
+        internal, _ = body.internal_forces(state.displacement, state.history, 0.0)
+        state = replace(state, {"reaction": jnp.where(body.free, 0, -internal)})
+    return outward(body, state)
 
 
-def touches_of(model: Model, given: State | None) -> tuple[Touch, ...]:
-    """A state's contacts, or fresh ones if it has not as many as the model has obstacles."""
-    count = len(model.conditions_of(Obstacle))
-    return given.contacts if given and len(given.contacts) == count else (Touch.none(model.mesh.node_count),) * count
+def touches_of(model: Model, given: State | None) -> tuple[Touch, ...] | None:
+    """A state's contacts, if it has as many as the model has obstacles."""
+    return given.contacts if given and len(given.contacts) == len(model.conditions_of(Obstacle)) else None
 
 
 def starting_state(body: Body, given: State | None) -> State:
-    """The state at rest, or the one given."""
-    touches = touches_of(body.model, given)
+    """The state at rest, or the one given, in the body's order."""
+    mesh, untouched = body.mesh, (Touch.none(body.node_count),) * len(body.contacts)
     if given is not None:
-        return replace(given, {"contacts": touches})
-    mesh = body.model.mesh
+        state = inward(body, given)
+        return replace(state, {"contacts": touches_of(body.model, state) or untouched})
     velocity = zero = jnp.zeros_like(mesh.points)
     for condition in body.model.conditions_of(InitialVelocity):
         velocity = velocity.at[mesh.nodes(condition.set)].add(condition.vector)
-    return State(0.0, zero, jnp.where(body.free, velocity, 0), body.initial_histories(), zero, touches, 0.0)
+    return State(0.0, zero, jnp.where(body.free, velocity, 0), body.initial_histories(), zero, untouched, 0.0)
 
 
 def state_shapes(model: Model) -> State:

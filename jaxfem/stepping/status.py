@@ -1,6 +1,7 @@
 """Failure as data, since compiled code cannot raise."""
 
 import enum
+from collections.abc import Callable
 from typing import Any
 
 import equinox as eqx
@@ -106,6 +107,11 @@ class Status(eqx.Module):
         first = failed & self.ok
         new = jax.lax.stop_gradient(Status(failure.value, time, place, detail))  # type: ignore[arg-type]
         return jax.tree.map(lambda old, new: jnp.where(first, jnp.asarray(new).astype(old.dtype), old), self, new)
+
+    def renumbered(self, node_at: Callable[[Array], Array]) -> "Status":
+        """With the user's number for the node at fault."""
+        names_a_node = jnp.isin(self.code, np.array([code for code, text in _MESSAGES.items() if "{node}" in text]))
+        return Status(self.code, self.time, jnp.where(names_a_node, node_at(self.place), self.place), self.detail)
 
     def explain(self, model: Model) -> str:
         """What happened, in a sentence."""

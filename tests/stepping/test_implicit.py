@@ -86,7 +86,7 @@ def test_the_krylov_solver_of_large_meshes_agrees_with_the_direct_one(monkeypatc
 
     expected = jax.jit(jax.value_and_grad(outcome))(0.3)
     monkeypatch.setattr(direct, "_MOST_NODES", 0)
-    assert bar().sparsity.levels is None
+    assert bar().arrangement.sparsity.levels is None
     np.testing.assert_allclose(jax.jit(jax.value_and_grad(outcome))(0.3), expected, rtol=1e-8)
 
 

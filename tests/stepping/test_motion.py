@@ -6,6 +6,7 @@ import pytest
 import jaxfem as jf
 from jaxfem.assembly import Body
 from jaxfem.assembly.frequency import highest_frequency
+from jaxfem.solvers.sparse import BlockMatrix
 from tests.scenes import CLAY, DOWN, bar, cantilever
 
 INTEGRATORS = [jf.Explicit(), jf.SemiImplicit()]
@@ -96,8 +97,7 @@ def test_the_highest_frequency_is_that_of_the_assembled_matrices():
     mesh = jf.box(divisions=(4, 4, 4))
     shaken = mesh.points + np.random.default_rng(0).uniform(-0.06, 0.06, mesh.points.shape)
     body = Body(jf.Model(jf.replace(mesh, {"points": shaken}), jf.CreepPlasticity(**CLAY), [jf.Fixed("xmin")]))
-    matrix, dense = body.stiffness().assembled()[0], np.zeros((125, 125, 3, 3))
-    dense[mesh.sparsity.rows, mesh.sparsity.columns] = matrix.blocks
+    dense = BlockMatrix(body.mesh.sparsity.pattern, body.stiffness().assembled()[0]).dense()
     weights = np.sqrt(body.mobility).ravel()
-    scaled = weights[:, None] * dense.transpose(0, 2, 1, 3).reshape(375, 375) * weights
+    scaled = weights[:, None] * dense * weights
     assert highest_frequency(body)[0] == pytest.approx(np.sqrt(np.linalg.eigvalsh(scaled)[-1]), rel=5e-3)

@@ -20,7 +20,7 @@ def _compile_quickly():
 
 def assert_falls_freely(mesh):
     """With one node held, over steps too short for its pull to travel far."""
-    points, used = np.asarray(mesh.points), np.flatnonzero(mesh.sparsity.connected)
+    points, used = np.asarray(mesh.points), np.flatnonzero(mesh.bodies >= 0)
     end = 1e-5 * np.ptp(points, axis=0).max() / np.sqrt(2e5)
     model = jf.Model(mesh.with_sets({"held": used[:1]}), SOFT, [jf.Fixed("held"), jf.Gravity(GRAVITY)])
     state = jf.simulate(model, jf.Explicit(), np.linspace(0, end, 4)).state

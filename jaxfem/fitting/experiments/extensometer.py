@@ -44,7 +44,7 @@ class ExtensometerControl(QuasiStatic):
     def step(self, body: Body, plan: Any, progress: Progress, time: Array, dt: Array) -> Progress:
         state, (memory, gain), status = progress
         start, grip = Progress(state, memory, status), body.model.conditions[-1]  # type: ignore[index]
-        position = state.displacement[body.model.mesh.nodes(grip.set)[0], "xyz".index(self.axis)]
+        position = state.displacement[body.mesh.nodes(grip.set)[0], "xyz".index(self.axis)]
         before = self.reading(body, state)
         wanted = self.demand(time) - before
         span = jnp.abs(wanted) + 1e-5 * jnp.abs(self.demand.values).max()

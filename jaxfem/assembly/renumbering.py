@@ -1,0 +1,54 @@
+"""States, between the user's order of nodes and cells and a body's."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxfem.assembly.body import Body
+from jaxfem.assembly.state import Histories, State
+from jaxfem.mesh.arrangement import Group
+
+
+def inward(body: Body, state: State) -> State:
+    if not body.mesh.is_reordered:
+        return state
+
+    def of_cells(cells: Group, given: Array, initial: Array) -> Array:
+        real = cells.real.reshape(-1, *[1] * (given.ndim - 2))
+        return jnp.where(real, jnp.take(given, cells.ranks, axis=1, mode="clip"), initial)
+
+    return _converted(state, body.mesh.inward, _by_region(of_cells, body, state.history, body.initial_histories()))
+
+
+def outward(body: Body, state: State) -> State:
+    if not body.mesh.is_reordered:
+        return state
+
+    def of_cells(cells: Group, values: Array) -> Array:
+        blank = jnp.zeros((len(values), cells.count, *values.shape[2:]), values.dtype)
+        return body.mesh.whole(blank.at[:, cells.ranks].add(values, mode="drop"))
+
+    return _converted(state, body.mesh.outward, _by_region(of_cells, body, state.history))
+
+
+def converted_memory(memory: Any, of_nodes: Callable[[Array], Array]) -> Any:
+    """An integrator remembers vectors at the nodes, and otherwise single numbers and vectors."""
+    return jax.tree.map(lambda leaf: of_nodes(leaf) if leaf.ndim == 2 else leaf, memory)
+
+
+def _by_region(function: Callable[..., Array], body: Body, *histories: Histories) -> Histories:
+    return tuple(
+        jax.tree.map(lambda *leaves, cells=region.cells: function(cells, *leaves), *each)
+        for region, *each in zip(body.regions, *histories, strict=True)
+    )
+
+
+def _converted(state: State, of_nodes: Callable[[Array], Array], history: Histories) -> State:
+    displacement, velocity, reaction, contacts = jax.tree.map(
+        lambda leaf: of_nodes(leaf) if leaf.ndim else leaf,
+        (state.displacement, state.velocity, state.reaction, state.contacts),
+    )
+    return State(state.time, displacement, velocity, history, reaction, contacts, state.dissipated)

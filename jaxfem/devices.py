@@ -1,0 +1,62 @@
+"""The devices that a mesh or a fit is spread over, as one row."""
+
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.sharding import NamedSharding, PartitionSpec
+
+from jaxfem.errors import InputError, check_count
+
+AXIS = "devices"
+
+Grid: TypeAlias = jax.sharding.Mesh
+Devices: TypeAlias = int | Sequence[Any] | None
+"""How many of `jax.devices()` to use, or which."""
+
+
+def grid_of(devices: Devices) -> Grid | None:
+    """None for a single device."""
+    if devices is None:
+        return None
+    if not isinstance(devices, list | tuple):
+        check_count("devices", devices)
+        if int(devices) > jax.device_count():  # type: ignore[arg-type]
+            raise InputError(
+                f"devices is {devices}, but JAX sees {jax.device_count()}. "
+                f"To try it on a CPU, start with JAX_NUM_CPU_DEVICES={devices}"
+            )
+        devices = jax.devices()[:devices]  # type: ignore[misc]
+    if not devices or any(each not in jax.devices() or devices.count(each) > 1 for each in devices):
+        raise InputError(f"devices must be a count, or different members of jax.devices(), not {devices!r}")
+    return Grid(np.array(devices), (AXIS,)) if len(devices) > 1 else None
+
+
+def cut_along(axis: int) -> PartitionSpec:
+    return PartitionSpec(*[None] * axis, AXIS)
+
+
+def on_device(tree: Any) -> Any:
+    """Indices from the host as JAX's arrays, which stay concrete inside a traced function."""
+    with jax.ensure_compile_time_eval():
+        return jax.tree.map(lambda indices: jnp.asarray(indices.astype(np.int32, copy=False)), tree)
+
+
+def shared_out(shares: Sequence[np.ndarray], grid: Grid, axis: int) -> Array:
+    """Equal shares of indices, joined along `axis`, with each on its own device alone."""
+    joined = np.concatenate(shares, axis, dtype=np.int32, casting="same_kind")
+    with jax.ensure_compile_time_eval():
+        sharding = NamedSharding(grid, cut_along(axis % joined.ndim))
+        return jax.make_array_from_callback(joined.shape, sharding, joined.__getitem__)
+
+
+def cut(array: Array, grid: Grid | None, axis: int = 0) -> Array:
+    return array if grid is None else jax.lax.with_sharding_constraint(array, NamedSharding(grid, cut_along(axis)))
+
+
+def whole(tree: Any, grid: Grid | None) -> Any:
+    """With a full copy on each device, so that every process can read it."""
+    return tree if grid is None else jax.lax.with_sharding_constraint(tree, NamedSharding(grid, PartitionSpec()))

@@ -1,0 +1,95 @@
+"""A mesh as the solvers see it, and the way between its order and the user's."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import equinox as eqx
+import jax.numpy as jnp
+from jax import Array
+
+from jaxfem.devices import cut, whole
+from jaxfem.mesh.arrangement import Arrangement, Group
+from jaxfem.mesh.mesh import Block, Mesh
+from jaxfem.solvers.indexing import take
+from jaxfem.solvers.sparsity import Sparsity
+
+
+class ArrangedMesh(eqx.Module):
+    """Arrays over the nodes are in the order of places. A set lists its places in the user's order."""
+
+    arrangement: Arrangement
+    points: Array
+    set_nodes: dict[str, Array]
+    set_faces: dict[str, tuple[Block, ...]]
+    cell_rows: dict[str, tuple[Array, ...]]
+
+    def __init__(self, mesh: Mesh) -> None:
+        self.arrangement, order = mesh.arrangement, mesh.arrangement.order
+        self.points = mesh.points if order is None else cut(take(mesh.points, order), self.arrangement.grid)
+        self.set_nodes, self.set_faces, self.cell_rows = mesh.set_nodes, mesh.set_faces, mesh.cell_rows
+
+    @property
+    def sparsity(self) -> Sparsity:
+        return self.arrangement.sparsity
+
+    @property
+    def is_reordered(self) -> bool:
+        return self.arrangement.order is not None
+
+    @property
+    def connected(self) -> Array:
+        """Whether each node belongs to one of the user's cells."""
+        return self.arrangement.bodies < self.arrangement.body_count
+
+    @property
+    def node_count(self) -> int:
+        """With the spare nodes."""
+        return len(self.points)
+
+    @property
+    def cell_count(self) -> int:
+        """Without the padding."""
+        return sum(group.count for group in self.arrangement.groups)
+
+    def places(self, nodes: Array) -> Array:
+        return nodes if self.arrangement.places is None else take(self.arrangement.places, nodes)
+
+    def node_at(self, place: Array) -> Array:
+        return place if self.arrangement.order is None else self.arrangement.order[place]
+
+    def nodes(self, name: str | None) -> Array:
+        if name is not None:
+            return self.places(self.set_nodes[name])
+        return jnp.arange(self.node_count) if self.arrangement.places is None else self.arrangement.places
+
+    def faces(self, name: str) -> tuple[Block, ...]:
+        return tuple(Block(block.element, self.places(block.cells)) for block in self.set_faces[name])
+
+    def groups(self, name: str | None) -> Iterator[Group]:
+        """The cells of a set, or of the whole mesh."""
+        for index, group in enumerate(self.arrangement.groups):
+            if name is None:
+                yield group
+            elif count := len(self.cell_rows[name][index]):
+                yield group.within(self.arrangement.subsets[name][index], count)
+
+    def cell_numbers(self, name: str | None) -> Array:
+        """The user's, in order."""
+        if name is None:
+            return jnp.arange(self.cell_count)
+        counts = [group.count for group in self.arrangement.groups]
+        return jnp.concatenate([rows + sum(counts[:index]) for index, rows in enumerate(self.cell_rows[name])])
+
+    def inward(self, nodal: Any) -> Array:
+        """From the user's order, with zero at the spare nodes."""
+        if not self.is_reordered:
+            return nodal
+        blank = cut(jnp.zeros((self.node_count, *nodal.shape[1:]), nodal.dtype), self.arrangement.grid)
+        return blank.at[self.nodes(None)].set(nodal, unique_indices=True)
+
+    def outward(self, nodal: Array) -> Array:
+        """To the user's order."""
+        return self.whole(take(nodal, self.nodes(None))) if self.is_reordered else nodal
+
+    def whole(self, tree: Any) -> Any:
+        return whole(tree, self.arrangement.grid)

@@ -1,0 +1,117 @@
+"""The order in which the solvers hold a mesh's nodes and cells. Users see only their own."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import equinox as eqx
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components, reverse_cuthill_mckee
+
+from jaxfem.devices import Grid, on_device
+from jaxfem.mesh.geometry import Cells, numbered
+from jaxfem.solvers.indexing import Indices, rearranged, take
+from jaxfem.solvers.pattern import graph_of
+from jaxfem.solvers.sparsity import Sparsity
+
+CellRows = Mapping[str, Sequence[np.ndarray]]
+
+_NODES_IN_CACHE = 4000
+
+
+class Subset(NamedTuple):
+    """The rows of a group that belong to a cell set, and their ranks among those rows."""
+
+    rows: Indices
+    ranks: Array
+
+
+class Group(eqx.Module):
+    """Cells of one element, along the last axis of each array. Some may be padding, which joins spare nodes."""
+
+    element: str = eqx.field(static=True)
+    count: int = eqx.field(static=True)
+    """Without the padding."""
+    nodes: Indices
+    slots: Indices
+    """Where the block of each pair of a cell's nodes lies in the mesh's sparsity."""
+    numbers: Array
+    """The user's. For padding, one beyond the last."""
+    ranks: Array
+    """Where each cell comes when they are sorted by those numbers."""
+
+    @property
+    def real(self) -> Array:
+        return self.ranks < self.count
+
+    def within(self, subset: Subset, count: int) -> "Group":
+        def pick(array: Array) -> Array:
+            return jnp.moveaxis(take(jnp.moveaxis(array, -1, 0), subset.rows), 0, -1)
+
+        nodes, slots = rearranged(self.nodes, pick), rearranged(self.slots, pick)
+        return Group(self.element, count, nodes, slots, pick(self.numbers), subset.ranks)
+
+
+class Arrangement(eqx.Module):
+    """Made on the host from the connectivity. A node's index in it is called its place."""
+
+    groups: tuple[Group, ...]
+    subsets: dict[str, tuple[Subset, ...]]
+    sparsity: Sparsity
+    bodies: Array
+    """At each place, the number of its connected part; `body_count` for a node that belongs to no cell."""
+    body_count: int = eqx.field(static=True)
+    order: Array | None = None
+    """The user's node at each place, or None if the user's order is kept. A spare node copies one's position."""
+    places: Array | None = None
+    """The place of each of the user's nodes."""
+    grid: Grid | None = eqx.field(static=True, default=None)
+
+
+def arranged(cells: Cells, cell_rows: CellRows, node_count: int) -> Arrangement:
+    """On one device."""
+    blocks = list(cells.values())
+    graph, ranks, places = graph_of(blocks, node_count), [np.arange(len(block)) for block in blocks], None
+    if (order := closer_order(graph, blocks)) is not None:
+        places, graph = inverse(order), graph[order][:, order].sorted_indices()
+        ranks = [by_first_node(places[block]) for block in blocks]
+        blocks = [places[block[each]] for block, each in zip(blocks, ranks, strict=True)]
+    (sparsity, slots), (body_count, bodies) = Sparsity.of(graph, blocks), bodies_of(graph)
+    groups = tuple(
+        Group(element, len(block), *on_device((block.T, own_slots, first + own_ranks, own_ranks)))
+        for (element, _, first), block, own_slots, own_ranks in zip(numbered(cells), blocks, slots, ranks, strict=True)
+    )
+    row_of = list(map(inverse, ranks))
+    subsets = {
+        name: tuple(Subset(np.sort(at[rows]), np.argsort(at[rows])) for at, rows in zip(row_of, each, strict=True))  # type: ignore[arg-type]
+        for name, each in cell_rows.items()
+    }
+    return Arrangement(groups, on_device(subsets), sparsity, on_device(bodies), body_count, *on_device((order, places)))
+
+
+def closer_order(graph: csr_array, blocks: Sequence[np.ndarray]) -> np.ndarray | None:
+    """An order of the nodes that keeps neighbours close in memory, or None if the one given does about as well."""
+    if graph.shape[0] <= _NODES_IN_CACHE:
+        return None
+    order = reverse_cuthill_mckee(graph, symmetric_mode=True)
+    places = inverse(order)
+    given = sum(np.ptp(block, axis=1).sum() + np.abs(np.diff(block[:, 0])).sum() for block in blocks)
+    return order if 4 * sum(np.ptp(places[block], axis=1).sum() for block in blocks) < given else None
+
+
+def by_first_node(cells: np.ndarray) -> np.ndarray:
+    return np.argsort(cells.min(axis=1), kind="stable")
+
+
+def bodies_of(graph: csr_array) -> tuple[int, np.ndarray]:
+    _, labels = connected_components(graph, directed=False)
+    solid = np.bincount(labels) > 1
+    return int(solid.sum()), np.where(solid, np.cumsum(solid) - 1, solid.sum())[labels]
+
+
+def inverse(order: np.ndarray) -> np.ndarray:
+    places = np.empty(len(order), np.int32)
+    places[order] = np.arange(len(order))
+    return places

@@ -1,0 +1,99 @@
+"""Smoothed-aggregation multigrid with the six rigid motions (Vaněk, Mandel and Brezina), as a preconditioner.
+
+The host plans it from the connectivity. Its numbers are found on the device, so it works under every transformation.
+"""
+
+from collections.abc import Sequence
+
+import equinox as eqx
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxfem.solvers.aggregation import Coarsening
+from jaxfem.solvers.direct import dense_inverse
+from jaxfem.solvers.indexing import add_up, take
+from jaxfem.solvers.krylov import chebyshev_weights, largest_eigenvalue
+from jaxfem.solvers.sparse import BlockMatrix
+from jaxfem.tensors import Vector, precision
+
+_SMOOTHING_STEPS = 2
+_SMOOTHED_RANGE = 12  # the smoother damps eigenvalues down to the largest over this; the next level has the rest
+_MARGIN = 1.05
+_LANCZOS_STEPS = 12
+
+
+class _Level(eqx.Module):
+    """`matrix` has been multiplied by `scales` on both sides, so that its diagonal is 1, or 0 where nothing moves."""
+
+    scales: Array
+    matrix: BlockMatrix
+    largest_eigenvalue: Array
+    prolongation: BlockMatrix
+
+    def smoothed(self, right_side: Array, guess: Array | None = None) -> Array:
+        """By Chebyshev's iteration. From zero, its first step needs no product."""
+        on_change, on_residual = chebyshev_weights(1 / _SMOOTHED_RANGE, _SMOOTHING_STEPS).T
+        weights = (jnp.asarray(on_change, float), jnp.asarray(on_residual, float) / (_MARGIN * self.largest_eigenvalue))
+
+        def improve(carry: tuple[Array, Array], weights: tuple[Array, Array]) -> tuple[tuple[Array, Array], None]:
+            solution, change = carry
+            change = weights[0] * change + weights[1] * (right_side - self.matrix @ solution)
+            return (solution + change, change), None
+
+        if guess is not None:
+            return lax.scan(improve, (guess, jnp.zeros_like(guess)), weights)[0][0]
+        return lax.scan(improve, (weights[1][0] * right_side,) * 2, (weights[0][1:], weights[1][1:]))[0][0]
+
+
+class Multigrid(eqx.Module):
+    """One V-cycle. It is symmetric if the matrix is, and serves as it is for the transpose of one that nearly is."""
+
+    levels: tuple[_Level, ...]
+    coarsest_inverse: Array
+
+    def __init__(self, matrix: BlockMatrix, coarsenings: Sequence[Coarsening], free: Array, positions: Array) -> None:
+        levels = []
+        for plan in coarsenings:
+            scales = _scales(matrix) * free
+            matrix = matrix.scaled(scales)
+            start = jnp.sin(jnp.arange(scales.size, dtype=float) ** 2).reshape(scales.shape)
+            largest = jnp.maximum(largest_eigenvalue(matrix.__matmul__, start, _LANCZOS_STEPS), 1)
+            motions, positions = _rigid_motions(plan, positions)
+            weights = plan.members[:, None] * jnp.where(scales > 0, 1 / jnp.where(scales > 0, scales, 1), 0)
+            rigid = BlockMatrix(plan.aggregates, weights[..., None] * motions[:, : scales.shape[1]])
+            smoothing = -4 / (3 * largest) * matrix.times(rigid, plan.prolongation).blocks
+            blocks = smoothing.at[plan.prolongation.slots(*plan.aggregates.entries)].add(rigid.blocks)
+            prolongation = BlockMatrix(plan.prolongation, blocks)
+            levels.append(_Level(scales, matrix, largest, prolongation))
+            matrix = prolongation.times(matrix.times(prolongation, plan.image), plan.coarse, transposed=True)
+            free = jnp.array(True)
+        # An aggregate that is held, or lies on a line, has fewer than six motions.
+        scales = _scales(matrix)
+        regular = matrix.scaled(scales).dense() + precision().eps ** 0.75 * jnp.eye(scales.size)
+        self.levels, self.coarsest_inverse = tuple(levels), jnp.outer(scales, scales) * dense_inverse(regular)
+
+    def __call__(self, right_side: Array, transposed: bool = False) -> Array:
+        return self._cycle(right_side, 0)
+
+    def _cycle(self, right_side: Array, depth: int) -> Array:
+        if depth == len(self.levels):
+            return jnp.matmul(self.coarsest_inverse, right_side.ravel(), precision="highest").reshape(-1, 6)
+        level = self.levels[depth]
+        right_side = level.scales * right_side
+        guess = level.smoothed(right_side)
+        coarse = self._cycle(level.prolongation.transposed_times(right_side - level.matrix @ guess), depth + 1)
+        return level.scales * level.smoothed(right_side, guess + level.prolongation @ coarse)
+
+
+def _scales(matrix: BlockMatrix) -> Array:
+    nodes = jnp.arange(matrix.pattern.shape[0], dtype=jnp.int32)
+    own = jnp.abs(jnp.diagonal(take(matrix.blocks, matrix.pattern.slots(nodes, nodes)), axis1=1, axis2=2))
+    return jnp.where(own > 0, lax.rsqrt(jnp.where(own > 0, own, 1)), 0)
+
+
+def _rigid_motions(plan: Coarsening, positions: Array) -> tuple[Array, Array]:
+    """How each node moves and turns with its aggregate, as (nodes, 6, 6); and the centres of the aggregates."""
+    numbers, count, members = plan.aggregates.columns[:, 0], plan.aggregates.shape[1], plan.members[:, None]
+    centres = add_up(members * positions, numbers, count) / jnp.maximum(add_up(members, numbers, count), 1)
+    turning = Vector.of(take(centres, numbers) - positions).skew.array
+    return jnp.eye(6) + jnp.pad(turning, ((0, 0), (0, 3), (3, 0))), centres
