@@ -25,11 +25,9 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# For some of them: make bench CASES="explicit bar"
 bench: $(VENV)/.bench
-	$(BIN)/python benchmarks/explicit_step.py
-	$(BIN)/python benchmarks/basis.py
-	$(BIN)/python benchmarks/waisted_bar.py
-	$(BIN)/python benchmarks/read_mesh.py
+	$(BIN)/python -m benchmarks $(CASES)
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

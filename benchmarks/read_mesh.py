@@ -1,6 +1,6 @@
 """Time and memory to read a box of tets in each format, at a quarter, a half and the whole of a million cells.
 
-Usage: python benchmarks/read_mesh.py [FILE NAME ...], such as gmsh41.msh. Each reading has a process of its own.
+Usage: python -m benchmarks.read_mesh [FILE NAME ...], such as gmsh41.msh. Each reading has a process of its own.
 """
 
 import resource
@@ -15,9 +15,9 @@ from pathlib import Path
 import jax
 import meshio
 import numpy as np
-from timing import machine
 
 import jaxfem as jf
+from benchmarks.machine import description
 
 DIVISIONS = [(55, 55, 14), (55, 55, 28), (55, 55, 56)]
 
@@ -75,7 +75,7 @@ def measure(path: Path) -> None:
 
 def main(names: list[str]) -> None:
     jax.config.update("jax_enable_x64", True)
-    print(f"{machine()}\n{'file':18} {'tets':>9} {'wall s':>7} {'CPU s':>6} {'MB':>5}", flush=True)
+    print(f"{description()}\n{'file':18} {'tets':>9} {'wall s':>7} {'CPU s':>6} {'MB':>5}", flush=True)
     for divisions in DIVISIONS:
         box = jf.box(divisions=divisions, element="tet4")
         # A mesher's numbering is far less orderly than a box's, and sorting and gathering feel that.
@@ -87,7 +87,9 @@ def main(names: list[str]) -> None:
             mesh.cell_data = tags if name.startswith("gmsh22") else {}
             with tempfile.TemporaryDirectory() as folder:
                 WRITERS[name](Path(folder, name), mesh)
-                subprocess.run([sys.executable, __file__, "--measure", Path(folder, name)], check=True)
+                subprocess.run(
+                    [sys.executable, "-m", "benchmarks.read_mesh", "--measure", Path(folder, name)], check=True
+                )
 
 
 if __name__ == "__main__":

@@ -1,10 +1,12 @@
 """The problem that every implementation of the explicit step is given."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 import jaxfem as jf
+from jaxfem.stepping import Integrator
 
 MATERIAL = {"young": 5e5, "poisson": 0.33, "density": 1e3, "yield_strain": 0.02, "creep": 20.0, "max_plastic": 0.03}
 GRAVITY = (0.0, -9.81, 0.0)
@@ -16,6 +18,12 @@ class Scene(NamedTuple):
     model: jf.Model
     displacement: np.ndarray
     dt: float
+
+    def run(self, steps: int, integrator: Integrator | None = None) -> Callable[[], np.ndarray]:
+        """A whole call of `simulate`, its set-up included."""
+        state, times = jf.initial_state(self.model, displacement=self.displacement), [0, steps * self.dt]
+        arguments = (self.model, integrator or jf.Explicit(), times)
+        return lambda: np.asarray(jf.simulate(*arguments, substeps=steps, state=state).state.displacement)
 
 
 class Arrays(NamedTuple):
@@ -29,8 +37,13 @@ class Arrays(NamedTuple):
     shear: float
 
 
-def twisted_cube(divisions: int) -> Scene:
+def twisted_cube(divisions: int, shuffled: bool = False) -> Scene:
     mesh = jf.box(divisions=(divisions,) * 3)
+    if shuffled:
+        random = np.random.default_rng(0)
+        order, cells = random.permutation(mesh.node_count), random.permutation(np.asarray(mesh.cells["tet4"]))
+        places = np.argsort(order)
+        mesh = jf.Mesh(np.asarray(mesh.points)[order], {"tet4": places[cells]}, {"xmin": places[mesh.nodes("xmin")]})
     x, y, z = (np.asarray(mesh.points) - (0, 0.5, 0.5)).T
     displacement = np.stack([0 * x, y * np.cos(x) - z * np.sin(x) - y, y * np.sin(x) + z * np.cos(x) - z], axis=1)
     model = jf.Model(mesh, jf.CreepPlasticity(**MATERIAL), [jf.Fixed("xmin"), jf.Gravity(GRAVITY)])

@@ -1,25 +1,42 @@
-"""Timing that the benchmarks share."""
+"""Timing that the cases share."""
 
 import os
-import platform
 import time
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
+import numpy as np
 
 
-def in_turn(runs: Mapping[str, Callable[[], Any]], rounds: int) -> tuple[dict[str, Any], dict[str, list[float]]]:
-    """Each run's answer, and its seconds once compiled. They take turns, so that a slow spell hits all alike."""
-    answers = {name: run() for name, run in runs.items()}
-    seconds: dict[str, list[float]] = {name: [] for name in runs}
-    for _ in range(rounds):
-        for name, run in runs.items():
-            started = time.perf_counter()
-            run()
-            seconds[name].append(time.perf_counter() - started)
-    return answers, seconds
+class Timing(NamedTuple):
+    """`first` includes compiling. `cores` is how many were busy, on average, in the later runs."""
+
+    answer: Any
+    first: float
+    seconds: np.ndarray
+    cores: float
+
+    @property
+    def median(self) -> float:
+        return float(np.median(self.seconds))
+
+    @property
+    def compiling(self) -> float:
+        return max(self.first - self.median, 0)
 
 
-def machine() -> str:
-    return f"{jax.devices()[0].device_kind}; {os.cpu_count()} {platform.machine()} cores; JAX {jax.__version__}"
+def in_turn(runs: Mapping[str, Callable[[], Any]], rounds: int = 3) -> dict[str, Timing]:
+    """They take turns, so that a slow spell hits all alike."""
+    firsts = {name: _once(run) for name, run in runs.items()}
+    later = np.array([[_once(run)[1:] for run in runs.values()] for _ in range(rounds)]).transpose(1, 2, 0)
+    return {
+        name: Timing(answer, first, wall, processor.sum() / wall.sum())
+        for (name, (answer, first, _)), (wall, processor) in zip(firsts.items(), later, strict=True)
+    }
+
+
+def _once(run: Callable[[], Any]) -> tuple[Any, float, float]:
+    wall, processor = time.perf_counter(), sum(os.times()[:4])
+    answer = jax.block_until_ready(run())
+    return answer, time.perf_counter() - wall, sum(os.times()[:4]) - processor

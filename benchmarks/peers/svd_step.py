@@ -1,4 +1,4 @@
-"""The first baseline: the step as one would first write it in JAX, with `vmap` and an SVD."""
+"""A baseline: the step as one would first write it in JAX, with `vmap` and an SVD."""
 
 import functools
 from collections.abc import Callable
@@ -6,7 +6,8 @@ from collections.abc import Callable
 import jax
 import jax.numpy as jnp
 from jax import Array
-from scene import GRAVITY, MATERIAL, Arrays, Scene, plain_arrays
+
+from benchmarks.scene import GRAVITY, MATERIAL, Arrays, Scene, plain_arrays
 
 
 def _element(

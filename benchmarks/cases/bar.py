@@ -1,0 +1,86 @@
+"""The cyclic waisted bar beside CalculiX (`ccx`): once compiled, with its Jacobian, and as a whole command."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+import jaxfem as jf
+from benchmarks import work
+from benchmarks.machine import on_gpu
+from benchmarks.report import Report
+from benchmarks.timing import in_turn
+
+ROOT = Path(__file__).parents[2]
+CONFIG = ROOT / "configs/verification/waisted_bar.toml"
+PARAMETERS = [f"material.{name}" for name in ("young", "poisson", "yield_stress", "hardening")]
+
+
+def calculix() -> np.ndarray:
+    """On one thread: with two it has been seen to diverge. It exits with 0 even then."""
+    with tempfile.TemporaryDirectory() as folder:
+        shutil.copy(ROOT / "tests/reference/calculix/waisted_bar.inp", folder)
+        environment = os.environ | {"OMP_NUM_THREADS": "1"}
+        subprocess.run(["ccx", "-i", "waisted_bar"], cwd=folder, env=environment, capture_output=True, check=True)
+        return np.array(re.findall(r"total force.*\s+(\S+)", Path(folder, "waisted_bar.dat").read_text()), float)
+
+
+def command(cache: str, *options: str) -> dict[str, Any]:
+    """From the start of Python to the last result file and picture."""
+    with tempfile.TemporaryDirectory() as out:
+        arguments = [sys.executable, "-m", "jaxfem", "run", str(CONFIG), "--out", out, "--json", *options]
+        environment = os.environ | {"JAX_COMPILATION_CACHE_DIR": cache}
+        return json.loads(subprocess.run(arguments, env=environment, capture_output=True, check=True).stdout)
+
+
+def main() -> None:
+    jax.config.update("jax_enable_x64", True)
+    report = Report("Cyclic waisted bar: 288 hex20, J2, 20 increments, float64")
+    config = jf.read_config(CONFIG)
+
+    def forces(values: jax.Array, model: jf.Model) -> jax.Array:
+        return config.simulate(jf.replace(model, dict(zip(PARAMETERS, values, strict=True)))).observed["force"][1:, 0]
+
+    run, jacobian, values = jax.jit(forces), jax.jit(jax.jacfwd(forces)), jnp.array([2e5, 0.3, 250, 2000])
+    runs = {
+        "jaxfem": lambda: run(values, config.model),
+        "with four derivatives": lambda: jacobian(values, config.model),
+    }
+    with tempfile.TemporaryDirectory() as cache:
+        if not on_gpu():  # this process holds the card's memory
+            runs["whole command, warm cache"] = lambda: command(cache)
+            runs["start-up: one elastic increment"] = lambda: command(cache, "--set", "times=[0, 0.01]")
+        if shutil.which("ccx"):
+            runs["CalculiX"] = calculix
+        else:
+            report.note("ccx is absent, and is left out")
+        timings = in_turn(runs)
+    report.table(timings)
+    ours, derivatives = timings["jaxfem"], timings["with four derivatives"]
+    stepped = np.asarray(run(values.at[2].add(1e-3), config.model) - run(values.at[2].add(-1e-3), config.model))
+    report.agreement("central differences", derivatives.answer[:, 2], stepped / 2e-3, 1e-4)
+    if peer := timings.get("CalculiX"):
+        report.agreement("CalculiX, at its default tolerances", ours.answer, peer.answer, 1e-3)
+    if not on_gpu():
+        report.target("the runs that the derivatives add", derivatives.median / ours.median - 1, most=1)
+        report.target("seconds to compile the run", ours.compiling, most=10)
+        report.target("seconds to compile the derivatives", derivatives.compiling, most=30)
+        report.target("seconds of start-up", timings["start-up: one elastic increment"].median, most=5)
+        if peer:
+            report.target("CalculiX's time over ours", peer.median / ours.median, least=4)
+            report.target("and over the command's", peer.median / timings["whole command, warm cache"].median, least=1)
+    report.floor("one factorisation an increment", ours.median, *20 * work.of_factorisation(config.model.mesh))
+    report.finish()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,64 @@
+"""The explicit step in float32 on ever larger meshes. It draws results/scaling.png."""
+
+import importlib
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+from benchmarks import machine, work
+from benchmarks.report import Report
+from benchmarks.scene import twisted_cube
+from benchmarks.timing import in_turn
+
+PICTURE = Path("results/scaling.png")
+HUNDRED_THOUSAND, MILLION, TEN_MILLION = 26, 55, 119  # divisions
+
+
+def main() -> None:
+    gpu, report = machine.on_gpu(), Report("Scaling of the explicit step, float32")
+    packages = {"Warp": "warp"} | ({"CuPy": "cupy"} if gpu else {})
+    peers = {
+        name: importlib.import_module(f"benchmarks.peers.{package}_step").prepare
+        for name, package in packages.items()
+        if report.has(package)
+    }
+    steps, counts, peaks, nanoseconds = 200 if gpu else 100, {}, {}, dict[str, dict[int, float]]()
+    for divisions in (HUNDRED_THOUSAND, MILLION, TEN_MILLION) if gpu else (12, HUNDRED_THOUSAND, 38, MILLION):
+        scene = twisted_cube(divisions)
+        runs = {"jaxfem": scene.run(steps)} | {name: prepare(scene, steps) for name, prepare in peers.items()}
+        timings, cells = in_turn(runs), scene.model.mesh.cell_count
+        counts[divisions], peaks[divisions] = cells, machine.peak_bytes()
+        report.table({f"{name}, {cells:,} tets": each for name, each in timings.items()}, "ns/tet", 1e9 / steps / cells)
+        for name, each in timings.items():
+            nanoseconds.setdefault(name, {})[divisions] = 1e9 * each.median / steps / cells
+    for name in peers:
+        report.agreement(name, *(timings[each].answer - scene.displacement for each in ("jaxfem", name)), 1e-3)
+
+    ours = nanoseconds["jaxfem"]
+    report.target("growth of the time for each tet, to a million", ours[MILLION] / ours[HUNDRED_THOUSAND], most=1.5)
+    growth = (peaks[divisions] - peaks[HUNDRED_THOUSAND]) / (cells - counts[HUNDRED_THOUSAND])
+    report.target("bytes of peak memory for each further tet", growth, most=1000)
+    if gpu:
+        report.target("billions of tet-steps a second", 1 / ours[TEN_MILLION], least=5)
+        if "Warp" in peers:
+            report.target("Warp's time over ours", nanoseconds["Warp"][TEN_MILLION] / ours[TEN_MILLION], least=1)
+    report.floor("the largest run", timings["jaxfem"].median, *steps * work.of_forces(scene.model))
+    draw(list(counts.values()), nanoseconds)
+    report.finish()
+
+
+def draw(counts: list[int], nanoseconds: dict[str, dict[int, float]]) -> None:
+    figure = Figure((6.4, 3.6), layout="constrained")
+    axes = figure.subplots()
+    for name, times in nanoseconds.items():
+        axes.semilogx(counts, list(times.values()), "o-", label=name)
+    axes.set(xlabel="tets", ylabel="ns for each tet and step", ylim=(0, 1.15 * axes.get_ylim()[1]))
+    axes.set_title(f"Explicit plastic step, float32\n{machine.description()}", fontsize="medium")
+    axes.grid(alpha=0.3)
+    axes.legend()
+    PICTURE.parent.mkdir(exist_ok=True)
+    figure.savefig(PICTURE, dpi=110)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,39 @@
+"""The bytes that a path must move, and the operations that it must do, if nothing stays in a cache."""
+
+import math
+from typing import Any
+
+import jax
+import numpy as np
+
+import jaxfem as jf
+from jaxfem.assembly import Body
+from jaxfem.tensors import precision
+
+_ARITHMETIC = {"add", "add_any", "sub", "mul", "div", "sqrt", "max", "min", "integer_pow", "pow", "log1p", "expm1"}
+
+
+def of_forces(model: jf.Model) -> np.ndarray:
+    """A step reads the cells and their geometry, reads and writes the history, and passes over six nodal vectors."""
+    body, state = jax.eval_shape(lambda model: (Body(model), jf.initial_state(model)), model)
+    read = [(each.nodes, each.inverse_jacobian, each.volumes) for each in body.regions]
+    arrays = jax.tree.leaves([read, [state.history] * 2, [state.displacement] * 6])
+    program = jax.make_jaxpr(lambda body, state: body.internal_forces(state.displacement, state.history, 1.0))
+    return np.array([sum(x.size * x.dtype.itemsize for x in arrays), _operations(program(body, state).jaxpr)], float)
+
+
+def of_product(mesh: jf.Mesh) -> np.ndarray:
+    """With the assembled matrix: nine numbers and an index for each block."""
+    return mesh.arrangement.sparsity.pattern.size * np.array([9 * precision().bits / 8 + 4, 18])
+
+
+def of_factorisation(mesh: jf.Mesh) -> np.ndarray:
+    """Each level inverts one dense block and multiplies two pairs, and stores three."""
+    levels = mesh.arrangement.sparsity.levels
+    return levels.count * np.array([3 * (3 * levels.width) ** 2 * precision().bits / 8, 6 * (3 * levels.width) ** 3])
+
+
+def _operations(program: Any) -> int:
+    own = sum(math.prod(each.outvars[0].aval.shape) for each in program.eqns if each.primitive.name in _ARITHMETIC)
+    inner = (value for each in program.eqns for value in each.params.values() if hasattr(value, "eqns"))
+    return own + sum(map(_operations, inner))
