@@ -23,16 +23,17 @@ _stage = Primitive("stage")
 _stage.multiple_results = True
 
 
-def stage(tree: Tree) -> Tree:
-    """Return `tree`, a pytree of floats of one shape, computed once and in a single loop."""
+def stage(tree: Tree, derivatives_only: bool = False) -> Tree:
+    """Return `tree`, a pytree of floats of one shape, computed once and in a single loop; and so its derivatives."""
     leaves, structure = jax.tree.flatten(tree)
     dtype = jnp.result_type(float, *leaves)
     shape = jnp.broadcast_shapes(*map(jnp.shape, leaves))
-    return jax.tree.unflatten(structure, _stage.bind(*(jnp.broadcast_to(jnp.asarray(x, dtype), shape) for x in leaves)))
+    arrays = (jnp.broadcast_to(jnp.asarray(leaf, dtype), shape) for leaf in leaves)
+    return jax.tree.unflatten(structure, _stage.bind(*arrays, idle=derivatives_only))
 
 
-def _one_loop(*arrays: Array) -> list[Array]:
-    if len(arrays) == 1 or arrays[0].size <= 1:
+def _one_loop(*arrays: Array, idle: bool) -> list[Array]:
+    if idle or len(arrays) == 1 or arrays[0].size <= 1:
         return list(arrays)
     copies = [lax.broadcast(array, (2,)) for array in arrays]
     lowest = [np.array(-np.inf, array.dtype) for array in arrays]
@@ -41,22 +42,22 @@ def _one_loop(*arrays: Array) -> list[Array]:
 
 def _stage_nonzero(arrays: Any) -> list[Any]:
     present = [array for array in arrays if type(array) is not ad.Zero]
-    staged = iter(_stage.bind(*present) if present else ())
+    staged = iter(_stage.bind(*present, idle=False) if present else ())
     return [array if type(array) is ad.Zero else next(staged) for array in arrays]
 
 
-def _batch(arrays: Any, axes: Any) -> tuple[list[Array], list[int | None]]:
+def _batch(arrays: Any, axes: Any, idle: bool) -> tuple[list[Array], list[int | None]]:
     # Entries that do not vary over the batch stay as they are, rather than being spread over it.
     varying = [jnp.moveaxis(array, axis, 0) for array, axis in zip(arrays, axes, strict=True) if axis is not None]
-    staged = iter(_stage.bind(*varying))
+    staged = iter(_stage.bind(*varying, idle=idle))
     outputs = [array if axis is None else next(staged) for array, axis in zip(arrays, axes, strict=True)]
     return outputs, [None if axis is None else 0 for axis in axes]
 
 
-_stage.def_impl(lambda *arrays: list(arrays))
-_stage.def_abstract_eval(lambda *types: list(types))
-ad.primitive_jvps[_stage] = lambda primals, tangents: (_stage.bind(*primals), _stage_nonzero(tangents))
-ad.primitive_transposes[_stage] = lambda cotangents, *_: _stage_nonzero(cotangents)
+_stage.def_impl(lambda *arrays, idle: list(arrays))
+_stage.def_abstract_eval(lambda *types, idle: list(types))
+ad.primitive_jvps[_stage] = lambda primals, tangents, idle: (_stage.bind(*primals, idle=idle), _stage_nonzero(tangents))
+ad.primitive_transposes[_stage] = lambda cotangents, *_, idle: _stage_nonzero(cotangents)
 batching.primitive_batchers[_stage] = _batch
-mlir.register_lowering(_stage, lambda _, *arrays: list(arrays))
+mlir.register_lowering(_stage, lambda _, *arrays, idle: list(arrays))
 mlir.register_lowering(_stage, mlir.lower_fun(_one_loop, multiple_results=True), platform="cpu")

@@ -8,7 +8,7 @@ import warp as wp
 
 from benchmarks.scene import GRAVITY, MATERIAL, Scene, plain_arrays
 
-wp.config.quiet = True
+wp.config.log_level = wp.LOG_ERROR
 wp.set_module_options({"enable_backward": False, "fast_math": True})
 
 YIELD, CREEP, MAXIMUM = (wp.constant(MATERIAL[name]) for name in ("yield_strain", "creep", "max_plastic"))

@@ -10,7 +10,7 @@ from jax import Array
 
 from jaxfem.basis.elements import Rule
 from jaxfem.fusion import stage
-from jaxfem.solvers.indexing import Indices, add_up, take
+from jaxfem.solvers.indexing import Indices, add_up, batched_like, take
 from jaxfem.tensors import Tensor, Vector, total
 
 
@@ -34,10 +34,10 @@ def reference_gradient(rule: Rule, nodes: Indices, nodal: Array) -> Tensor:
     def slopes(values: Array) -> Vector:
         if len(rule.weights) > 1:
             return Vector(*contract(rule.gradients.transpose(2, 0, 1), values - values[0]))
-        differences = [values[node, None] - values[0, None] for node in range(1, len(values))]
-        return Vector(*(_combine(axis, differences) for axis in rule.gradients[0, 1:].T))
+        first, *others = jnp.split(values, len(values))  # unlike slices, its transpose is one concatenation
+        return Vector(*(_combine(axis, [value - first for value in others]) for axis in rule.gradients[0, 1:].T))
 
-    return Tensor.from_rows(*map(slopes, Vector.of(take(nodal, nodes))))
+    return Tensor.from_rows(*map(slopes, jnp.unstack(take(nodal, nodes), axis=-1)))
 
 
 def reference_divergence(rule: Rule, nodes: Indices, flux: Tensor, node_count: int) -> Array:
@@ -48,7 +48,8 @@ def reference_divergence(rule: Rule, nodes: Indices, flux: Tensor, node_count: i
             return contract(rule.gradients.transpose(1, 2, 0).reshape(len(nodes), -1), jnp.concatenate(row.entries))
         return jnp.concatenate([_combine(slope, list(row)) for slope in rule.gradients[0]])
 
-    return add_up(Vector(*map(shares, stage(flux).rows)).array, nodes, node_count)
+    forces = Vector(*map(shares, stage(flux).rows)).array
+    return add_up(forces, batched_like(nodes, forces), node_count)
 
 
 def _combine(weights: np.ndarray, values: list[Array]) -> Array:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 import equinox as eqx
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from jaxfem.assembly.dilatation import CellProjection, Fields, Projection, project
@@ -112,22 +113,21 @@ class Stiffness(eqx.Module):
         That term couples cells that share no node, so it is cheaper to apply than to store.
         """
         projection_of = {index: each for each in self.projections for index in each.volumes}
-        sparsity, matrices = self.sparsity, []
-        shared_diagonal = jnp.zeros((len(sparsity.diagonal), 3))
+        halves, shared_diagonal = [], jnp.zeros((len(self.sparsity.diagonal), 3))
         for index, region in enumerate(self.regions):
             bulk, shear = (modulus * region.volumes for modulus in self._moduli(index))
             slopes, projection = region.shape_gradients(self._frame(index)), projection_of.get(index)
-            sheared = pairs(shear, slopes)
+            sheared = _upper_pairs(shear, slopes)
             blocks = sheared.T + sheared.trace * IDENTITY - 2 / 3 * sheared
             if projection is None:
-                blocks += pairs(bulk, slopes)
+                blocks += _upper_pairs(bulk, slopes)
             elif isinstance(projection, CellProjection):
-                blocks += pairs(bulk, slopes.map(lambda h, at=index, onto=projection: onto({at: h})[at]))  # type: ignore[misc]
+                blocks += _upper_pairs(bulk, slopes.map(lambda h, at=index, onto=projection: onto({at: h})[at]))  # type: ignore[misc]
             else:
                 squares = jnp.sum(bulk[..., None] * slopes.array**2, axis=1)
-                shared_diagonal += add_up(squares, region.nodes, len(sparsity.diagonal))
-            matrices.append(sparsity.assembled(blocks.array, region.cells.slots))
-        return total(matrices), shared_diagonal
+                shared_diagonal += add_up(squares, region.nodes, len(shared_diagonal))
+            halves.append(self._half(region, blocks))
+        return self.sparsity.completed(total(halves)), shared_diagonal
 
     def with_soft_volume(self, blocks: Array) -> Array:
         """With a stand-in for the volume term that `assembled` leaves out, too soft to lock.
@@ -137,14 +137,23 @@ class Stiffness(eqx.Module):
         for index in (i for each in self.projections if not isinstance(each, CellProjection) for i in each.volumes):
             region, (bulk, shear) = self.regions[index], self._moduli(index)
             softened = jnp.minimum(bulk, _STAND_IN_BULK * shear) * region.volumes
-            stand_in = pairs(softened, region.shape_gradients(self._frame(index)))
-            blocks += self.sparsity.assembled(stand_in.array, region.cells.slots)
+            stand_in = _upper_pairs(softened, region.shape_gradients(self._frame(index)))
+            blocks += self.sparsity.completed(self._half(region, stand_in))
         return blocks
 
+    def _half(self, region: Region, blocks: Tensor) -> Array:
+        slots = region.cells.slots[np.triu_indices(len(region.nodes), 1)]
+        return self.sparsity.assembled(stage(blocks).array, slots)
 
-def pairs(weights: Array, slopes: Vector) -> Tensor:
-    """Σ_points weight·h_a⊗h_b, with entries of shape (a, b, cells)."""
-    if len(weights) == 1:
-        return (slopes * weights).map(lambda h: h[:, None, 0]).outer(slopes.map(lambda h: h[None, :, 0]))
-    array = slopes.array
-    return Tensor.of(jnp.einsum("aqci,bqcj->abcij", weights[..., None] * array, array, precision="highest"))
+
+def pairs(weights: Array, slopes: Vector) -> Array:
+    """Σ_points weight·h_a⊗h_b, as (a, b, cells, 3, 3)."""
+    return jnp.einsum("aqci,bqcj->abcij", weights[..., None] * slopes.array, slopes.array, precision="highest")
+
+
+def _upper_pairs(weights: Array, slopes: Vector) -> Tensor:
+    """Those with a < b, with entries of shape (pairs, cells)."""
+    first, second = np.triu_indices(len(slopes[0]), 1)
+    if len(weights) > 1:
+        return Tensor.of(pairs(weights, slopes)[first, second])
+    return (slopes.map(lambda h: h[first, 0]) * weights).outer(slopes.map(lambda h: h[second, 0]))

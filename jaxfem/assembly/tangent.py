@@ -92,7 +92,7 @@ class Tangent(eqx.Module):
             blocks = jnp.einsum("abjlq,ijklqc->abcik", table, moduli, precision="highest")
             if index in local:
                 projected = self._spread(index).map(lambda h, at=index: local[at]({at: h})[at])  # type: ignore[misc]
-                blocks += pairs(responses.pressure[9], projected).array
+                blocks += pairs(responses.pressure[9], projected)
             parts.append(sparsity.assembled(blocks, region.cells.slots))
         return total(parts)
 

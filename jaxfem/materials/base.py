@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxfem.errors import InputError, ParameterError
+from jaxfem.fusion import stage
 from jaxfem.materials.kinematics import KINEMATICS, Kinematics, Logarithmic
 from jaxfem.parameters import Declared, PerCell, Value, numbers_of, option, parameter
 from jaxfem.tensors import IDENTITY, Scalar, Symmetric, Tensor, Vector
@@ -109,7 +110,7 @@ class StrainLaw(Material):
     def update(self, gradient: Tensor, history: History, dt: Scalar) -> tuple[Tensor, History]:
         strain, to_piola = self.strain_measure(gradient)
         stress, history = self.stress(strain, history, dt)
-        return to_piola(stress.symmetric), history
+        return to_piola(stage(stress.symmetric, derivatives_only=True)), history
 
     @property
     def strain_measure(self) -> Kinematics:

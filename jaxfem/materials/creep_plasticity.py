@@ -52,10 +52,10 @@ class CreepPlasticity(StrainLaw):
 
     def stress(self, strain: Symmetric, history: CreepHistory, dt: Scalar) -> tuple[Symmetric, CreepHistory]:
         old = history.plastic_strain
-        new = self.flow(strain, old, dt)
+        new = stage(self.flow(strain, old, dt), derivatives_only=True)
         released = self.hooke(strain - (old + new) / 2).ddot(new - old)
         history = stage(CreepHistory(new, history.dissipated + released))
-        return self.hooke(strain - history.plastic_strain), history
+        return self.hooke(stage(strain - history.plastic_strain, derivatives_only=True)), history
 
     def flow(self, strain: Symmetric, plastic: Symmetric, dt: Scalar) -> Symmetric:
         """The plastic strain after a step."""
@@ -64,7 +64,7 @@ class CreepPlasticity(StrainLaw):
         share = jnp.minimum(dt * self.creep, 1)
         if self.switch == "continuous":  # flow stops at the yield surface
             share = jnp.minimum(share, 1 - _shrinkage(size, self.yield_strain))
-        plastic = plastic + jnp.where(size > self.yield_strain, share, 0) * elastic
+        plastic = stage(plastic + jnp.where(size > self.yield_strain, share, 0) * elastic, derivatives_only=True)
         return plastic * _shrinkage(self._size(plastic), self.max_plastic)
 
     def stored_energy(self, gradient: Tensor, history: CreepHistory) -> Array:

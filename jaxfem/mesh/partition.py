@@ -15,7 +15,7 @@ from jaxfem.devices import Grid, on_device, shared_out
 from jaxfem.mesh.arrangement import Arrangement, CellRows, Group, Subset, bodies_of, by_first_node, closer_order
 from jaxfem.mesh.geometry import Cells, numbered
 from jaxfem.solvers.indexing import Border, LocalIndices
-from jaxfem.solvers.pattern import Pattern, best_width, graph_of
+from jaxfem.solvers.pattern import Pattern, Slots, best_width, graph_of
 from jaxfem.solvers.sparsity import Sparsity
 
 Round = dict[tuple[int, int], np.ndarray]
@@ -27,9 +27,8 @@ class _Share(NamedTuple):
 
     ranks: list[np.ndarray]
     cells: list[np.ndarray]
-    slots: list[np.ndarray]
     pattern: Pattern
-    diagonal: np.ndarray
+    slots: Slots
 
 
 def partitioned(cells: Cells, cell_rows: CellRows, node_count: int, grid: Grid) -> Arrangement:
@@ -63,8 +62,7 @@ def partitioned(cells: Cells, cell_rows: CellRows, node_count: int, grid: Grid) 
             local.append(_padded(number[block[rows]], size, spare))
         own_graph = graph_of(local, first_ghosts[-1])
         pattern = Pattern.of(own_graph, width)
-        diagonal, slots = pattern.slots_on_host(own_graph, local)
-        return _Share(ranks, local, slots, pattern, diagonal)
+        return _Share(ranks, local, pattern, pattern.slots_on_host(own_graph, local))
 
     def sent(messages: Round, size: int) -> Any:
         by_sender = {sender: own_number[nodes] for (sender, _), nodes in messages.items()}
@@ -118,7 +116,7 @@ def _groups(cells: Cells, shares: Sequence[_Share], border: Border, grid: Grid) 
             element,
             len(block),
             _local([share.cells[index].T for share in shares], grid, -1, border),
-            _local([share.slots[index] for share in shares], grid, -1),
+            _local([share.slots.of_cells[index] for share in shares], grid, -1),
             shared_out([np.where(each < len(block), first + each, cell_count) for each in ranks], grid, 0),
             shared_out(ranks, grid, 0),
         )
@@ -134,18 +132,20 @@ def _subsets(rows_by_block: Sequence[np.ndarray], shares: Sequence[_Share], grid
 
 
 def _sparsity(shares: Sequence[_Share], own_count: int, border: Border, grid: Grid) -> Sparsity:
-    patterns = [share.pattern for share in shares]
-    chunks, with_ghosts = max(len(each.rows) for each in patterns), patterns[0].shape[0]
-    rows, columns = (
-        _local([_padded(getattr(each, name), chunks, with_ghosts - 1) for each in patterns], grid, 0, border)
-        for name in ("rows", "columns")
+    chunks, (with_ghosts, _) = max(len(share.pattern.rows) for share in shares), shares[0].pattern.shape
+    size, longest_row = chunks * shares[0].pattern.columns.shape[1], max(each.pattern.longest_row for each in shares)
+    rows = [_padded(np.asarray(share.pattern.rows), chunks, with_ghosts - 1) for share in shares]
+    columns = [_padded(np.asarray(share.pattern.columns), chunks, with_ghosts - 1) for share in shares]
+    indices: Any = (_local(rows, grid, 0, border), _local(columns, grid, 0, border), None)
+    diagonals, mirrored = [each.slots.diagonal for each in shares], [each.slots.mirrored for each in shares]
+    ghosts = np.arange(own_count - 1, with_ghosts)  # and a spare node, so that there is one even if no shares touch
+    return Sparsity(
+        Pattern(*indices, shape=(grid.size * own_count,) * 2, longest_row=longest_row),
+        _local([each[:own_count] for each in diagonals], grid, 0),
+        _local(list(map(np.take, diagonals, rows)), grid, 0),
+        _local([np.append(each, np.arange(len(each), size)) for each in mirrored], grid, 0),
+        (_local([each[ghosts] for each in diagonals], grid, 0), _local([ghosts] * grid.size, grid, 0, border)),
     )
-    pattern = Pattern(rows, columns, None, (grid.size * own_count,) * 2, max(each.longest_row for each in patterns))  # type: ignore[arg-type]
-    # A spare node comes along, so that no array is empty when the shares do not touch.
-    ghosts = np.arange(own_count - 1, with_ghosts)
-    ghost_slots = _local([share.diagonal[ghosts] for share in shares], grid, 0)
-    diagonal = _local([share.diagonal[:own_count] for share in shares], grid, 0)
-    return Sparsity(pattern, diagonal, (ghost_slots, _local([ghosts] * grid.size, grid, 0, border)))
 
 
 def _local(shares: Sequence[np.ndarray], grid: Grid, axis: int, border: Border | None = None) -> LocalIndices:

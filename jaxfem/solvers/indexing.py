@@ -73,6 +73,21 @@ def rearranged(indices: Any, function: Callable[[Array], Array]) -> Any:
     return function(indices)
 
 
+def batched_like(indices: Indices, values: Array) -> Indices:
+    """The indices. Under `vmap` each member gets a copy, or else XLA would transpose the whole batch of `values`."""
+    return rearranged(indices, lambda local: _batched_like(local, lax.stop_gradient(values)))
+
+
+@jax.custom_batching.custom_vmap
+def _batched_like(indices: Array, values: Array) -> Array:
+    return indices
+
+
+@_batched_like.def_vmap
+def _copies_for_batch(size: int, batched: list[bool], indices: Array, values: Array) -> tuple[Array, bool]:
+    return indices if batched[0] else lax.broadcast(indices, (size,)), True
+
+
 def take(values: Array, indices: Indices) -> Array:
     """`values[indices]` without JAX's bounds handling, for indices that were checked on the host."""
     if not isinstance(indices, LocalIndices):

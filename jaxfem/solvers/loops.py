@@ -18,7 +18,7 @@ from jaxfem.solvers.linear_map import linear_map
 Step: TypeAlias = Callable[[Any, Any], Any]
 
 _LONGEST_PLAIN_SCAN = 48
-_CHECKPOINTS = 32
+_CHECKPOINTS = 48
 _KEEP_MARKED = jax.checkpoint_policies.save_only_these_names("kept")
 
 
@@ -134,7 +134,7 @@ def _reverse(advance: Callable, step_back: Callable, count: Array, first: Any, c
     """Visit the carries from last to first, by Griewank's binomial checkpointing.
 
     With s free places on a stack and r recomputations of each step, C(s + r, s) steps can be
-    reversed: 32 places take 33 steps for one more forward pass, 561 for two and 6,545 for three.
+    reversed: 48 places take 49 steps for one more forward pass, 1,225 for two and 20,825 for three.
     """
     reach = jnp.array(
         [[min(math.comb(free + r, free), 2**31 - 1) for r in range(16)] for free in range(_CHECKPOINTS + 1)],

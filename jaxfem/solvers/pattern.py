@@ -1,6 +1,7 @@
 """Where the blocks of a sparse matrix lie."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import equinox as eqx
 import jax.numpy as jnp
@@ -31,6 +32,14 @@ def best_width(graph: csr_array) -> int:
     return min(costs, key=costs.__getitem__)
 
 
+class Slots(NamedTuple):
+    """Of each diagonal block, of each slot's transpose, and as [a, b, cell], of the pairs of nodes in the cells."""
+
+    diagonal: np.ndarray
+    mirrored: np.ndarray
+    of_cells: list[np.ndarray]
+
+
 class Pattern(eqx.Module):
     """Each row is cut into chunks of one width, which halves the time of a product and wastes little on uneven rows.
 
@@ -57,17 +66,17 @@ class Pattern(eqx.Module):
         starts = np.cumsum(np.append(0, chunks * width))
         return Pattern(rows, columns.reshape(-1, width), starts, graph.shape, int(lengths.max()))  # type: ignore[arg-type]
 
-    def slots_on_host(self, graph: csr_array, cell_blocks: Sequence[np.ndarray]) -> tuple[np.ndarray, list[np.ndarray]]:
-        """The slot of each diagonal block, and for each block of cells, `slots[a, b, cell]` for two nodes of one."""
+    def slots_on_host(self, graph: csr_array, cell_blocks: Sequence[np.ndarray]) -> Slots:
         shifts = np.repeat(np.asarray(self.starts)[:-1] - graph.indptr[:-1], np.diff(graph.indptr))
-        slot_of = csr_array(
-            ((np.arange(graph.nnz) + shifts).astype(np.int32), graph.indices, graph.indptr), graph.shape
-        )
+        used = (np.arange(graph.nnz) + shifts).astype(np.int32)
+        slot_of, mirrored = csr_array((used, graph.indices, graph.indptr), graph.shape), np.arange(self.size)
+        mirrored[used] = slot_of.tocsc().data
 
         def slots_from(nodes: np.ndarray, cells: np.ndarray) -> np.ndarray:
             return slot_of[np.repeat(nodes, cells.shape[1]), cells.ravel()].reshape(cells.shape).T
 
-        return slot_of.diagonal(), [np.array([slots_from(nodes, cells) for nodes in cells.T]) for cells in cell_blocks]
+        of_cells = [np.array([slots_from(nodes, cells) for nodes in cells.T]) for cells in cell_blocks]
+        return Slots(slot_of.diagonal(), mirrored, of_cells)
 
     @property
     def size(self) -> int:

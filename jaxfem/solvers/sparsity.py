@@ -1,6 +1,7 @@
 """The matrices of a mesh, with a block for each pair of nodes that share a cell, and the plans for solving them."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import equinox as eqx
 import jax.numpy as jnp
@@ -35,6 +36,10 @@ class Sparsity(eqx.Module):
     pattern: Pattern
     diagonal: Indices
     """The slot of each node's own block."""
+    chunk_diagonal: Indices
+    """That of each chunk's row."""
+    mirrored: Indices
+    """The slot of each slot's transpose."""
     ghosts: tuple[Indices, Indices] | None = None
     """The slots of the diagonal blocks that other devices add to, and their nodes."""
     levels: Levels | None = None
@@ -44,12 +49,19 @@ class Sparsity(eqx.Module):
     def of(graph: csr_array, cell_blocks: Sequence[np.ndarray]) -> tuple["Sparsity", list[np.ndarray]]:
         """On one device; with the slots of the cells."""
         pattern, levels = Pattern.of(graph), Levels.of(graph)
-        diagonal, slots = pattern.slots_on_host(graph, cell_blocks)
-        large = levels is None or len(diagonal) >= _FEWEST_NODES_FOR_MULTIGRID
-        return on_device(Sparsity(pattern, diagonal, None, levels, coarsenings_of(graph) if large else ())), slots  # type: ignore[arg-type]
+        diagonal, mirrored, slots = pattern.slots_on_host(graph, cell_blocks)
+        coarsenings = coarsenings_of(graph) if levels is None or len(diagonal) >= _FEWEST_NODES_FOR_MULTIGRID else ()
+        plan: Any = (pattern, diagonal, diagonal[pattern.rows], mirrored, None, levels, coarsenings)
+        return Sparsity(*on_device(plan)), slots
 
     def assembled(self, blocks: Array, slots: Indices) -> Array:
         return add_up(blocks, slots, self.pattern.size)
+
+    def completed(self, half: Array) -> Array:
+        """A symmetric matrix that does not resist translation, from one block for each two nodes of each cell."""
+        blocks = half + take(half, self.mirrored).mT
+        sums = blocks.reshape(*self.pattern.columns.shape, 3, 3).sum(axis=1)
+        return blocks - self.assembled(sums, self.chunk_diagonal)
 
     def plus_diagonal(self, blocks: Array, nodal: Array) -> Array:
         """`nodal` is a block for each node, or the entries on its diagonal."""
