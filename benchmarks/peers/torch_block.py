@@ -11,9 +11,9 @@ import jaxfem as jf
 
 
 def energy(deformation: torch.Tensor, moduli: torch.Tensor) -> torch.Tensor:
-    squares = deformation.T @ deformation
-    volume = torch.exp(torch.logdet(squares) / 2)  # the Hessian of `det` is not finite at rest
-    return moduli[0] / 2 * (torch.trace(squares) / volume ** (2 / 3) - 3) + moduli[1] / 2 * (volume - 1) ** 2
+    first, second, third = deformation.unbind()
+    volume = (first * torch.linalg.cross(second, third)).sum()  # several times faster than `det` or `logdet`
+    return moduli[0] / 2 * (deformation.square().sum() / volume ** (2 / 3) - 3) + moduli[1] / 2 * (volume - 1) ** 2
 
 
 def prepare(mesh: jf.Mesh, values: np.ndarray, pull: float, increments: int, **solver: str) -> Callable[[], np.ndarray]:

@@ -1,12 +1,15 @@
 """Find the parameters that explain a measurement."""
 
+import dataclasses
 import warnings
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import jax
 import numpy as np
 import optax
 
+from jaxfem.devices import Devices, Grid, grid_of
 from jaxfem.errors import FitWarning, InputError, JaxfemError, check_count
 from jaxfem.fitting import doubts
 from jaxfem.fitting.coordinates import Coordinates
@@ -22,6 +25,7 @@ from jaxfem.fitting.result import FitResult, Start
 from jaxfem.fitting.robust import polished, rescale
 from jaxfem.fitting.search import Iterate, Journal, Method, Search, best_of
 from jaxfem.fitting.uncertainty import assess
+from jaxfem.mesh import Mesh
 from jaxfem.model import Model
 from jaxfem.paths import replace
 
@@ -42,13 +46,15 @@ def fit(
     seed: int = 0,
     callback: Callable[[Iterate], None] | None = None,
     resume: Journal | None = None,
+    devices: Devices = None,
 ) -> FitResult:
     """Fit the values at the paths in `start` to experiments, or minimise the squares of `residual(model)`.
 
     `model` may also be a material. The optimiser is Levenberg–Marquardt for up to 64 numbers and
     L-BFGS for more, unless one is given. `bounds` narrows the parameters' declared ranges, and
     `fields` gives some a value in each cell, under a penalty. By default a few parameters get
-    further starts, up to 8, until two have found the best point.
+    further starts, up to 8, until two have found the best point. The experiments, and then the starts,
+    are spread over `devices`: that many of `jax.devices()`, or those listed.
     """
     for name, count in {"starts": starts, "max_iterations": max_iterations}.items():
         check_count(name, 1 if count is None else count)
@@ -56,7 +62,8 @@ def fit(
     start, roughness = as_fields(model, start, fields) if fields else (start, ())
     parameters = Coordinates.of(model, start, bounds or {})
     few = parameters.size <= FEW_PARAMETERS and not roughness
-    problem, comparisons = pose(residual, model, parameters, batched=few and optimizer in (None, LevenbergMarquardt()))
+    batched = few and optimizer in (None, LevenbergMarquardt())
+    problem, comparisons = pose(residual, model, parameters, batched, grid=grid_of(devices))
     fitted = {name: each for name, each in comparisons.items() if not each.experiment.held_out}
     robust, coordinates = [each.experiment.robust for each in fitted.values()], problem.coordinates
 
@@ -121,18 +128,30 @@ def fit(
 
 
 def pose(
-    residual: Any, model: Any, parameters: Coordinates, batched: bool = False, fineness: int = 1
+    residual: Any,
+    model: Any,
+    parameters: Coordinates,
+    batched: bool = False,
+    fineness: int = 1,
+    grid: Grid | None = None,
 ) -> tuple[Problem, dict[str, Comparison]]:
     """The problem, and all the experiments made ready, those that are held out included."""
     model, extreme = with_fixed_formulation(model, parameters)
-    if callable(residual):
-        return Problem(Objective.of_function(residual, model, parameters), shared=False), {}
-    comparisons = prepared(residual, extreme, fineness)
+    comparisons = {} if callable(residual) else prepared(residual, extreme, fineness)
     fitted = {name: each for name, each in comparisons.items() if not each.experiment.held_out}
-    if not fitted:
+    if callable(residual):
+        objective = Objective.of_function(residual, model, parameters)
+    elif fitted:
+        objective = Objective.of_experiments(fitted, model, parameters)
+    else:
         raise InputError("every experiment is held out, so there is nothing to fit")
-    batched &= all(each.experiment.at_one_point for each in fitted.values())
-    return Problem(Objective.of_experiments(fitted, model, parameters), _STARTS_AT_ONCE if batched else 1), comparisons
+    batch = _STARTS_AT_ONCE if fitted and all(each.experiment.at_one_point for each in fitted.values()) else None
+    if grid is not None:
+        parts = jax.tree.leaves(objective, lambda part: isinstance(part, Mesh))
+        if any(isinstance(part, Mesh) and part.devices for part in parts):
+            raise InputError("a fit cannot spread its runs over devices if a mesh is partitioned too; choose one")
+        objective, batch = dataclasses.replace(objective, grid=grid), batch or -(-grid.size // len(objective.terms))
+    return Problem(objective, batch if batched else None, shared=not callable(residual)), comparisons
 
 
 def with_fixed_formulation(model: Any, parameters: Coordinates) -> tuple[Any, Any]:

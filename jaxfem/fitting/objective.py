@@ -10,9 +10,11 @@ import numpy as np
 from jax import Array
 from jax.tree_util import Partial
 
+from jaxfem.devices import Grid
 from jaxfem.fitting.coordinates import Coordinates, Unknown
 from jaxfem.fitting.experiments.base import Comparison
 from jaxfem.fitting.penalties import Roughness
+from jaxfem.fitting.spread import spread
 from jaxfem.paths import replace
 
 
@@ -53,6 +55,8 @@ class Objective(eqx.Module):
     roughness: tuple[Roughness, ...] = ()
     included: Any = 1.0
     """0 for each residual that is held back to choose a penalty's weight."""
+    grid: Grid | None = eqx.field(static=True, default=None)
+    """The devices that the runs are spread over."""
 
     @staticmethod
     def of_function(residual: Callable[[Any], Any], target: Any, parameters: Coordinates) -> "Objective":
@@ -97,7 +101,16 @@ class Objective(eqx.Module):
         return jnp.concatenate([self.included * jnp.concatenate([point[:0], *data]), *penalties])
 
     def __call__(self, point: Array) -> Array:
-        return self.residuals([term.simulate(*self.trial(point, term.slack_number)) for term in self.terms], point)
+        tasks = [(term.simulate, term.slack_number, point) for term in self.terms]
+        if self.grid is None:
+            return self.residuals([run_task(self.trial, task) for task in tasks], point)
+        return self.residuals(spread(run_task, self.trial, tasks, self.grid), point)
+
+
+def run_task(trial: Trial, task: tuple[Partial, Any, Array]) -> Any:
+    """A term's run, given its `simulate`, its slack's number and a point."""
+    simulate, slack_number, point = task
+    return simulate(*trial(point, slack_number))
 
 
 def _weighted_errors(predict: Partial, measured: Array, weights: Array, simulated: Any, nuisance: Any) -> list[Array]:

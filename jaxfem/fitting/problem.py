@@ -16,6 +16,7 @@ from jax import Array
 from jax.tree_util import Partial
 
 from jaxfem.fitting.objective import Objective, Trial
+from jaxfem.fitting.spread import spread
 
 
 def cost_of(residuals: np.ndarray) -> float:
@@ -34,6 +35,17 @@ def _linearise(simulate: Partial, trial: Trial, slack_number: Array, points: Arr
     return both(points) if points.ndim == 1 else jax.vmap(both)(points)
 
 
+def _linearise_spread(objective: Objective, points: Array) -> list[tuple[Any, Any]]:
+    """As `_linearise` gives for each term, with a task for each term and point."""
+    assert objective.grid is not None
+    tasks = [(term.simulate, term.slack_number, point) for term in objective.terms for point in jnp.atleast_2d(points)]
+    found = spread(lambda trial, task: _linearise(task[0], trial, *task[1:]), objective.trial, tasks, objective.grid)
+    if points.ndim == 1:
+        return found
+    by_term = (found[first : first + len(points)] for first in range(0, len(found), len(points)))
+    return [jax.tree.map(lambda *each: jnp.stack(each), *runs) for runs in by_term]
+
+
 def _jacobian(objective: Objective, simulated: Any, slopes: Any, point: Array) -> Array:
     _, linear = jax.linearize(objective.residuals, simulated, point)
     still, deep, units = jax.tree.map(jnp.zeros_like, simulated), objective.trial.size, jnp.eye(len(point))
@@ -45,13 +57,22 @@ class _Stages(NamedTuple):
     trial: Callable
     run: Callable
     linearise: Callable
+    linearise_spread: Callable
     errors: Callable
     residuals: Callable
     jacobian: Callable
 
     @staticmethod
     def fresh() -> "_Stages":
-        functions = (Trial.__call__, _run, _linearise, Objective.errors, Objective.residuals, _jacobian)
+        functions = (
+            Trial.__call__,
+            _run,
+            _linearise,
+            _linearise_spread,
+            Objective.errors,
+            Objective.residuals,
+            _jacobian,
+        )
         return _Stages(*(jax.jit(functools.partial(function)) for function in functions))
 
 
@@ -59,13 +80,14 @@ _SHARED = _Stages.fresh()
 
 
 class Problem:
-    """With a `batch` above 1, that many points are run at once, and always with their derivatives.
+    """With a `batch`, that many points are run at once, and always with their derivatives.
 
     Programs are `shared` with other problems, unless they hold a user's function, which they would keep alive.
     """
 
-    def __init__(self, objective: Objective, batch: int = 1, shared: bool = True) -> None:
-        self.objective, self.coordinates, self.batch = objective, objective.coordinates, batch
+    def __init__(self, objective: Objective, batch: int | None = None, shared: bool = True) -> None:
+        self.objective, self.coordinates, self.batch = objective, objective.coordinates, batch or 1
+        self._always_slopes = batch is not None
         self._stages = _SHARED if shared else _Stages.fresh()
         self._recent: collections.OrderedDict[bytes, tuple[Any, Any]] = collections.OrderedDict()
 
@@ -74,7 +96,7 @@ class Problem:
         self.objective = dataclasses.replace(self.objective, **settings)
 
     def residuals(self, points: Sequence[np.ndarray]) -> list[np.ndarray]:
-        runs = zip(self._runs(points, self.batch > 1), points, strict=True)
+        runs = zip(self._runs(points, self._always_slopes), points, strict=True)
         return [np.asarray(self._stages.residuals(self.objective, run, point), float) for (_, run), point in runs]
 
     def jacobians(self, points: Sequence[np.ndarray]) -> list[np.ndarray]:
@@ -82,7 +104,7 @@ class Problem:
         return [np.asarray(self._stages.jacobian(self.objective, run, slopes, at), float) for (slopes, run), at in runs]
 
     def simulated(self, point: np.ndarray) -> list[Any]:
-        return self._runs([point], self.batch > 1)[0][1]
+        return self._runs([point], self._always_slopes)[0][1]
 
     def errors(self, point: np.ndarray) -> list[list[np.ndarray]]:
         """Each term's residuals in their own shapes, before the robust loss."""
@@ -113,7 +135,11 @@ class Problem:
             runs = [stages.run(term.simulate, *stages.trial(trial, points[0], term.slack_number)) for term in terms]
             return [(jax.tree.map(lambda leaf: np.zeros((*leaf.shape, 0)), runs) if not trial.size else None, runs)]
         padded = points[0] if self.batch == 1 else np.stack(points + points[:1] * (self.batch - len(points)))
-        pairs = jax.device_get([stages.linearise(term.simulate, trial, term.slack_number, padded) for term in terms])
+        if self.objective.grid is None:
+            pairs = [stages.linearise(term.simulate, trial, term.slack_number, padded) for term in terms]
+        else:  # without the settings that change during a fit, which would compile it again
+            pairs = stages.linearise_spread(dataclasses.replace(self.objective, roughness=(), included=1.0), padded)
+        pairs = jax.device_get(pairs)
         both = [slopes for slopes, _ in pairs], [run for _, run in pairs]
         return [both] if self.batch == 1 else [jax.tree.map(lambda x, k=k: x[k], both) for k in range(len(points))]
 

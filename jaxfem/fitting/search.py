@@ -93,13 +93,13 @@ class Search:
             if cost < descent.cost:
                 descent.point, descent.cost = point, cost
             descent.costs.append(cost)
+            number = next(k for k, each in enumerate(journal.descents) if each is descent)
             if self._callback:
-                number = next(k for k, each in enumerate(journal.descents) if each is descent)
                 values = coordinates.named(coordinates.numbers(point))
                 self._callback(Iterate(number, len(descent.costs) - 1, values, cost, journal))
             return len(descent.costs) == limit or any(
                 known.converged and cost >= known.cost and coordinates.same(point, known.point)
-                for known in (*rivals, *descents)
+                for known in (*rivals, *descents[: number - first])  # so that no start depends on those after it
             )
 
         pending = [each for each in descents if not (each.converged or finished)]

@@ -38,6 +38,7 @@ class FitSettings:
     starts: int | None = None
     max_iterations: int | None = None
     seed: int = 0
+    devices: int | None = None
 
 
 @dataclasses.dataclass(frozen=True)

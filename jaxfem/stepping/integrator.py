@@ -93,5 +93,4 @@ class Solving(Integrator):
 def largest_at(nodal: Array) -> tuple[Array, Array]:
     """The largest magnitude in a (nodes, 3) array and its node. NaN counts as largest."""
     magnitudes = jnp.abs(nodal).ravel()
-    place = jnp.argmax(magnitudes)
-    return magnitudes[place], place // 3
+    return magnitudes.max(), jnp.argmax(magnitudes) // 3

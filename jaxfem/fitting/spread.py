@@ -1,0 +1,46 @@
+"""Independent runs, dealt out among devices in one program."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jax.sharding import PartitionSpec
+
+from jaxfem.devices import Grid, cut_along, whole
+
+
+def spread(function: Callable[[Any, Any], Any], common: Any, tasks: Sequence[Any], grid: Grid) -> list[Any]:
+    """`function(common, task)` for each task. Tasks of one structure and shape are one kind, and are compiled once."""
+    kinds: dict[Any, list[int]] = {}
+    for number, task in enumerate(tasks):
+        kinds.setdefault((jax.tree.structure(task), *map(jnp.shape, jax.tree.leaves(task))), []).append(number)
+    stacks = [jax.tree.map(lambda *each: jnp.stack(each), *(tasks[k] for k in kind)) for kind in kinds.values()]
+    dealt = [(kind, row, number) for kind, each in enumerate(kinds.values()) for row, number in enumerate(each)]
+    idle = [(len(kinds), 0, 0)] * (-len(dealt) % grid.size)
+    traced_once = jax.jit(function)
+
+    @jax.shard_map(mesh=grid, in_specs=(PartitionSpec(), cut_along(1)), out_specs=cut_along(1), check_vma=False)
+    def on_each_device(inputs: tuple[Any, Any], turns: Array) -> Any:
+        def run(kind: int, row: Any) -> Any:
+            return traced_once(inputs[0], jax.tree.map(lambda stack: stack[row], inputs[1][kind]))
+
+        # Every branch gives a result of each kind, of which only its own is not blank.
+        shapes = [jax.eval_shape(functools.partial(run, kind, 0)) for kind in range(len(kinds))]
+        blanks = jax.tree.map(lambda each: jnp.zeros(each.shape, each.dtype), shapes)
+        branches = [
+            lambda row, own=own: [run(kind, row) if kind == own else blank for kind, blank in enumerate(blanks)]
+            for own in range(len(kinds) + 1)
+        ]
+        results = lax.map(lambda turn: lax.switch(turn[0], branches, turn[1]), turns[:, 0])
+        return jax.tree.map(lambda each: each[:, None], results)
+
+    results = whole(on_each_device((common, stacks), np.reshape(dealt + idle, (-1, grid.size, 3))), grid)
+    found = {
+        number: jax.tree.map(lambda each, at=divmod(place, grid.size): each[at], results[kind])
+        for place, (kind, _, number) in enumerate(dealt)
+    }
+    return [found[number] for number in range(len(tasks))]
