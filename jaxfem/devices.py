@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jax.sharding import NamedSharding, PartitionSpec
@@ -14,7 +13,7 @@ from jaxfem.errors import InputError, check_count
 AXIS = "devices"
 
 Grid: TypeAlias = jax.sharding.Mesh
-Devices: TypeAlias = int | Sequence[Any] | None
+Devices: TypeAlias = int | list[Any] | tuple[Any, ...] | None
 """How many of `jax.devices()` to use, or which."""
 
 
@@ -24,12 +23,12 @@ def grid_of(devices: Devices) -> Grid | None:
         return None
     if not isinstance(devices, list | tuple):
         check_count("devices", devices)
-        if int(devices) > jax.device_count():  # type: ignore[arg-type]
+        if devices > jax.device_count():
             raise InputError(
                 f"devices is {devices}, but JAX sees {jax.device_count()}. "
                 f"To try it on a CPU, start with JAX_NUM_CPU_DEVICES={devices}"
             )
-        devices = jax.devices()[:devices]  # type: ignore[misc]
+        devices = jax.devices()[:devices]
     if not devices or any(each not in jax.devices() or devices.count(each) > 1 for each in devices):
         raise InputError(f"devices must be a count, or different members of jax.devices(), not {devices!r}")
     return Grid(np.array(devices), (AXIS,)) if len(devices) > 1 else None
@@ -42,7 +41,7 @@ def cut_along(axis: int) -> PartitionSpec:
 def on_device(tree: Any) -> Any:
     """Indices from the host as JAX's arrays, which stay concrete inside a traced function."""
     with jax.ensure_compile_time_eval():
-        return jax.tree.map(lambda indices: jnp.asarray(indices.astype(np.int32, copy=False)), tree)
+        return jax.tree.map(lambda indices: jax.device_put(indices.astype(np.int32)), tree)
 
 
 def shared_out(shares: Sequence[np.ndarray], grid: Grid, axis: int) -> Array:

@@ -1,4 +1,4 @@
-"""`stage`: the one hint that jaxfem gives the compiler.
+"""The two hints that jaxfem gives the compiler.
 
 On the CPU, XLA compiles one loop for each output array and recomputes in each whatever the
 outputs share. A material law has fifteen outputs that share nearly everything, so left alone it
@@ -8,6 +8,7 @@ identity, written on the CPU as such a reduction: the maximum over two copies of
 `lax.optimization_barrier` is removed before fusion there, and `lax.cond` keeps the loops apart.
 """
 
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import jax
@@ -18,6 +19,7 @@ from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 
 Tree = TypeVar("Tree")
+Function = TypeVar("Function", bound=Callable)
 
 _stage = Primitive("stage")
 _stage.multiple_results = True
@@ -30,6 +32,11 @@ def stage(tree: Tree, derivatives_only: bool = False) -> Tree:
     shape = jnp.broadcast_shapes(*map(jnp.shape, leaves))
     arrays = (jnp.broadcast_to(jnp.asarray(leaf, dtype), shape) for leaf in leaves)
     return jax.tree.unflatten(structure, _stage.bind(*arrays, idle=derivatives_only))
+
+
+def traced_once(function: Function) -> Function:
+    """For a long function of pytrees that one program calls in several places. The program stays the same."""
+    return jax.jit(function, inline=True)  # type: ignore[return-value]
 
 
 def _one_loop(*arrays: Array, idle: bool) -> list[Array]:

@@ -38,7 +38,7 @@ def as_floats(value: Any) -> Any:
     if array.dtype.kind not in "iuf":
         return value
     with jax.ensure_compile_time_eval():  # so that it can be checked even inside `jit`
-        return jnp.asarray(array, float)
+        return jax.device_put(array.astype(jnp.result_type(float)))  # `jnp.asarray` would compile for each shape
 
 
 @dataclasses.dataclass(frozen=True)

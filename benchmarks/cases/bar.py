@@ -1,14 +1,13 @@
 """The cyclic waisted bar beside CalculiX (`ccx`): once compiled, with its Jacobian, and as a whole command."""
 
-import json
 import os
 import re
 import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -34,12 +33,13 @@ def calculix() -> np.ndarray:
         return np.array(re.findall(r"total force.*\s+(\S+)", Path(folder, "waisted_bar.dat").read_text()), float)
 
 
-def command(cache: str, *options: str) -> dict[str, Any]:
-    """From the start of Python to the last result file and picture."""
+def command(cache: str, start_ups: list[float]) -> None:
+    """From the start of Python to the last picture. It notes how long the first increment took to reach the disk."""
     with tempfile.TemporaryDirectory() as out:
-        arguments = [sys.executable, "-m", "jaxfem", "run", str(CONFIG), "--out", out, "--json", *options]
-        environment = os.environ | {"JAX_COMPILATION_CACHE_DIR": cache}
-        return json.loads(subprocess.run(arguments, env=environment, capture_output=True, check=True).stdout)
+        arguments, started = [sys.executable, "-m", "jaxfem", "run", str(CONFIG), "--out", out], time.time()
+        environment = os.environ | {"JAX_COMPILATION_CACHE_DIR": cache, "PYTHONDONTWRITEBYTECODE": ""}
+        subprocess.run(arguments, env=environment, capture_output=True, check=True)
+        start_ups.append(sorted(Path(out, "frames").iterdir())[1].stat().st_mtime - started)
 
 
 def main() -> None:
@@ -55,10 +55,10 @@ def main() -> None:
         "jaxfem": lambda: run(values, config.model),
         "with four derivatives": lambda: jacobian(values, config.model),
     }
+    start_ups: list[float] = []
     with tempfile.TemporaryDirectory() as cache:
         if not on_gpu():  # this process holds the card's memory
-            runs["whole command, warm cache"] = lambda: command(cache)
-            runs["start-up: one elastic increment"] = lambda: command(cache, "--set", "times=[0, 0.01]")
+            runs["whole command, warm cache"] = lambda: command(cache, start_ups)
         if shutil.which("ccx"):
             runs["CalculiX"] = calculix
         else:
@@ -74,7 +74,7 @@ def main() -> None:
         report.target("the runs that the derivatives add", derivatives.median / ours.median - 1, most=1)
         report.target("seconds to compile the run", ours.compiling, most=10)
         report.target("seconds to compile the derivatives", derivatives.compiling, most=30)
-        report.target("seconds of start-up", timings["start-up: one elastic increment"].median, most=5)
+        report.target("seconds of start-up, to the first increment", np.median(start_ups[1:]), most=5)
         if peer:
             report.target("CalculiX's time over ours", peer.median / ours.median, least=4)
             report.target("and over the command's", peer.median / timings["whole command, warm cache"].median, least=1)

@@ -14,7 +14,7 @@ from jaxfem.assembly.loads import NodalLoad, nodal_load
 from jaxfem.assembly.region import Region, regions_of
 from jaxfem.assembly.state import Histories, State
 from jaxfem.assembly.stiffness import Stiffness
-from jaxfem.fusion import stage
+from jaxfem.fusion import stage, traced_once
 from jaxfem.materials.point import as_arrays
 from jaxfem.mesh.arranged import ArrangedMesh
 from jaxfem.model import Load, Model, Obstacle, PointMass, Support
@@ -93,6 +93,7 @@ class Body(eqx.Module):
         positions = self.mesh.points + displacement
         return sum((load(time, positions) for load in self.loads), jnp.zeros_like(positions))
 
+    @traced_once
     def internal_forces(self, displacement: Array, histories: Histories, dt: Any) -> tuple[Array, Histories]:
         """The forces of the stress on the nodes, and the histories, after a step `dt` to `displacement`."""
         gradients, to_nodal_gradients = jax.vjp(self._cured, [region.gradient(displacement) for region in self.regions])

@@ -1,15 +1,16 @@
 """The linear system of an implicit step, and the choice of how to solve it."""
 
 import functools
-from collections.abc import Sequence
 from typing import NamedTuple
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxfem.assembly.stiffness import Stiffness
 from jaxfem.assembly.tangent import Tangent
+from jaxfem.fusion import traced_once
 from jaxfem.solvers.direct import Factorisation
 from jaxfem.solvers.krylov import Operator, biconjugate_gradients
 from jaxfem.solvers.multigrid import Multigrid
@@ -23,7 +24,7 @@ class Preconditioner(NamedTuple):
     ready: Array
 
 
-class System:
+class System(eqx.Module):
     """tangent + nodal blocks + viscosity·stiffness + further operators, on the free displacements.
 
     A Krylov method works on the exact operator. On a specimen-sized mesh a factorisation
@@ -31,29 +32,33 @@ class System:
     and on several devices, block Jacobi.
     """
 
-    def __init__(
-        self,
-        tangent: Tangent,
-        nodal: Array,
-        viscous: tuple[Array, Stiffness] | None = None,
-        further: Sequence[Operator] = (),
-    ) -> None:
-        self._tangent, self._nodal, self._viscous, self._further = tangent, nodal, viscous, further
-        self._free, self._sparsity = tangent.body.free, tangent.body.mesh.sparsity
-        self._most_products = 100_000 if self._sparsity.levels is None else 400
+    tangent: Tangent
+    nodal: Array
+    viscous: tuple[Array, Stiffness] | None = None
+    further: tuple[Operator, ...] = ()
+
+    @property
+    def _free(self) -> Array:
+        return self.tangent.body.free
+
+    @property
+    def _most_products(self) -> int:
+        return 100_000 if self.tangent.body.mesh.sparsity.levels is None else 400
 
     def __matmul__(self, nodal: Array) -> Array:
         """The product on all displacements, held or not."""
-        product = self._tangent @ nodal + jnp.sum(self._nodal * nodal[:, None, :], axis=2)
-        if self._viscous is not None:
-            product += self._viscous[0] * (self._viscous[1] @ nodal)
-        return sum((operator(nodal) for operator in self._further), product)
+        product = self.tangent @ nodal + jnp.sum(self.nodal * nodal[:, None, :], axis=2)
+        if self.viscous is not None:
+            product += self.viscous[0] * (self.viscous[1] @ nodal)
+        return sum((operator(nodal) for operator in self.further), product)
 
+    @traced_once
     def preconditioner(self) -> Preconditioner:
-        tangent, body, sparsity, ready = self._tangent, self._tangent.body, self._sparsity, jnp.array(True)
-        blocks = sparsity.plus_diagonal(tangent.assembled(), self._nodal)
-        if self._viscous is not None:
-            blocks += self._viscous[0] * self._viscous[1].assembled()[0]
+        tangent, body = self.tangent, self.tangent.body
+        sparsity, ready = body.mesh.sparsity, jnp.array(True)
+        blocks = sparsity.plus_diagonal(tangent.assembled(), self.nodal)
+        if self.viscous is not None:
+            blocks += self.viscous[0] * self.viscous[1].assembled()[0]
         if sparsity.levels is not None:
             return Preconditioner(sparsity.factorisation(*tangent.with_pressures(blocks, self._free)), ready)
         if not sparsity.coarsenings:
@@ -98,7 +103,7 @@ class System:
         def attempt(carry: tuple[Array, Preconditioner, Array]) -> tuple[Array, Preconditioner, Array]:
             _, preconditioner, tries = carry
             renew = tries == 1
-            preconditioner = lax.cond(renew, self.preconditioner, lambda: preconditioner)
+            preconditioner = lax.cond(renew, lambda: self.preconditioner(), lambda: preconditioner)
             budget = jnp.where(renew, self._most_products, patience)
             return self.solve(preconditioner, right_side, tolerance, most_products=budget), preconditioner, tries - 1
 

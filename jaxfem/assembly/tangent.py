@@ -19,7 +19,7 @@ from jaxfem.assembly.interpolation import contract, reference_divergence, refere
 from jaxfem.assembly.region import Region
 from jaxfem.assembly.state import Histories
 from jaxfem.assembly.stiffness import pairs
-from jaxfem.fusion import stage
+from jaxfem.fusion import stage, traced_once
 from jaxfem.solvers.indexing import add_up
 from jaxfem.tensors import Tensor, Vector, total
 
@@ -63,6 +63,7 @@ class Tangent(eqx.Module):
             responses.append(_Response(stage(flux), pressure))
         self.responses, self.slopes = tuple(responses), slopes
 
+    @traced_once
     def __matmul__(self, nodal: Array) -> Array:
         """The exact product."""
         regions, projections = self.body.regions, self.body.projections

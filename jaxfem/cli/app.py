@@ -1,6 +1,8 @@
 """Commands and flags."""
 
+import atexit
 import contextlib
+import gc
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -116,8 +118,12 @@ def _command(as_json: bool, float32: bool = False) -> Iterator[Terminal]:
 def _cache_compilations() -> None:
     caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     jax.config.update("jax_compilation_cache_dir", os.environ.get("JAX_COMPILATION_CACHE_DIR", str(caches / "jaxfem")))
-    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
 
 
 def main() -> None:
+    # Tracing makes millions of objects and little garbage, and searching them took a fifth of the start-up.
+    gc.freeze()
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     app(prog_name="jaxfem")

@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
-from scipy.stats import qmc
 
 from jaxfem.errors import InputError
 from jaxfem.fitting.problem import Problem, cost_of
@@ -140,6 +139,8 @@ def _origins(size: int, count: int, seed: int) -> np.ndarray:
     """The given start, three within a factor of 3 of it, and the rest within a factor of 20."""
     if count == 1:
         return np.zeros((1, size))
+    from scipy.stats import qmc  # a third of a second, which a run need not wait for
+
     sampler = qmc.LatinHypercube(size, seed=seed)
     rings = ((3, min(count - 1, 3)), (20, max(count - 4, 0)))
     return np.vstack([np.zeros(size), *(np.log(factor) * (2 * sampler.random(number) - 1) for factor, number in rings)])

@@ -1,12 +1,12 @@
 """Independent runs, dealt out among devices in one program."""
 
 import functools
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array, lax
 from jax.sharding import PartitionSpec
 
@@ -38,9 +38,9 @@ def spread(function: Callable[[Any, Any], Any], common: Any, tasks: Sequence[Any
         results = lax.map(lambda turn: lax.switch(turn[0], branches, turn[1]), turns[:, 0])
         return jax.tree.map(lambda each: each[:, None], results)
 
-    results = whole(on_each_device((common, stacks), np.reshape(dealt + idle, (-1, grid.size, 3))), grid)
+    results = whole(on_each_device((common, stacks), jnp.array(dealt + idle).reshape(-1, grid.size, 3)), grid)
     found = {
-        number: jax.tree.map(lambda each, at=divmod(place, grid.size): each[at], results[kind])
+        number: jax.tree.map(operator.itemgetter(divmod(place, grid.size)), results[kind])
         for place, (kind, _, number) in enumerate(dealt)
     }
     return [found[number] for number in range(len(tasks))]

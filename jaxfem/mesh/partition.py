@@ -17,6 +17,7 @@ from jaxfem.mesh.geometry import Cells, numbered
 from jaxfem.solvers.indexing import Border, LocalIndices
 from jaxfem.solvers.pattern import Pattern, Slots, best_width, graph_of
 from jaxfem.solvers.sparsity import Sparsity
+from jaxfem.tensors import total
 
 Round = dict[tuple[int, int], np.ndarray]
 """For pairs of a sending and a receiving device, the nodes that are sent."""
@@ -89,9 +90,9 @@ def _owners(graph: csr_array, blocks: Sequence[np.ndarray], count: int) -> np.nd
     import pymetis
 
     edges = graph > eye_array(graph.shape[0], dtype=bool, format="csr")
-    weights = sum(np.bincount(block.ravel(), minlength=graph.shape[0]) for block in blocks)
+    weights = total(np.bincount(block.ravel(), minlength=graph.shape[0]) for block in blocks)
     adjacency = pymetis.CSRAdjacency(edges.indptr.astype(np.int64), edges.indices.astype(np.int64))
-    return np.asarray(pymetis.part_graph(count, adjacency, vweights=weights).vertex_part)
+    return np.array([*pymetis.part_graph(count, adjacency, vweights=weights).vertex_part])
 
 
 def _rounds(blocks: Sequence[np.ndarray], homes: Sequence[np.ndarray], owners: np.ndarray, count: int) -> list[Round]:
@@ -136,11 +137,11 @@ def _sparsity(shares: Sequence[_Share], own_count: int, border: Border, grid: Gr
     size, longest_row = chunks * shares[0].pattern.columns.shape[1], max(each.pattern.longest_row for each in shares)
     rows = [_padded(np.asarray(share.pattern.rows), chunks, with_ghosts - 1) for share in shares]
     columns = [_padded(np.asarray(share.pattern.columns), chunks, with_ghosts - 1) for share in shares]
-    indices: Any = (_local(rows, grid, 0, border), _local(columns, grid, 0, border), None)
+    indices: list[Any] = [_local(each, grid, 0, border) for each in (rows, columns)]
     diagonals, mirrored = [each.slots.diagonal for each in shares], [each.slots.mirrored for each in shares]
     ghosts = np.arange(own_count - 1, with_ghosts)  # and a spare node, so that there is one even if no shares touch
     return Sparsity(
-        Pattern(*indices, shape=(grid.size * own_count,) * 2, longest_row=longest_row),
+        Pattern(indices[0], indices[1], None, (grid.size * own_count,) * 2, longest_row),
         _local([each[:own_count] for each in diagonals], grid, 0),
         _local(list(map(np.take, diagonals, rows)), grid, 0),
         _local([np.append(each, np.arange(len(each), size)) for each in mirrored], grid, 0),

@@ -43,12 +43,12 @@ def coarsenings_of(graph: csr_array) -> tuple[Coarsening, ...]:
 def _aggregate_numbers(graph: csr_array) -> np.ndarray:
     """A node whose neighbours are all free founds an aggregate of them. The others join the one they touch most."""
     numbers, count, starts = np.full(graph.shape[0], -1, np.int32), 0, graph.indptr.tolist()
-    number_of, columns = memoryview(numbers), memoryview(graph.indices)  # these give Python's own integers quickly
+    number_of, columns = numbers.data, graph.indices.data  # memory views, which give Python's integers quickly
     for node in np.flatnonzero(np.diff(graph.indptr) > 1).tolist():
         if number_of[node] < 0:
             neighbours = columns[starts[node] : starts[node + 1]]
             if max(map(number_of.__getitem__, neighbours)) < 0:
-                numbers[neighbours] = count
+                numbers[np.asarray(neighbours)] = count
                 count += 1
     left_over = np.flatnonzero((numbers < 0) & (np.diff(graph.indptr) > 1))
     rows, neighbours = graph[left_over].nonzero()

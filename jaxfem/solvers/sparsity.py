@@ -72,7 +72,7 @@ class Sparsity(eqx.Module):
 
     def factorisation(self, blocks: Array, free: Array) -> Factorisation:
         """With the identity's rows and columns wherever `free` is false."""
-        assert self.levels is not None
+        assert self.levels is not None and isinstance(self.diagonal, Array)
         blocks = self.plus_diagonal(BlockMatrix(self.pattern, blocks).scaled(free).blocks, jnp.where(free, 0.0, 1.0))
         return Factorisation(self.levels, *self.pattern.entries, blocks, self.diagonal)
 

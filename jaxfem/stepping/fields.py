@@ -7,9 +7,11 @@ from typing import Any, Self
 import equinox as eqx
 import jax.numpy as jnp
 from jax import Array
+from jax.tree_util import Partial
 
 from jaxfem.assembly import Body
 from jaxfem.assembly.fields import cell_means, recovered
+from jaxfem.fusion import traced_once
 from jaxfem.materials import History, Material
 from jaxfem.mesh import Mesh
 from jaxfem.model import Model
@@ -39,7 +41,7 @@ class Field(Observable):
     def at_point(law: Material, gradient: Tensor, history: History) -> Array: ...
 
     def measure(self, body: Body, state: State) -> Array:
-        values = body.point_values(self.at_point, state.displacement, state.history)
+        values = _point_values(Partial(self.at_point), body, state)
         cells = body.mesh.cell_numbers(self.set if self.set in body.mesh.cell_rows else None)
         if self.at == "cells":
             return cell_means(body, values)[cells]
@@ -96,6 +98,11 @@ class PlasticStrain(Field):
     def measure(self, body: Body, state: State) -> Array:
         values = super().measure(body, state)
         return jnp.where(values < 0, 0, values)
+
+
+@traced_once
+def _point_values(function: Partial, body: Body, state: State) -> list[Array]:
+    return body.point_values(function, state.displacement, state.history)
 
 
 def _von_mises(stress: Array) -> Array:

@@ -13,6 +13,7 @@ from jaxfem.assembly import Body
 from jaxfem.assembly.system import Preconditioner, System
 from jaxfem.assembly.tangent import Tangent
 from jaxfem.errors import InputError
+from jaxfem.fusion import traced_once
 from jaxfem.model import Model
 from jaxfem.solvers.implicit import differentiable_root
 from jaxfem.solvers.loops import anywhere, kept, recomputed
@@ -118,6 +119,7 @@ class _Increment(eqx.Module):
         """
         return self.progress.state.displacement + share * self.dt * self.progress.state.velocity
 
+    @traced_once
     def _balance(self, displacement: Array) -> tuple[Array, Array, State, Any]:
         """The net force, the size of its terms, and the state and memory that would result."""
         body, before = self.body, self.progress.state
@@ -140,6 +142,7 @@ class _Increment(eqx.Module):
         )
         return net, jnp.abs(jnp.stack(terms)).max(), state, memory
 
+    @traced_once
     def _system(self, displacement: Array) -> System:
         body, model, before = self.body, self.body.model, self.progress.state
         nodal, viscous = jnp.zeros((body.node_count, 3, 3)), None
@@ -156,7 +159,7 @@ class _Increment(eqx.Module):
             if model.stiffness_damping is not None:
                 viscous = (model.stiffness_damping * motion.velocity_rate, body.stiffness(self._coasted(1)))
         _, following = jax.linearize(lambda displacement: -body.applied_forces(self.time, displacement), displacement)
-        return System(Tangent(body, displacement, before.history, self.dt), nodal, viscous, [following])
+        return System(Tangent(body, displacement, before.history, self.dt), nodal, viscous, (following,))
 
     def solve(self, cautious: Array, active: Array) -> tuple[Equilibrium, Preconditioner]:
         integrator, free = self.integrator, self.body.free
@@ -191,7 +194,7 @@ class _Increment(eqx.Module):
 
         # Unless derivatives are taken, this system is never used, and the compiler drops it.
         system = lax.stop_gradient(self)._system(solution)
-        preconditioner = lax.cond(last.ready & found.converged, lambda: last, system.preconditioner)
+        preconditioner = lax.cond(last.ready & found.converged, lambda: last, lambda: system.preconditioner())
         solve = functools.partial(system.solve, preconditioner, tolerance={32: 1e-5, 64: 1e-11}[precision().bits])
         root = differentiable_root(
             imbalance, jnp.where(free, solution, 0), solve, functools.partial(solve, transposed=True)

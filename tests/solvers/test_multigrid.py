@@ -1,0 +1,63 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from scipy import sparse
+from scipy.sparse.linalg import spsolve
+
+import jaxfem as jf
+from jaxfem.assembly import Body
+from jaxfem.devices import on_device
+from jaxfem.solvers.pattern import Pattern
+from jaxfem.solvers.sparse import BlockMatrix
+
+
+def random_matrix(shape, block, seed):
+    random = np.random.default_rng(seed)
+    graph = random.random(shape) < random.random((shape[0], 1)) / 2  # rows of very different lengths
+    graph[np.arange(shape[0]), np.arange(shape[0]) % shape[1]] = True
+    pattern = Pattern.of(sparse.csr_array(graph), width=4)
+    rows, columns = np.repeat(pattern.rows, 4), pattern.columns.ravel()
+    used = np.append(True, (np.diff(rows) != 0) | (np.diff(columns) != 0))
+    blocks, dense = random.normal(size=(len(rows), *block)) * used[:, None, None], np.zeros((*shape, *block))
+    np.add.at(dense, (rows, columns), blocks)
+    return BlockMatrix(on_device(pattern), blocks), dense.transpose(0, 2, 1, 3).reshape(shape[0] * block[0], -1), graph
+
+
+def test_sparse_products_are_the_dense_ones():
+    (a, dense_a, graph_a), (b, dense_b, graph_b) = random_matrix((23, 23), (3, 3), 0), random_matrix((23, 9), (3, 6), 1)
+    ab, ba = (on_device(Pattern.of(sparse.csr_array(each))) for each in (graph_a @ graph_b, graph_b.T @ graph_a))
+    x, y = np.sin(np.arange(54.0)).reshape(9, 6), np.cos(np.arange(69.0)).reshape(23, 3)
+
+    @jax.jit
+    def products(a, b, x, y):
+        return (b @ x).ravel(), b.transposed_times(y).ravel(), a.times(b, ab).dense(), b.times(a, ba, True).dense()
+
+    expected = (dense_b @ x.ravel(), y.ravel() @ dense_b, dense_a @ dense_b, dense_b.T @ dense_a)
+    for found, each in zip(products(a, b, x, y), expected, strict=True):
+        np.testing.assert_allclose(found, each, atol=1e-12)
+
+
+@jax.jit
+def solved(model):
+    body = Body(model, dynamic=False)
+    forces, stiffness = body.applied_forces(0.0, 0), body.stiffness()
+    displacement, convergence = stiffness.solver(0 * body.mass, jnp.ones(()), body.free, 1e-10, 500, body.mesh.points)(
+        forces
+    )
+    return displacement, convergence.iterations, stiffness.assembled()[0], forces, body.free
+
+
+def test_a_slender_beam_takes_few_iterations_and_matches_a_direct_solver():
+    """Without the rotations among its coarse motions, multigrid takes hundreds here."""
+    beam = jf.box(size=(3, 0.5, 0.5), divisions=(48, 8, 8))
+    points = np.vstack([beam.points, (9, 9, 9)])  # and a node in no cell
+    mesh = jf.Mesh(points, beam.cells, {"xmin": beam.nodes("xmin"), "zmin": beam.nodes("zmin")})
+    conditions = [jf.Fixed("xmin"), jf.Fixed("zmin", "z"), jf.Gravity((0, -1, 0))]
+    displacement, iterations, blocks, forces, free = solved(jf.Model(mesh, jf.Elastic(1e4, 0.3, density=1), conditions))
+    assert 5 < iterations < 35
+
+    pattern, free = mesh.arrangement.sparsity.pattern, np.flatnonzero(free)
+    matrix = sparse.bsr_array((blocks, pattern.columns.ravel(), pattern.starts)).tocsc()[free][:, free]
+    expected = spsolve(matrix, np.ravel(forces)[free])
+    assert np.ravel(displacement)[free] == pytest.approx(expected, abs=1e-8 * np.abs(expected).max())
