@@ -2,6 +2,7 @@
 
 import functools
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 
@@ -19,8 +20,9 @@ _PRODUCTS_IN_AN_ITERATION = 5
 def solve(model: jf.Model, multigrid: bool) -> tuple[jax.Array, jax.Array]:
     """The solve of `LinearStatic`, with its assembly and set-up; and the count of its iterations."""
     body = Body(model, dynamic=False)
-    rest = body.mesh.points if multigrid else None
-    solver = body.stiffness().solver(0 * body.mass, jnp.ones(()), body.free, TOLERANCE, 10_000, rest)
+    if not multigrid:
+        body = eqx.tree_at(lambda body: body.mesh.sparsity.coarsenings, body, ())
+    solver = body.stiffness().solver(0 * body.mass, jnp.ones(()), body.free, TOLERANCE, 10_000, static=True)
     displacement, convergence = solver(body.applied_forces(jnp.zeros(()), 0))
     return displacement, convergence.iterations
 

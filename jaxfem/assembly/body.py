@@ -57,7 +57,7 @@ class Body(eqx.Module):
                 free = free.at[mesh.nodes(support.set), axis].set(False)
         self.free = free
         obstacles = model.conditions_of(Obstacle)
-        stiffness, contacts = Stiffness(self.regions, self.projections, mesh.sparsity, None), []
+        stiffness, contacts = Stiffness(self.regions, self.projections, mesh.sparsity, None, mesh.points), []
         for obstacle, default in zip(obstacles, contact_stiffness or [1] * len(obstacles), strict=True):
             factor = jnp.asarray(default if obstacle.stiffness is None else obstacle.stiffness, float)
             scales = jnp.zeros(mesh.node_count).at[mesh.nodes(obstacle.set)].set(factor)
@@ -126,13 +126,15 @@ class Body(eqx.Module):
 
     def stiffness(self, displacement: Array | None = None) -> Stiffness:
         """Turned to `displacement`, or at rest."""
-        rotations = None
+        rotations, positions = None, self.mesh.points
         if displacement is not None:
             rotations = tuple(
                 region.at_points(lambda law, at: law.strain_measure.frame(at), region.gradient(displacement))
                 for region in self.regions
             )
-        return Stiffness(self.regions, self.projections, self.mesh.sparsity, rotations)
+            if any(region.material.strain_measure.finite for region in self.regions):
+                positions = positions + displacement
+        return Stiffness(self.regions, self.projections, self.mesh.sparsity, rotations, positions)
 
     def viscous_forces(self, displacement: Array, velocity: Array) -> Any:
         viscosity = self.model.stiffness_damping

@@ -3,6 +3,7 @@
 It holds no derivative of the rotation or of the history, so it is symmetric and never indefinite.
 """
 
+import math
 from collections.abc import Callable, Sequence
 
 import equinox as eqx
@@ -15,13 +16,16 @@ from jaxfem.assembly.dilatation import CellProjection, Fields, Projection, proje
 from jaxfem.assembly.region import Region
 from jaxfem.fusion import stage
 from jaxfem.solvers.implicit import solve_symmetric
-from jaxfem.solvers.indexing import add_up
+from jaxfem.solvers.indexing import add_up, take
 from jaxfem.solvers.krylov import Convergence, Operator, conjugate_gradients
+from jaxfem.solvers.loops import anywhere
+from jaxfem.solvers.multigrid import Multigrid
 from jaxfem.solvers.sparse import BlockMatrix
 from jaxfem.solvers.sparsity import Sparsity
 from jaxfem.tensors import IDENTITY, Symmetric, Tensor, Vector, total
 
 _STAND_IN_BULK = 3  # shear moduli
+_ITERATIONS_WORTH_MULTIGRID = 600
 
 
 class Stiffness(eqx.Module):
@@ -30,6 +34,8 @@ class Stiffness(eqx.Module):
     sparsity: Sparsity
     rotations: tuple[Tensor, ...] | None
     """At each point of each region, or None at rest."""
+    positions: Array
+    """Of the nodes, in the shape whose rigid motions it does not resist."""
 
     def _frame(self, index: int) -> Tensor:
         return IDENTITY if self.rotations is None else self.rotations[index]
@@ -69,12 +75,12 @@ class Stiffness(eqx.Module):
         return total(of(*each) for each in enumerate(self.regions))
 
     def solver(
-        self, mass: Array, weight: Array, free: Array, tolerance: float, max_iterations: int, rest: Array | None = None
+        self, mass: Array, weight: Array, free: Array, tolerance: float, max_iterations: int, static: bool = False
     ) -> Callable[[Array], tuple[Array, Convergence]]:
         """From forces to the x that is zero unless `free`, and there has (mass + weight·K)x = forces.
 
-        With no mass to help it, block Jacobi is slow. So a static solve gives the positions at `rest`,
-        and gets a factorisation or multigrid.
+        With little mass to help it, block Jacobi is slow, so a `static` solve gets a factorisation or
+        multigrid. So does a long step on a large mesh.
         """
 
         def product(change: Array) -> Array:
@@ -85,25 +91,37 @@ class Stiffness(eqx.Module):
         frozen, frozen_mass, frozen_weight = jax.lax.stop_gradient((self, mass, weight))
         local, shared_diagonal = frozen.assembled()
         shared, sparsity = [each for each in frozen.projections if not isinstance(each, CellProjection)], self.sparsity
-        matrix, levels = BlockMatrix(sparsity.pattern, local), sparsity.levels
-        precondition: Operator
-        if rest is not None and not shared and levels and levels.beats_iterating(sparsity.pattern.size):
-            precondition = sparsity.factorisation(local, free)
-        elif rest is not None and sparsity.coarsenings:
-            precondition = sparsity.multigrid(frozen.with_soft_volume(local), free, jax.lax.stop_gradient(rest))
-        else:
-            precondition = sparsity.block_jacobi(local, free, shared_diagonal + frozen_mass / frozen_weight)
+        matrix, levels, inertia = BlockMatrix(sparsity.pattern, local), sparsity.levels, frozen_mass / frozen_weight
 
         def fast_product(change: Array) -> Array:
             dilatations = {index: frozen._strain(index, change).trace for each in shared for index in each.volumes}
             parts = (frozen._forces(index, p * IDENTITY) for index, p in frozen._pressures(shared, dilatations).items())
             return jnp.where(free, frozen_mass * change + frozen_weight * total([matrix @ change, *parts]), 0)
 
+        precondition: Operator
+        if static and not shared and levels and levels.beats_iterating(sparsity.pattern.size):
+            precondition = sparsity.factorisation(local, free)
+        elif static and sparsity.coarsenings:
+            precondition = frozen.multigrid(local, free)
+        else:
+            precondition = sparsity.block_jacobi(local, free, shared_diagonal + inertia)
+
         def solve(right_side: Array) -> tuple[Array, Convergence]:
-            change, report = conjugate_gradients(
-                fast_product, precondition, jnp.where(free, right_side, 0), tolerance, max_iterations
+            def iterate(precondition: Operator) -> tuple[Array, Convergence]:
+                change, report = conjugate_gradients(
+                    fast_product, precondition, jnp.where(free, right_side, 0), tolerance, max_iterations
+                )
+                return jnp.where(free, change, right_side), report
+
+            if static or levels or not sparsity.coarsenings:
+                return iterate(precondition)
+            own = jnp.diagonal(take(local, sparsity.diagonal), axis1=1, axis2=2) + shared_diagonal
+            expected = 0.75 * math.log(1 / tolerance) * jnp.sqrt(jnp.mean(own / inertia, where=free))
+            return jax.lax.cond(
+                anywhere(expected > _ITERATIONS_WORTH_MULTIGRID),
+                lambda: iterate(frozen.multigrid(sparsity.plus_diagonal(local, inertia), free)),
+                lambda: iterate(precondition),
             )
-            return jnp.where(free, change, right_side), report
 
         return lambda forces: solve_symmetric(product, jnp.where(free, forces, 0), solve)
 
@@ -129,17 +147,17 @@ class Stiffness(eqx.Module):
             halves.append(self._half(region, blocks))
         return self.sparsity.completed(total(halves)), shared_diagonal
 
-    def with_soft_volume(self, blocks: Array) -> Array:
-        """With a stand-in for the volume term that `assembled` leaves out, too soft to lock.
+    def multigrid(self, blocks: Array, free: Array) -> Multigrid:
+        """For a matrix like this one, with a stand-in for the volume term that `assembled` leaves out.
 
-        Multigrid on that matrix takes a number of iterations that depends on Poisson's ratio, and not on the mesh.
+        The stand-in is too soft to lock, so the iterations depend on Poisson's ratio and not on the mesh.
         """
         for index in (i for each in self.projections if not isinstance(each, CellProjection) for i in each.volumes):
             region, (bulk, shear) = self.regions[index], self._moduli(index)
             softened = jnp.minimum(bulk, _STAND_IN_BULK * shear) * region.volumes
             stand_in = _upper_pairs(softened, region.shape_gradients(self._frame(index)))
             blocks += self.sparsity.completed(self._half(region, stand_in))
-        return blocks
+        return self.sparsity.multigrid(blocks, free, self.positions)
 
     def _half(self, region: Region, blocks: Tensor) -> Array:
         slots = region.cells.slots[np.triu_indices(len(region.nodes), 1)]

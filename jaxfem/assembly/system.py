@@ -63,10 +63,7 @@ class System(eqx.Module):
             return Preconditioner(sparsity.factorisation(*tangent.with_pressures(blocks, self._free)), ready)
         if not sparsity.coarsenings:
             return Preconditioner(sparsity.block_jacobi(blocks, self._free, tangent.volume_diagonal()), ready)
-        turns = any(region.material.strain_measure.finite for region in body.regions)
-        positions = body.mesh.points + turns * tangent.displacement
-        blocks = body.stiffness(tangent.displacement).with_soft_volume(blocks)
-        return Preconditioner(sparsity.multigrid(blocks, self._free, positions), ready)
+        return Preconditioner(body.stiffness(tangent.displacement).multigrid(blocks, self._free), ready)
 
     def solve(
         self,

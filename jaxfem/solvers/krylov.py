@@ -20,11 +20,16 @@ def inner(a: Array, b: Array) -> Array:
     return jnp.sum(a * b)  # not `vdot`, which a GPU may do in reduced precision
 
 
+def largest(array: Array) -> Array:
+    """The largest magnitude, with NaN as infinite: XLA's own maximum skips it in a large or a divided array."""
+    return jnp.max(jnp.where(jnp.isnan(array), jnp.inf, jnp.abs(array)))
+
+
 def conjugate_gradients(
     product: Operator, precondition: Operator, right_side: Array, tolerance: float, max_iterations: int
 ) -> tuple[Array, Convergence]:
     """Solve a symmetric positive-definite system to |residual| ≤ tolerance·|right side|, or give NaN."""
-    scale = jnp.max(jnp.abs(right_side))  # adjoint right sides can be small enough to underflow when squared
+    scale = largest(right_side)  # adjoint right sides can be small enough to underflow when squared
     scale = jnp.where(scale == 0, 1, scale)
     first_residual = right_side / scale
     first_square = jnp.maximum(inner(first_residual, first_residual), 1)
@@ -70,7 +75,7 @@ def biconjugate_gradients(
     Each pass of the loop is half an iteration, so that the operator is compiled once, and an exact
     preconditioner costs one product.
     """
-    scale = jnp.max(jnp.abs(right_side))
+    scale = largest(right_side)
     first = right_side / jnp.where(scale == 0, 1, scale)
     goal = tolerance**2 * inner(first, first)
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxfem.solvers.krylov import inner
+from jaxfem.solvers.krylov import inner, largest
 from jaxfem.tensors import precision
 
 _MOST_SEARCHES = 8
@@ -74,10 +74,10 @@ def newton(
 
     def iterate(last: _Iterate) -> _Iterate:
         displacement, net, size = search(last.found.displacement, last.direction, last.slope)
-        scale, extent = jnp.maximum(force_scale, size), jnp.abs(displacement).max()
-        gap, residual = jnp.where(free, 0, held - displacement), jnp.abs(net).max()
-        closed = jnp.abs(gap).max() <= 8 * precision().eps * jnp.maximum(extent, jnp.abs(last.direction).max())
-        settled = (last.number > 0) & (jnp.abs(last.direction).max() <= max(tolerance, precision().eps ** 0.6) * extent)
+        scale, extent = jnp.maximum(force_scale, size), largest(displacement)
+        gap, residual = jnp.where(free, 0, held - displacement), largest(net)
+        closed = largest(gap) <= 8 * precision().eps * jnp.maximum(extent, largest(last.direction))
+        settled = (last.number > 0) & (largest(last.direction) <= max(tolerance, precision().eps ** 0.6) * extent)
         converged = closed & jnp.isfinite(residual) & ((residual <= tolerance * scale) | settled)
         finished = converged | ~jnp.isfinite(residual) | (last.number >= max_iterations)
         direction, aid = lax.cond(

@@ -11,7 +11,7 @@ from jaxfem.assembly import Body
 from jaxfem.errors import InputError, ParameterError, check_count
 from jaxfem.model import Gravity, Model
 from jaxfem.parameters import Declared
-from jaxfem.solvers.krylov import Convergence
+from jaxfem.solvers.krylov import Convergence, largest
 from jaxfem.stepping.state import State
 from jaxfem.stepping.status import Failure, Status
 from jaxfem.tensors import precision
@@ -92,5 +92,4 @@ class Solving(Integrator):
 
 def largest_at(nodal: Array) -> tuple[Array, Array]:
     """The largest magnitude in a (nodes, 3) array and its node. NaN counts as largest."""
-    magnitudes = jnp.abs(nodal).ravel()
-    return magnitudes.max(), jnp.argmax(magnitudes) // 3
+    return largest(nodal), jnp.argmax(jnp.abs(nodal).ravel()) // 3

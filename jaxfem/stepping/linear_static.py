@@ -11,6 +11,7 @@ from jaxfem.errors import InputError
 from jaxfem.materials import Elastic
 from jaxfem.model import Model, Obstacle
 from jaxfem.paths import replace
+from jaxfem.solvers.krylov import largest
 from jaxfem.stepping.integrator import Progress, Solving
 from jaxfem.stepping.status import Failure
 from jaxfem.tensors import precision
@@ -40,16 +41,15 @@ class LinearStatic(Solving):
         # Two passes share the tolerance. The second removes the rounding of the assembled matrix,
         # which a slender body magnifies, and its size shows whether the answer can be trusted.
         tolerance = self.solve_tolerance**0.5 if precision().bits == 64 else self.solve_tolerance
-        limits = (tolerance, self.max_iterations)
-        solve = stiffness.solver(0 * body.mass, jnp.ones(()), body.free, *limits, rest=body.mesh.points)
+        solve = stiffness.solver(0 * body.mass, jnp.ones(()), body.free, tolerance, self.max_iterations, static=True)
 
         def correct(carry: tuple[Array, Any], _: None) -> tuple[tuple[Array, Any], Array]:
             displacement, status = carry
             change, convergence = solve(forces - stiffness @ displacement)
-            return (displacement + change, self.judge(status, convergence, tolerance, time)), jnp.abs(change).max()
+            return (displacement + change, self.judge(status, convergence, tolerance, time)), largest(change)
 
         (displacement, status), changes = jax.lax.scan(correct, (body.held_displacement(time), status), length=2)
-        share = changes[1] / jnp.abs(displacement).max()
+        share = changes[1] / largest(displacement)
         status = status.unless(share > _LARGEST_CORRECTION, Failure.ILL_CONDITIONED, time, detail=share)
         reaction = jnp.where(body.free, 0, stiffness @ displacement - forces)
         changed = {"time": time, "displacement": displacement, "velocity": 0 * displacement, "reaction": reaction}

@@ -71,9 +71,9 @@ def test_the_users_numbering_is_kept_when_a_mesh_is_reordered_and_partitioned(mo
         np.testing.assert_array_equal(mesh.bodies < 0, model.mesh.bodies < 0)
         moved = jf.replace(model, {"mesh": mesh})
         assert_same(list(jf.frames(moved, jf.Explicit(), times, OBSERVE, after=expected[1])), expected[2:])
-        broken = jf.replace(expected[0].state, {"velocity.41.0": np.nan})
+        broken = jf.replace(moved, {"conditions.2.array.41.0": 1e30})
         with pytest.raises(jf.SimulationError, match="at node 41 "):
-            list(jf.frames(moved, jf.Explicit(), times, OBSERVE, state=broken))
+            list(jf.frames(broken, jf.Explicit(), times, OBSERVE))
 
 
 @pytest.mark.parametrize("integrator", [jf.Explicit(), jf.SemiImplicit(), jf.QuasiStatic()], ids=repr)
@@ -121,7 +121,7 @@ def test_two_processes():
 
 
 @pytest.mark.parametrize(
-    ("devices", "message"), [(5, "JAX sees 4"), (0, "at least 1"), ("all", "whole number"), ([0, 1], "jax.devices")]
+    ("devices", "message"), [(5, "JAX sees 4"), (0, "from 1"), ("all", "whole number"), ([0, 1], "jax.devices")]
 )
 def test_bad_devices_are_named(devices, message):
     with pytest.raises(jf.InputError, match=message):

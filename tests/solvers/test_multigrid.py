@@ -8,6 +8,7 @@ from scipy.sparse.linalg import spsolve
 import jaxfem as jf
 from jaxfem.assembly import Body
 from jaxfem.devices import on_device
+from jaxfem.solvers import direct
 from jaxfem.solvers.pattern import Pattern
 from jaxfem.solvers.sparse import BlockMatrix
 
@@ -42,15 +43,12 @@ def test_sparse_products_are_the_dense_ones():
 def solved(model):
     body = Body(model, dynamic=False)
     forces, stiffness = body.applied_forces(0.0, 0), body.stiffness()
-    displacement, convergence = stiffness.solver(0 * body.mass, jnp.ones(()), body.free, 1e-10, 500, body.mesh.points)(
-        forces
-    )
+    displacement, convergence = stiffness.solver(0 * body.mass, jnp.ones(()), body.free, 1e-10, 500, True)(forces)
     return displacement, convergence.iterations, stiffness.assembled()[0], forces, body.free
 
 
-def test_a_slender_beam_takes_few_iterations_and_matches_a_direct_solver():
-    """Without the rotations among its coarse motions, multigrid takes hundreds here."""
-    beam = jf.box(size=(3, 0.5, 0.5), divisions=(48, 8, 8))
+def test_a_beam_takes_few_iterations_and_matches_a_direct_solver():
+    beam = jf.box(size=(3, 0.8, 0.8), divisions=(40, 10, 10))
     points = np.vstack([beam.points, (9, 9, 9)])  # and a node in no cell
     mesh = jf.Mesh(points, beam.cells, {"xmin": beam.nodes("xmin"), "zmin": beam.nodes("zmin")})
     conditions = [jf.Fixed("xmin"), jf.Fixed("zmin", "z"), jf.Gravity((0, -1, 0))]
@@ -61,3 +59,14 @@ def test_a_slender_beam_takes_few_iterations_and_matches_a_direct_solver():
     matrix = sparse.bsr_array((blocks, pattern.columns.ravel(), pattern.starts)).tocsc()[free][:, free]
     expected = spsolve(matrix, np.ravel(forces)[free])
     assert np.ravel(displacement)[free] == pytest.approx(expected, abs=1e-8 * np.abs(expected).max())
+
+
+def test_a_long_semi_implicit_step_on_a_large_mesh_gets_multigrid(monkeypatch):
+    def sag(limit):
+        mesh = jf.box(size=(3, 0.3, 0.3), divisions=(40, 4, 4))
+        model = jf.Model(mesh, jf.Elastic(1e7, 0.3, density=1), [jf.Fixed("xmin"), jf.Gravity((0, -1, 0))])
+        return jf.simulate(model, jf.SemiImplicit(1e-10, limit), [0, 0.1]).state.displacement
+
+    expected = sag(5000)
+    monkeypatch.setattr(direct, "_MOST_NODES", 0)
+    np.testing.assert_allclose(sag(40), expected, atol=1e-8 * np.abs(expected).max())

@@ -3,7 +3,8 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from jaxfem.solvers.krylov import conjugate_gradients, largest_eigenvalue
+from jaxfem.fusion import stage
+from jaxfem.solvers.krylov import conjugate_gradients, largest, largest_eigenvalue
 from jaxfem.solvers.loops import blocked_scan, repeat
 
 FACTOR = np.random.default_rng(0).normal(size=(60, 60))
@@ -62,3 +63,8 @@ def test_blocked_scan_is_scan(length):
 
     ours, expected = (jax.value_and_grad(total, 1)(scan, 0.3) for scan in (blocked_scan, jax.lax.scan))
     np.testing.assert_allclose(ours, expected, rtol=1e-12)
+
+
+def test_a_nan_is_not_lost_in_a_large_array():
+    array = jnp.ones((40_000, 3)).at[1234, 1].set(jnp.nan)
+    assert jax.jit(lambda array: largest(stage((array + 1, array))[0]))(array) == jnp.inf
