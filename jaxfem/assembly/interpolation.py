@@ -6,7 +6,7 @@ Nodes are given as (nodes of one cell, cells), and a value at the points is an a
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
 from jaxfem.basis.elements import Rule
 from jaxfem.fusion import stage
@@ -48,7 +48,8 @@ def reference_divergence(rule: Rule, nodes: Indices, flux: Tensor, node_count: i
             return contract(rule.gradients.transpose(1, 2, 0).reshape(len(nodes), -1), jnp.concatenate(row.entries))
         return jnp.concatenate([_combine(slope, list(row)) for slope in rule.gradients[0]])
 
-    forces = Vector(*map(shares, stage(flux).rows)).array
+    # Without the barrier, a GPU's scatter would redo the end of the law for each of a cell's forces.
+    forces = Vector(*map(shares, lax.optimization_barrier(stage(flux)).rows)).array
     return add_up(forces, batched_like(nodes, forces), node_count)
 
 

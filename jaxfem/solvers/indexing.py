@@ -91,7 +91,7 @@ def _copies_for_batch(size: int, batched: list[bool], indices: Array, values: Ar
 def take(values: Array, indices: Indices) -> Array:
     """`values[indices]` without JAX's bounds handling, for indices that were checked on the host."""
     if not isinstance(indices, LocalIndices):
-        return values.at[indices].get(mode="promise_in_bounds", wrap_negative_indices=False)
+        return jnp.asarray(values).at[indices].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
     @jax.shard_map(mesh=indices.grid, in_specs=(cut_along(0), indices.cut, cut_along(0)), out_specs=indices.cut)
     def on_each_device(own: Array, local: Array, border: Border) -> Array:

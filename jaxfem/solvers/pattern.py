@@ -63,7 +63,7 @@ class Pattern(eqx.Module):
         copies = np.ones(graph.nnz, np.int32)
         copies[graph.indptr[1:] - 1] += chunks * width - lengths
         rows, columns = np.repeat(np.arange(len(lengths)), chunks), np.repeat(graph.indices, copies)
-        starts = np.cumsum(np.append(0, chunks * width))
+        starts = np.pad(np.cumsum(chunks * width), (1, 0))
         return Pattern(rows, columns.reshape(-1, width), starts, graph.shape, int(lengths.max()))  # type: ignore[arg-type]
 
     def slots_on_host(self, graph: csr_array, cell_blocks: Sequence[np.ndarray]) -> Slots:

@@ -15,6 +15,7 @@ from jaxfem.assembly.tangent import Tangent
 from jaxfem.errors import InputError
 from jaxfem.fusion import traced_once
 from jaxfem.model import Model
+from jaxfem.solvers.direct import Factorisation
 from jaxfem.solvers.implicit import differentiable_root
 from jaxfem.solvers.loops import anywhere, kept, recomputed
 from jaxfem.solvers.newton import Equilibrium, newton
@@ -194,7 +195,10 @@ class _Increment(eqx.Module):
 
         # Unless derivatives are taken, this system is never used, and the compiler drops it.
         system = lax.stop_gradient(self)._system(solution)
-        preconditioner = lax.cond(last.ready & found.converged, lambda: last, lambda: system.preconditioner())
+        if isinstance(last.apply, Factorisation):
+            preconditioner = lax.cond(last.ready & found.converged, lambda: last, lambda: system.preconditioner())
+        else:  # cheaper than the run of Newton's method by which reverse mode would get the last one back
+            preconditioner = system.preconditioner()
         solve = functools.partial(system.solve, preconditioner, tolerance={32: 1e-5, 64: 1e-11}[precision().bits])
         root = differentiable_root(
             imbalance, jnp.where(free, solution, 0), solve, functools.partial(solve, transposed=True)

@@ -47,8 +47,9 @@ def solved(model):
     return displacement, convergence.iterations, stiffness.assembled()[0], forces, body.free
 
 
-def test_a_beam_takes_few_iterations_and_matches_a_direct_solver():
-    beam = jf.box(size=(3, 0.8, 0.8), divisions=(40, 10, 10))
+def test_a_beam_takes_few_iterations_and_matches_a_direct_solver(monkeypatch):
+    monkeypatch.setattr(direct, "_MOST_NODES", 0)
+    beam = jf.box(size=(3, 0.5, 0.5), divisions=(48, 8, 8))
     points = np.vstack([beam.points, (9, 9, 9)])  # and a node in no cell
     mesh = jf.Mesh(points, beam.cells, {"xmin": beam.nodes("xmin"), "zmin": beam.nodes("zmin")})
     conditions = [jf.Fixed("xmin"), jf.Fixed("zmin", "z"), jf.Gravity((0, -1, 0))]
