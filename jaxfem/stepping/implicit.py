@@ -95,9 +95,9 @@ class Implicit(Solving):
             return progress, left - success * share, share * growth, ~success
 
         def unless_finished(carry: tuple[Progress, Array, Array, Array], _: None) -> tuple[Any, None]:
-            return recomputed(
-                lambda: lax.cond(anywhere(unfinished(*carry[:2])), attempt, lambda same: same, carry)
-            ), None
+            # Without the inner `recomputed`, each idle pass of a gradient would fill a whole system with zeros.
+            branches = (lambda: recomputed(lambda: attempt(carry)), lambda: carry)
+            return recomputed(lambda: lax.cond(anywhere(unfinished(*carry[:2])), *branches)), None
 
         start = (progress, jnp.ones(()), jnp.ones(()), jnp.array(False))
         (progress, left, _, _), _ = lax.scan(unless_finished, start, length=_MOST_ATTEMPTS)
