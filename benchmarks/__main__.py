@@ -8,7 +8,7 @@ import subprocess
 import sys
 import time
 
-CASES = ("explicit", "semi_implicit", "scaling", "derivatives", "multigrid", "bar", "block", "devices", "basis")
+CASES = ("explicit", "semi_implicit", "scaling", "derivatives", "multigrid", "bar", "block", "basis", "devices")
 
 
 def main() -> int:

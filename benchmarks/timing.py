@@ -36,6 +36,13 @@ def in_turn(runs: Mapping[str, Callable[[], Any]], rounds: int = 3) -> dict[str,
     }
 
 
+def compiled(function: Callable[..., Any], *arguments: Any) -> tuple[Callable[[], Any], float]:
+    """The call, and the seconds that tracing and compiling it took."""
+    started = time.perf_counter()
+    program = jax.jit(function).lower(*arguments).compile()
+    return lambda: program(*arguments), time.perf_counter() - started
+
+
 def _once(run: Callable[[], Any]) -> tuple[Any, float, float]:
     wall, processor = time.perf_counter(), sum(os.times()[:4])
     answer = jax.block_until_ready(run())

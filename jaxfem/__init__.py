@@ -113,7 +113,7 @@ from jaxfem.stepping import (
 )
 from jaxfem.tensors import IDENTITY, Symmetric, Tensor
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "IDENTITY",

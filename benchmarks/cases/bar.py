@@ -57,7 +57,7 @@ def main() -> None:
     }
     start_ups: list[float] = []
     with tempfile.TemporaryDirectory() as cache:
-        if not on_gpu():  # this process holds the card's memory
+        if not on_gpu():  # it would take a minute, and its targets are for a CPU
             runs["whole command, warm cache"] = lambda: command(cache, start_ups)
         if shutil.which("ccx"):
             runs["CalculiX"] = calculix

@@ -8,7 +8,7 @@ import jaxfem as jf
 from benchmarks import work
 from benchmarks.machine import on_gpu
 from benchmarks.report import Report
-from benchmarks.timing import in_turn
+from benchmarks.timing import compiled, in_turn
 
 INCREMENTS, PULL, VALUES = 10, 0.5, np.array([1e3, 0.3])
 _FEWEST_PRODUCTS = 65  # 13 iterations of multigrid
@@ -25,13 +25,15 @@ def main() -> None:
     jax.config.update("jax_enable_x64", True)
     mesh = jf.box(divisions=(25, 25, 25), element="hex8")
     report = Report(f"Hyperelastic block: {mesh.points.size:,} unknowns, {INCREMENTS} increments, float64")
-    run, both = jax.jit(force), jax.jit(jax.value_and_grad(force))
-    runs = {"jaxfem, value": lambda: run(VALUES, mesh), "jaxfem": lambda: jnp.hstack(both(VALUES, mesh))}
+    _, for_value = compiled(force, VALUES, mesh)
+    both, for_gradient = compiled(lambda *inputs: jnp.hstack(jax.value_and_grad(force)(*inputs)), VALUES, mesh)
+    runs = {"jaxfem": both}
     if not on_gpu() and report.has("torchfem"):
         from benchmarks.peers import torch_block
 
         runs["torch-fem"] = torch_block.prepare(mesh, VALUES, PULL, INCREMENTS)
     timings = in_turn(runs, 2)
+    timings["jaxfem"] = timings["jaxfem"]._replace(first=timings["jaxfem"].median + for_gradient)
     report.table(timings)
     ours = timings["jaxfem"]
     report.agreement("force ∝ Young's modulus", ours.answer[1] * VALUES[0], ours.answer[0], 1e-8)
@@ -39,8 +41,8 @@ def main() -> None:
         report.agreement("torch-fem", ours.answer / peer.answer, 1, 1e-6)
         report.target("torch-fem's time over ours", peer.median / ours.median, least=2)
     if not on_gpu():
-        report.target("seconds to compile the run", timings["jaxfem, value"].compiling, most=10)
-        report.target("seconds to compile the gradient", ours.compiling, most=30)
+        report.target("seconds to compile the run", for_value, most=10)
+        report.target("seconds to compile the gradient", for_gradient, most=30)
     report.floor("a solve an increment", ours.median, *(INCREMENTS + 1) * _FEWEST_PRODUCTS * work.of_product(mesh))
     report.finish()
 

@@ -25,9 +25,11 @@ def main() -> None:
     steps, counts, peaks, nanoseconds = 200 if gpu else 100, {}, {}, dict[str, dict[int, float]]()
     for divisions in (HUNDRED_THOUSAND, MILLION, TEN_MILLION) if gpu else (12, HUNDRED_THOUSAND, 38, MILLION):
         scene = twisted_cube(divisions)
-        runs = {"jaxfem": scene.run(steps)} | {name: prepare(scene, steps) for name, prepare in peers.items()}
-        timings, cells = in_turn(runs), scene.model.mesh.cell_count
+        run, cells = scene.run(steps), scene.model.mesh.cell_count
+        alone = in_turn({"jaxfem": run}, 1)["jaxfem"]  # before the peers add to the memory
         counts[divisions], peaks[divisions] = cells, machine.peak_bytes()
+        timings = in_turn({"jaxfem": run} | {name: prepare(scene, steps) for name, prepare in peers.items()})
+        timings["jaxfem"] = timings["jaxfem"]._replace(first=alone.first)
         report.table({f"{name}, {cells:,} tets": each for name, each in timings.items()}, "ns/tet", 1e9 / steps / cells)
         for name, each in timings.items():
             nanoseconds.setdefault(name, {})[divisions] = 1e9 * each.median / steps / cells

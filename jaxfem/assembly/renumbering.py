@@ -1,5 +1,6 @@
 """States, between the user's order of nodes and cells and a body's."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -9,6 +10,7 @@ from jax import Array
 
 from jaxfem.assembly.body import Body
 from jaxfem.assembly.state import Histories, State
+from jaxfem.devices import cut
 from jaxfem.mesh.arrangement import Group
 
 
@@ -32,6 +34,14 @@ def outward(body: Body, state: State) -> State:
         return body.mesh.whole(blank.at[:, cells.ranks].add(values, mode="drop"))
 
     return _converted(state, body.mesh.outward, _by_region(of_cells, body, state.history))
+
+
+def divided(body: Body, state: State, memory: Any) -> tuple[State, Any]:
+    """With each device holding its share alone, even of what is uniform."""
+    if (grid := body.mesh.arrangement.grid) is None:
+        return state, memory
+    of_nodes, history = functools.partial(cut, grid=grid), jax.tree.map(lambda x: cut(x, grid, 1), state.history)
+    return _converted(state, of_nodes, history), converted_memory(memory, of_nodes)
 
 
 def converted_memory(memory: Any, of_nodes: Callable[[Array], Array]) -> Any:

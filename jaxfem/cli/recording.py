@@ -91,6 +91,7 @@ def _restored(job: Job, model: Model, digest: Digest) -> tuple[Frame, int]:
 def _fingerprint(job: Job, model: Model, number: int) -> str:
     """Of all that the frames up to `number` depend on. Times are rounded, so that a longer run's will do."""
     settings = {key: value for key, value in job.config.table.items() if key not in ("times", "fit", "experiments")}
+    settings["mesh"] = {key: value for key, value in settings["mesh"].items() if key != "devices"}
     text = json.dumps(settings, sort_keys=True, default=lambda path: Path(path).name)
     times = np.asarray(job.config.times[: number + 1], np.float32)
     values = [numbers for _, numbers, _ in declared_values(model)]  # those of a fit are not in its config

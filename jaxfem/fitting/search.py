@@ -83,6 +83,11 @@ class Search:
     def descend(self, *origins: np.ndarray, rivals: Sequence[Descent] = (), limit: int | None = None) -> list[Descent]:
         """A descent ends early where one of its `rivals` has converged, or after `limit` iterations in all."""
         coordinates, journal, first = self.problem.coordinates, self._journal, len(self._journal.descents)
+        # With other devices, or another count of starts, the descents part from the journal's at some point.
+        for number, (earlier, origin) in enumerate(zip(self._earlier[first:], origins, strict=False), first):
+            if not np.allclose(earlier.origin, origin, rtol=0, atol=1e-6):
+                del self._earlier[number:]
+                break
         recalled = self._earlier[first : first + len(origins)]
         descents = recalled + [Descent(origin, origin) for origin in origins[len(recalled) :]]
         journal.descents.extend(descents)

@@ -30,19 +30,28 @@ class _Level(eqx.Module):
     largest_eigenvalue: Array
     prolongation: BlockMatrix
 
-    def smoothed(self, right_side: Array, guess: Array | None = None) -> Array:
-        """By Chebyshev's iteration. From zero, its first step needs no product."""
-        on_change, on_residual = chebyshev_weights(1 / _SMOOTHED_RANGE, _SMOOTHING_STEPS).T
-        weights = (jnp.asarray(on_change, float), jnp.asarray(on_residual, float) / (_MARGIN * self.largest_eigenvalue))
+    def _weights(self) -> Array:
+        """Of Chebyshev's iteration."""
+        weights = chebyshev_weights(1 / _SMOOTHED_RANGE, _SMOOTHING_STEPS)
+        return jnp.asarray(weights, float).at[:, 1].divide(_MARGIN * self.largest_eigenvalue)
 
-        def improve(carry: tuple[Array, Array], weights: tuple[Array, Array]) -> tuple[tuple[Array, Array], None]:
+    def first_guess(self, right_side: Array) -> tuple[Array, Array]:
+        """Smoothed from zero; and its residual."""
+
+        def improve(carry: tuple[Array, Array, Array], weights: Array) -> tuple[tuple[Array, Array, Array], None]:
+            solution, residual, change = carry
+            change = weights[0] * change + weights[1] * residual
+            return (solution + change, residual - self.matrix @ change, change), None
+
+        return lax.scan(improve, (0 * right_side, right_side, 0 * right_side), self._weights())[0][:2]
+
+    def smoothed(self, guess: Array, right_side: Array) -> Array:
+        def improve(carry: tuple[Array, Array], weights: Array) -> tuple[tuple[Array, Array], None]:
             solution, change = carry
             change = weights[0] * change + weights[1] * (right_side - self.matrix @ solution)
             return (solution + change, change), None
 
-        if guess is not None:
-            return lax.scan(improve, (guess, jnp.zeros_like(guess)), weights)[0][0]
-        return lax.scan(improve, (weights[1][0] * right_side,) * 2, (weights[0][1:], weights[1][1:]))[0][0]
+        return lax.scan(improve, (guess, 0 * guess), self._weights())[0][0]
 
 
 class Multigrid(eqx.Module):
@@ -80,9 +89,9 @@ class Multigrid(eqx.Module):
             return jnp.matmul(self.coarsest_inverse, right_side.ravel(), precision="highest").reshape(-1, 6)
         level = self.levels[depth]
         right_side = level.scales * right_side
-        guess = level.smoothed(right_side)
-        coarse = self._cycle(level.prolongation.transposed_times(right_side - level.matrix @ guess), depth + 1)
-        return level.scales * level.smoothed(right_side, guess + level.prolongation @ coarse)
+        guess, residual = level.first_guess(right_side)
+        coarse = self._cycle(level.prolongation.transposed_times(residual), depth + 1)
+        return level.scales * level.smoothed(guess + level.prolongation @ coarse, right_side)
 
 
 def _scales(matrix: BlockMatrix) -> Array:

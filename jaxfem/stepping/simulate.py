@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array
 
 from jaxfem.assembly import Body
-from jaxfem.assembly.renumbering import converted_memory, inward, outward
+from jaxfem.assembly.renumbering import converted_memory, divided, inward, outward
 from jaxfem.errors import InputError, SimulationError, check_count
 from jaxfem.model import Model, Obstacle
 from jaxfem.parameters import Value, as_floats, check_increasing, is_traced
@@ -60,7 +60,7 @@ def simulate(
     A failure raises `SimulationError`. Under a transformation that hides the values, such as `jit`,
     it is reported in `status` instead, and every output is NaN.
     """
-    times = as_floats(times)
+    times, state = as_floats(times), _released(state, model)
     job = _job(model, integrator, times, observe, substeps, state)
     if callback is None:
         run, finished = _run(job, model, times, state)
@@ -87,12 +87,18 @@ def frames(
     after: Frame | None = None,
 ) -> Iterator[Frame]:
     """The frames of `simulate` one by one, with none kept. Those `after` one of them come out the same to the bit."""
-    times = as_floats(times)
+    times, state, after = as_floats(times), _released(state, model), _released(after, model)
     job = _job(model, integrator, times, observe, substeps, state)
     for number, progress, row in _stepped(job, model, times, state, after):
         if not progress.status.ok:
             raise SimulationError(progress.status.explain(model))
         yield Frame(number, progress.state, row, jax.tree.leaves(progress.memory))
+
+
+def _released(given: Any, model: Any) -> Any:
+    """From the devices of an earlier run, which may not be this mesh's."""
+    partitioned = isinstance(model, Model) and model.mesh.devices
+    return jax.device_get(given) if partitioned and not is_traced(given) else given
 
 
 def _job(model: Model, integrator: Integrator, times: Any, observe: Any, substeps: Any, state: Any) -> "_Job":
@@ -114,7 +120,7 @@ def _poisoned_if_failed(run: Run, inputs: Any) -> Run:
 def measure(model: Model, state: State, observe: Observers) -> dict[str, Any]:
     """Observables of a state that is already in hand."""
     check_belongs(state, model)
-    return _measure_anew(model, state, placed(observe, model))
+    return _measure_anew(model, _released(state, model), placed(observe, model))
 
 
 @eqx.filter_jit
@@ -171,7 +177,7 @@ class _Job(eqx.Module):
         body = Body(model, self.integrator.has_inertia, springs or [default] * len(model.conditions_of(Obstacle)))
         state = replace(starting_state(body, state), {"time": times[0]})
         status = screen(model, body, times, state, self.observe.values(), self.integrator.has_inertia)
-        progress = Progress(state, self.integrator.remember(body, state), status)
+        progress = Progress(*divided(body, state, self.integrator.remember(body, state)), status)
         return body, self.integrator.plan(body, times), progress, _measure(body, state, self.observe)
 
     @eqx.filter_jit
@@ -184,6 +190,7 @@ class _Job(eqx.Module):
         else:
             constants = (self.integrator, body, plan, end, self.substeps)
             progress, _, _ = repeat(_substep, _steps_left, constants, (progress, (end - start) / count, count))
+        progress = Progress(*divided(body, progress.state, progress.memory), progress.status)
         return progress, recomputed(lambda: _measure(body, progress.state, self.observe))
 
 
@@ -238,7 +245,7 @@ def _stepped(
             memory = converted_memory(jax.tree.unflatten(structure, after.memory), body.mesh.inward)
         else:
             memory = job.integrator.remember(body, state)
-        progress = Progress(state, memory, progress.status)
+        progress = Progress(*divided(body, state, memory), progress.status)
     first = after.number + 1 if after else 1
     for number, end in enumerate(np.asarray(times)[first:], first):
         if not progress.status.ok:

@@ -100,6 +100,17 @@ def test_a_fit_that_is_spread_finds_the_same(optimizer):
     assert_same((spread.values, spread.errors), (alone.values, alone.errors))
 
 
+def test_a_robust_fit_is_resumed_with_other_devices_and_starts():
+    def fit(devices, **options):
+        strain = np.linspace(0, 0.01, 30)
+        curve = jf.StressStrain(strain, 100 * strain + (np.arange(30) == 20), robust=True)
+        return jf.fit(curve, jf.Elastic(50, 0.3, kinematics="small"), {"young": 50}, devices=devices, **options)
+
+    seen = []
+    fit(2, starts=6, callback=seen.append)
+    assert fit(None, resume=seen[-1].journal).values["young"] == pytest.approx(100, rel=1e-3)
+
+
 def test_two_processes():
     with socket.create_server(("127.0.0.1", 0)) as free:
         command = [sys.executable, "-m", "tests.devices.process", str(free.getsockname()[1])]

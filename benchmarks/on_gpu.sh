@@ -1,0 +1,11 @@
+#!/usr/bin/env bash
+# The core's tests, in both precisions, and the explicit step on ten million tets: under ten minutes on an H100 with 16 cores.
+# It uses the Python in hand and installs nothing. `python3 -m benchmarks` runs all the cases.
+set -uo pipefail
+cd "$(dirname "$0")/.."
+export PYTHONUNBUFFERED=1 XLA_PYTHON_CLIENT_PREALLOCATE=false OPENBLAS_NUM_THREADS=1
+
+python3 -m benchmarks scaling
+measured=$?
+python3 -m pytest -q -n 14 --dist worksteal tests/test_tensors.py tests/{assembly,basis,fitting,materials,solvers,stepping} &&
+  exit "$measured"
