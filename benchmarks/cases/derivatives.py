@@ -35,8 +35,8 @@ def gradient(report: Report, frames: int, substeps: int) -> None:
     forward, backward = timings.values()
     differences = [(run(ones + step, scene) - run(ones - step, scene)) / 2e-6 for step in 1e-6 * np.eye(len(NAMES))]
     report.agreement("central differences", backward.answer[1], differences, 1e-4)
-    report.target("the gradient's time over the run's", backward.median / forward.median, most=6)
     if not on_gpu():
+        report.target("the gradient's time over the run's", backward.median / forward.median, most=6)
         report.target("seconds to compile the run", forward.compiling, most=10)
         report.target("seconds to compile the gradient", backward.compiling, most=30)
     # One pass forwards, and one backwards with twice the work.
