@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The core's tests, in both precisions, and the explicit step on ten million tets: under ten minutes on an H100 with 16 cores.
+# The explicit step on ten million tets, and the core's tests in both precisions, for a GPU with 16 cores beside it.
 # It uses the Python in hand and installs nothing. `python3 -m benchmarks` runs all the cases.
 set -uo pipefail
 cd "$(dirname "$0")/.."
