@@ -1,7 +1,7 @@
 """Estimates of memory, so that a job which cannot fit is refused at once rather than killed later.
 
 They err low, so as not to refuse a job that would run. In float64, `jaxfem run` was measured to
-peak at 1.7 kB for a tet4 and 42 kB for a hex20 under Explicit, and at 3.4 and 149 kB under SemiImplicit.
+peak at 1.8 kB for a tet4 and 47 kB for a hex20 under Explicit, and at 2.7 and 161 kB under SemiImplicit.
 """
 
 import inspect
@@ -48,7 +48,7 @@ def _numbers(cells: Mapping[str, int], states: float, matrices: int) -> float:
     """A state has its numbers at each quadrature point, and a matrix for each pair of nodes in a cell."""
     return sum(
         count
-        * (100 * states * len(stiffness_rule(element).weights) + (4 + 12 * matrices) * Basis.named(element).size ** 2)
+        * (100 * states * len(stiffness_rule(element).weights) + (4 + 9 * matrices) * Basis.named(element).size ** 2)
         for element, count in cells.items()
     )
 
