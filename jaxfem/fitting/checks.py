@@ -18,6 +18,7 @@ from jaxfem.fitting.fit import FEW_PARAMETERS, pose
 from jaxfem.fitting.prediction import first_cost, predictions
 from jaxfem.fitting.problem import Problem
 from jaxfem.fitting.result import Prediction
+from jaxfem.fitting.zero_start import size_zeros
 from jaxfem.mesh import Mesh, refine, second_order
 from jaxfem.model import Model
 from jaxfem.paths import replace
@@ -66,6 +67,8 @@ class Checker:
         self._experiments = {name: dataclasses.replace(each, held_out=False) for name, each in experiments.items()}
         self._model, self._parameters = model, Coordinates.of(model, start, bounds or {})
         self._problem, comparisons = pose(self._experiments, model, self._parameters)
+        size_zeros(self._problem)
+        self._parameters = self._problem.objective.trial.parameters
         self._predictions = _predicted(self._problem, comparisons)
         self._weights = np.concatenate([each.weights.ravel() for each in comparisons.values()])
         self._origin = np.zeros(self._problem.coordinates.size)
@@ -134,9 +137,10 @@ class Checker:
             return Refinement(change, {}, {}, str(error))
         shifts, changes = {}, []
         for name, before in self._predictions.items():
-            shift = _aligned(moved[name], before) - before.predicted
+            change_of_all = _aligned(moved[name], before) - before.predicted
+            shift = change_of_all[:, before.by_quantity[0]]
             shifts[name] = (np.sqrt(np.nanmean(shift**2)) / before.peak, np.nanmax(np.abs(shift)) / before.peak)
-            changes.append(np.nan_to_num(shift).ravel())
+            changes.append(np.nan_to_num(change_of_all).ravel())
         if self._jacobian is None:
             return Refinement(change, shifts, {})
         step = -np.linalg.lstsq(self._jacobian, self._weights * np.concatenate(changes), rcond=1e-3)[

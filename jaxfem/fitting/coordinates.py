@@ -14,15 +14,23 @@ from jaxfem.errors import ParameterError
 from jaxfem.parameters import Bounds, PerCell, as_floats
 from jaxfem.paths import fittable, replace
 
+_FAR_OUT = 40.0
+_INSIDE = 0.05  # of the range: how far from a bound a search begins if it is told to start on it
+
 
 class Unknown(eqx.Module):
-    """One path's numbers: a logarithm if bounded on one side, a logit if on both, else an inverse sinh."""
+    """One path's numbers: a logarithm if bounded on one side, a logit if on both, else an inverse sinh.
+
+    One that is `confined` stays within `scale` of its start. `given` is what the user gave, which may lie on a bound.
+    """
 
     path: str = eqx.field(static=True)
     start: Any
     scale: Any
     bounds: Bounds = eqx.field(static=True, default=Bounds())
     rough: bool = eqx.field(static=True, default=False)
+    confined: bool = eqx.field(static=True, default=False)
+    given: Any = None
 
     def value(self, coordinates: Array) -> Array:
         """The start, at coordinates of zero."""
@@ -33,7 +41,7 @@ class Unknown(eqx.Module):
             return lower + (start - lower) * jnp.exp(coordinates)
         if math.isfinite(upper):
             return upper - (upper - start) * jnp.exp(-coordinates)
-        return start + self.scale * jnp.sinh(coordinates)
+        return start + self.scale * (jnp.tanh if self.confined else jnp.sinh)(coordinates)
 
 
 class Coordinates(eqx.Module):
@@ -65,6 +73,17 @@ class Coordinates(eqx.Module):
         """The lower and upper bound of each number."""
         return self.each(u.bounds.lower for u in self.unknowns), self.each(u.bounds.upper for u in self.unknowns)
 
+    @property
+    def given(self) -> np.ndarray:
+        """Each number as the user gave it."""
+        parts = (unknown.start if unknown.given is None else unknown.given for unknown in self.unknowns)
+        return np.concatenate([np.zeros(0), *map(np.ravel, parts)])
+
+    @property
+    def given_point(self) -> np.ndarray:
+        """The coordinates of the given values. One on a bound is so far out that it cannot be told from it."""
+        return _FAR_OUT * np.sign(self.given - self.numbers(np.zeros(self.size)))
+
     def each(self, by_unknown: Iterable[Any]) -> np.ndarray:
         """A value for each number, from one for each path."""
         return np.repeat(list(by_unknown), [unknown.start.size for unknown in self.unknowns])
@@ -89,7 +108,9 @@ class Coordinates(eqx.Module):
         return {unknown.path: unknown.value(parts[unknown.path]).astype(float) for unknown in self.unknowns}
 
     def numbers(self, point: np.ndarray) -> np.ndarray:
-        return np.asarray(_numbers_and_slopes(self, point[: self.size])[0], float)
+        """Exactly the start where a coordinate is zero."""
+        starts = np.concatenate([np.zeros(0), *(np.ravel(unknown.start) for unknown in self.unknowns)])
+        return np.where(point[: self.size] == 0, starts, _numbers_and_slopes(self, point[: self.size])[0])
 
     def slopes(self, point: np.ndarray) -> np.ndarray:
         """The derivative of each number with respect to its own coordinate."""
@@ -98,6 +119,11 @@ class Coordinates(eqx.Module):
     def named(self, flat: np.ndarray) -> dict[str, Any]:
         """By path, as floats and NumPy arrays."""
         return {path: part if part.ndim else float(part) for path, part in self.split(flat).items()}
+
+    def reported(self, flat: np.ndarray) -> dict[str, Any]:
+        """As `named`, without the nuisance quantities that nobody asked for."""
+        asked = {unknown.path for unknown in self.unknowns if not unknown.confined}
+        return {path: part for path, part in self.named(flat).items() if path in asked}
 
     def same(self, a: np.ndarray, b: np.ndarray) -> bool:
         """Whether two points are within 2%. Near a bound, coordinates far apart give one value."""
@@ -141,7 +167,13 @@ def _unknown(target: Any, path: str, value: Any, limits: tuple[float, float] | N
     numbers = value.values if isinstance(value, PerCell) else as_floats(value)
     if not isinstance(numbers, Array) or not numbers.size:
         raise ParameterError(f"the start of {path} must be a number or an array, not {value!r}")
-    start, inside = np.asarray(numbers, float), Bounds(bounds.lower, bounds.upper)
-    for bad in start[~inside.contains(start)][:1]:
-        raise ParameterError(f"the start of {path} must be {inside}, not {bad:g}")
-    return Unknown(path, start, np.asarray(np.abs(start).max() or 1.0), bounds, declaration.rough)
+    given = np.asarray(numbers, float)
+    # A limit of the user's own is a value like any other, but a declared one may be excluded.
+    outside = ~declaration.bounds.contains(given) | (given < bounds.lower) | (given > bounds.upper)
+    if outside.any():
+        allowed = Bounds(bounds.lower, bounds.upper, bounds.includes_lower or bounds.lower > declaration.bounds.lower)
+        raise ParameterError(f"the start of {path} must be {allowed}, not {given[outside][0]:g}")
+    start = given
+    if math.isfinite(width := bounds.upper - bounds.lower):
+        start = given + _INSIDE * width * ((given == bounds.lower).astype(float) - (given == bounds.upper))
+    return Unknown(path, start, np.asarray(np.abs(start).max() or 1.0), bounds, declaration.rough, given=given)

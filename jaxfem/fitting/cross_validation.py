@@ -5,8 +5,9 @@ import itertools
 
 import numpy as np
 
+from jaxfem.fitting.journal import Descent
 from jaxfem.fitting.problem import as_curve, cost_of
-from jaxfem.fitting.search import Descent, Search
+from jaxfem.fitting.search import Search
 
 _HELD_BACK = 0.2
 _PATCHES = 500

@@ -7,8 +7,9 @@ import numpy as np
 
 from jaxfem.fitting.coordinates import Coordinates
 from jaxfem.fitting.experiments import StressStrain
+from jaxfem.fitting.journal import Descent
 from jaxfem.fitting.result import Prediction
-from jaxfem.fitting.search import Descent, best_of
+from jaxfem.fitting.search import best_of
 from jaxfem.fitting.uncertainty import Uncertainty
 from jaxfem.materials.rubber import Rubber
 
@@ -29,10 +30,11 @@ def about_values(parameters: Coordinates, point: np.ndarray, uncertainty: Uncert
             if reached.any():
                 yield f"{reached.sum()} of the {reached.size} values of {path} are at a bound"
         return
-    labels, free = np.array(parameters.labels), np.isnan(bounds)
+    labels = np.array(parameters.labels)
+    free = np.isnan(bounds) | np.isinf(uncertainty.errors[: len(labels)])
     for bound in dict.fromkeys(bounds[~free]):
-        count = np.sum(bounds == bound)
-        subject = f"{_listed(labels[bounds == bound])} {'is at its' if count == 1 else 'are at their'} bound"
+        count = np.sum(at_bound := ~free & (bounds == bound))
+        subject = f"{_listed(labels[at_bound])} {'is at its' if count == 1 else 'are at their'} bound"
         yield f"{subject}, {bound:g}, where an error means little"
 
     errors, entanglement = uncertainty.errors[: len(labels)], uncertainty.entanglement[: len(labels)]
@@ -44,8 +46,20 @@ def about_values(parameters: Coordinates, point: np.ndarray, uncertainty: Uncert
         partners = (np.abs(uncertainty.correlation[: len(labels)][entangled]) > 0.9).any(axis=0)[: len(labels)]
         named = _listed(labels[entangled | partners]) + " and other values" * int((entangled | partners).sum() == 1)
         yield f"the data determine only a combination of {named}"
-    if (lost := vague & np.isinf(errors)).any():
-        yield f"the data do not determine {_listed(labels[lost])}; other values fit as well"
+    lost = np.isinf(errors)
+    if (kept := uncertainty.kept[: len(labels)]).any():
+        keeps = "it keeps its given value" if kept.sum() == 1 else "they keep their given values"
+        yield f"the data do not determine {_listed(labels[kept])}; {keeps}"
+    if (moved := lost & ~kept).any():
+        yield (
+            f"the data do not determine {_listed(labels[moved])}; other values fit as well as the one that is "
+            "written, though the given one does not"
+        )
+    if (shifted := np.flatnonzero(uncertainty.other_measure[: len(labels)])).size:
+        yield (
+            "nothing says whether the data are true or engineering values, so the interval allows for both in "
+            f"{_listed(labels[shifted])}; give measure"
+        )
     if (loose := vague & ~lost & ~entangled).any():
         yield f"the data hardly determine {_listed(labels[loose])}: the error is over half the value"
 
@@ -54,7 +68,7 @@ def about_misfits(experiments: Mapping[str, Prediction]) -> Iterator[str]:
     for name, each in experiments.items():
         if (misfit := each.misfit * each.rms_without_outliers / (each.rms or 1)) > _POOR_MISFIT:
             yield f"the model misses {name} by {misfit:.0%}; check the law, the set-up, the signs and the units"
-        squares = np.nansum(each.residuals**2, axis=1)
+        squares = np.nansum(each.residuals[:, each.by_quantity[0]] ** 2, axis=1)
         wild = squares > _WILD**2 * np.percentile(squares, 90)
         if not each.experiment.robust and each.misfit > 0.01 and squares[wild].sum() > squares.sum() / 2:
             first = f"{each.experiment.quantities[0]} {each.abscissa[wild][0]:.4g}"
@@ -69,7 +83,7 @@ def about_swelling(model: Any, experiments: Mapping[str, Prediction]) -> Iterato
     material = getattr(model, "material", model)
     for name, each in experiments.items():
         if isinstance(material, Rubber) and isinstance(each.experiment, StressStrain):
-            stretch = 1 + each.abscissa if each.experiment.measure == "engineering" else 1
+            stretch = 1 + each.abscissa if each.experiment.known_measure == "engineering" else 1
             if np.abs(each.predicted[:, 0] * stretch).max() > 3 * _SWELLING * material.bulk_modulus:
                 yield (
                     f"the fitted rubber changes its volume by over {_SWELLING:.0%} in {name}, which no real one does; "

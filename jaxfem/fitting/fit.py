@@ -10,21 +10,23 @@ import numpy as np
 import optax
 
 from jaxfem.devices import Devices, Grid, grid_of
-from jaxfem.errors import FitWarning, InputError, JaxfemError, check_count
-from jaxfem.fitting import doubts
+from jaxfem.errors import FitWarning, InputError, check_count
 from jaxfem.fitting.coordinates import Coordinates
 from jaxfem.fitting.cross_validation import regularised
 from jaxfem.fitting.experiments.base import Comparison
 from jaxfem.fitting.gradient_descent import GradientDescent
+from jaxfem.fitting.journal import Journal, migrated
 from jaxfem.fitting.levenberg_marquardt import LevenbergMarquardt
+from jaxfem.fitting.mismatch import check_recovered, start_mismatch
 from jaxfem.fitting.objective import Objective
+from jaxfem.fitting.outcome import outcome
 from jaxfem.fitting.penalties import Penalty, as_fields
-from jaxfem.fitting.prediction import Experiments, first_cost, predict_one, predictions, prepared
+from jaxfem.fitting.prediction import Experiments, check_measures, first_cost, prepared
 from jaxfem.fitting.problem import Problem
-from jaxfem.fitting.result import FitResult, Start
+from jaxfem.fitting.result import FitResult
 from jaxfem.fitting.robust import polished, rescale
-from jaxfem.fitting.search import Iterate, Journal, Method, Search, best_of
-from jaxfem.fitting.uncertainty import assess
+from jaxfem.fitting.search import Iterate, Method, Search, best_of
+from jaxfem.fitting.zero_start import size_zeros
 from jaxfem.mesh import Mesh
 from jaxfem.model import Model
 from jaxfem.paths import replace
@@ -34,7 +36,7 @@ _STARTS_AT_ONCE = 4  # one material point leaves a core idle: four cost under tw
 
 
 def fit(
-    residual: Callable[[Any], Any] | Experiments,
+    experiments: Callable[[Any], Any] | Experiments,
     model: Any,
     start: Mapping[str, Any],
     optimizer: optax.GradientTransformation | LevenbergMarquardt | None = None,
@@ -48,13 +50,14 @@ def fit(
     resume: Journal | None = None,
     devices: Devices = None,
 ) -> FitResult:
-    """Fit the values at the paths in `start` to experiments, or minimise the squares of `residual(model)`.
+    """Fit the values at the paths in `start` to `experiments`, or minimise the squares of a function of the model.
 
     `model` may also be a material. The optimiser is Levenberg–Marquardt for up to 64 numbers and
     L-BFGS for more, unless one is given. `bounds` narrows the parameters' declared ranges, and
     `fields` gives some a value in each cell, under a penalty. By default a few parameters get
     further starts, up to 8, until two have found the best point. The experiments, and then the starts,
-    are spread over `devices`: that many of `jax.devices()`, or those listed.
+    are spread over `devices`: that many of `jax.devices()`, or those listed. `seed` draws the starts, `callback`
+    is given each iterate, and `resume` takes the journal of an iterate.
     """
     for name, count in {"starts": starts, "max_iterations": max_iterations}.items():
         check_count(name, 1 if count is None else count)
@@ -63,14 +66,18 @@ def fit(
     parameters = Coordinates.of(model, start, bounds or {})
     few = parameters.size <= FEW_PARAMETERS and not roughness
     batched = few and optimizer in (None, LevenbergMarquardt())
-    problem, comparisons = pose(residual, model, parameters, batched, grid=grid_of(devices))
+    problem, comparisons = pose(experiments, model, parameters, batched, grid=grid_of(devices))
     fitted = {name: each for name, each in comparisons.items() if not each.experiment.held_out}
-    robust, coordinates = [each.experiment.robust for each in fitted.values()], problem.coordinates
 
+    first_cost(problem)
+    resized = size_zeros(problem)
     cost = first_cost(problem)
+    mismatch = start_mismatch(problem, fitted)
     method = _method(optimizer or (LevenbergMarquardt() if few else optax.lbfgs()), cost, few)
-    rescale(problem, robust, np.zeros(coordinates.size))
+    rescale(problem, list(fitted.values()), np.zeros(problem.coordinates.size))
     problem.change(roughness=roughness)
+    if resume and resume.version == 1 and (resized or any(each.mended for each in fitted.values())):
+        resume = migrated(resume, problem)
     search = Search(problem, method, max_iterations, callback, resume)
     tried: list[tuple[float, float]] = []
     if roughness:
@@ -78,53 +85,14 @@ def fit(
         descents = [only]
     else:
         descents = search.from_starts(starts or (None if few else 1), seed)
-    agreeing, best = search.agreeing(descents), polished(search, robust, best_of(descents))
+    agreeing = search.agreeing(descents)
+    best = polished(search, list(fitted.values()), best_of(descents))
 
-    def named(point: np.ndarray) -> dict[str, Any]:
-        return coordinates.named(coordinates.numbers(point))
-
-    found = replace(problem.objective.trial.target, parameters.named(parameters.numbers(best.point)))
-    residuals = np.concatenate([array.ravel() for arrays in problem.errors(best.point) for array in arrays])
-    experiments = predictions(problem, fitted, best.point) if fitted else {}
-    converged = best.converged and (not few or bool(problem.jacobians([best.point])[0].any()))  # not on a plateau
-    uncertainty = assess(problem, best.point) if few else None
-
-    wary = [] if converged else ["the fit did not converge; try other starts, or more max_iterations"]
-    wary += doubts.about_values(parameters, best.point, uncertainty)
-    wary += doubts.about_starts(parameters, descents, agreeing, uncertainty, len(residuals))
-    if not few and not roughness:
-        wary.append("there are too many values for error bars, and no penalty keeps them from following the noise")
-    for name in (name for name in comparisons if name not in fitted):
-        try:
-            experiments[name] = predict_one(name, comparisons[name], found)
-        except JaxfemError as error:  # the fit itself is too costly to lose
-            wary.append(f"a held-out experiment could not be predicted: {error}")
-    wary += [*doubts.about_misfits(experiments), *doubts.about_swelling(found, experiments)]
-    if not converged:
-        warnings.warn("; ".join(wary), FitWarning, stacklevel=2)
-
-    errors = intervals = None
-    if uncertainty:
-        errors, lower, upper = map(coordinates.named, (uncertainty.errors, uncertainty.lower, uncertainty.upper))
-        intervals = {path: (lower[path], upper[path]) for path in errors}
-    return FitResult(
-        values=named(best.point),
-        errors=errors,
-        intervals=intervals,
-        correlation=uncertainty.correlation if uncertainty else None,
-        cost=best.cost,
-        rms=float(np.sqrt(np.mean(residuals**2))),
-        converged=converged,
-        doubts=wary,
-        model=found,
-        starts=[
-            Start(named(each.origin * (not roughness)), named(each.point), each.costs, agrees)
-            for each, agrees in zip(descents, agreeing, strict=True)
-        ],
-        experiments=experiments,
-        penalty_weights={each.path: float(each.weight) for each in problem.objective.roughness},
-        cross_validation=tried,
-    )
+    result = outcome(problem, comparisons, best, descents, agreeing, few)
+    check_recovered(result, mismatch)
+    if not result.converged:
+        warnings.warn("; ".join(result.doubts), FitWarning, stacklevel=2)
+    return dataclasses.replace(result, cross_validation=tried)
 
 
 def pose(
@@ -145,6 +113,7 @@ def pose(
         objective = Objective.of_experiments(fitted, model, parameters)
     else:
         raise InputError("every experiment is held out, so there is nothing to fit")
+    check_measures(comparisons)
     batch = _STARTS_AT_ONCE if fitted and all(each.experiment.at_one_point for each in fitted.values()) else None
     if grid is not None:
         parts = jax.tree.leaves(objective, lambda part: isinstance(part, Mesh))

@@ -8,9 +8,10 @@ import numpy as np
 import optax
 from jax import Array
 
+from jaxfem.fitting.journal import Descent
 from jaxfem.fitting.objective import Objective
 from jaxfem.fitting.problem import Problem
-from jaxfem.fitting.search import Descent, Watcher
+from jaxfem.fitting.search import Watcher
 
 _PATIENCE = 20
 _MOST_FAILURES_IN_A_ROW = 30

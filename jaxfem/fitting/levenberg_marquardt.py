@@ -7,8 +7,9 @@ from typing import TypeAlias
 import numpy as np
 from scipy.optimize import brentq
 
+from jaxfem.fitting.journal import Descent
 from jaxfem.fitting.problem import Problem, cost_of
-from jaxfem.fitting.search import Descent, Watcher
+from jaxfem.fitting.search import Watcher
 from jaxfem.tensors import precision
 
 _LARGEST_RADIUS = 1.0  # a factor of e in a positive parameter
@@ -84,7 +85,8 @@ class _LinearModel:
     def __init__(self, jacobian: np.ndarray, residuals: np.ndarray) -> None:
         left, singular, right = np.linalg.svd(jacobian, full_matrices=False)
         felt = singular > 10 * precision().eps * singular[0]
-        self.singular, self.directions = singular[felt], right[felt]
+        self.singular = singular[felt]
+        self.directions = right[felt] * jacobian.any(axis=0)  # not even rounding may move a number that is held
         self.projections = left[:, felt].T @ residuals
 
     def best_step(self, radius: float) -> tuple[np.ndarray, float]:

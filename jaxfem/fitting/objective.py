@@ -51,7 +51,7 @@ class Objective(eqx.Module):
     terms: tuple[Term, ...]
     prefixes: tuple[str, ...] = eqx.field(static=True)
     softness: Any
-    """For each term, 1 over the size of residual at which the robust loss bends; 0 for least squares."""
+    """For each term's columns, 1 over the size of residual at which the robust loss bends; 0 for least squares."""
     roughness: tuple[Roughness, ...] = ()
     included: Any = 1.0
     """0 for each residual that is held back to choose a penalty's weight."""
@@ -60,8 +60,8 @@ class Objective(eqx.Module):
 
     @staticmethod
     def of_function(residual: Callable[[Any], Any], target: Any, parameters: Coordinates) -> "Objective":
-        term = Term(Partial(lambda model, _: jax.tree.leaves(residual(model))), Partial(lambda arrays, _: arrays))
-        return Objective(Trial(target, parameters, Coordinates(())), Coordinates(()), (term,), ("",), np.zeros(1))
+        term = Term(Partial(lambda model, _: _real_arrays(residual(model))), Partial(lambda arrays, _: arrays))
+        return Objective(Trial(target, parameters, Coordinates(())), Coordinates(()), (term,), ("",), [np.zeros(())])
 
     @staticmethod
     def of_experiments(comparisons: Mapping[str, Comparison], target: Any, parameters: Coordinates) -> "Objective":
@@ -70,11 +70,14 @@ class Objective(eqx.Module):
         terms, prefixes = [], tuple(f"experiments.{name}." for name in comparisons)
         for prefix, each in zip(prefixes, comparisons.values(), strict=True):
             for name, nuisance in each.nuisance.items():
-                (slacks if name == "slack" else others).append(Unknown(prefix + name, *nuisance))
+                (slacks if name == "slack" else others).append(
+                    Unknown(prefix + name, nuisance.start, nuisance.scale, confined=nuisance.found)
+                )
             residuals = Partial(_weighted_errors, each.predict, np.nan_to_num(each.readings.measured), each.weights)
             terms.append(Term(each.simulate, residuals, len(slacks) * ("slack" in each.nuisance)))
         trial = Trial(target, parameters, Coordinates(slacks))
-        return Objective(trial, Coordinates(others), tuple(terms), prefixes, np.zeros(len(terms)))
+        softness = [np.zeros(len(each.readings.columns)) for each in comparisons.values()]
+        return Objective(trial, Coordinates(others), tuple(terms), prefixes, softness)
 
     @property
     def coordinates(self) -> Coordinates:
@@ -92,7 +95,7 @@ class Objective(eqx.Module):
     def residuals(self, simulated: Sequence[Any], point: Array) -> Array:
         """Half their squares add up to the cost."""
         data = [
-            _softened(jnp.ravel(array).astype(float), self.softness[k])
+            _softened(jnp.asarray(array, float), self.softness[k]).ravel()
             for k, arrays in enumerate(self.errors(simulated, point))
             for array in arrays
         ]
@@ -111,6 +114,12 @@ def run_task(trial: Trial, task: tuple[Partial, Any, Array]) -> Any:
     """A term's run, given its `simulate`, its slack's number and a point."""
     simulate, slack_number, point = task
     return simulate(*trial(point, slack_number))
+
+
+def _real_arrays(residual: Any) -> list[Array]:
+    """A complex array counts as its real and its imaginary part."""
+    parts = ((leaf.real, leaf.imag) if jnp.iscomplexobj(leaf) else (leaf,) for leaf in jax.tree.leaves(residual))
+    return [part for each in parts for part in each]
 
 
 def _weighted_errors(predict: Partial, measured: Array, weights: Array, simulated: Any, nuisance: Any) -> list[Array]:

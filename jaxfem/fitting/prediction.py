@@ -22,10 +22,24 @@ from jaxfem.model import Model
 
 Experiments: TypeAlias = Experiment | Sequence[Experiment] | Mapping[str, Experiment]
 
+_SMALL_STRAIN = 0.025  # up to this, the intervals allow for both measures
+
 
 def predict(experiments: Experiments, model: Any) -> dict[str, Prediction]:
     """What `model`, or a material, would have measured in each experiment."""
-    return {name: predict_one(name, each, model) for name, each in prepared(experiments, model).items()}
+    comparisons = prepared(experiments, model)
+    check_measures(comparisons)
+    return {name: predict_one(name, each, model) for name, each in comparisons.items()}
+
+
+def check_measures(comparisons: Mapping[str, Comparison]) -> None:
+    """Raise if the strains of an experiment are large, and nothing says whether they are true or engineering."""
+    for name, each in comparisons.items():
+        if each.unstated_strain is not None and (largest := np.abs(each.unstated_strain).max()) > _SMALL_STRAIN:
+            raise InputError(
+                f"experiments.{name}: nothing says whether strain and stress are true or engineering values, which "
+                f'differ by about {largest:.0%} here; give measure = "engineering" (as machines record) or "true"'
+            )
 
 
 def prepared(experiments: Any, target: Any, fineness: int = 1) -> dict[str, Comparison]:
@@ -49,12 +63,12 @@ def prepared(experiments: Any, target: Any, fineness: int = 1) -> dict[str, Comp
 
 def predict_one(name: str, comparison: Comparison, target: Any) -> Prediction:
     problem = Problem(Objective.of_experiments({name: comparison}, target, Coordinates(())))
-    point, robust = np.zeros(problem.coordinates.size), [comparison.experiment.robust]
+    point = np.zeros(problem.coordinates.size)
     first_cost(problem)
     if len(point):
-        rescale(problem, robust, point)
+        rescale(problem, [comparison], point)
         search = Search(problem, LevenbergMarquardt())
-        point = polished(search, robust, *search.descend(point)).point
+        point = polished(search, [comparison], *search.descend(point)).point
     return predictions(problem, {name: comparison}, point)[name]
 
 

@@ -4,9 +4,10 @@ Each experiment's run is a stage, so that experiments of one shape, and later fi
 """
 
 import collections
+import contextlib
 import dataclasses
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -15,6 +16,7 @@ import numpy as np
 from jax import Array
 from jax.tree_util import Partial
 
+from jaxfem.fitting.coordinates import Coordinates
 from jaxfem.fitting.objective import Objective, Trial
 from jaxfem.fitting.spread import spread
 
@@ -90,10 +92,27 @@ class Problem:
         self._always_slopes = batch is not None
         self._stages = _SHARED if shared else _Stages.fresh()
         self._recent: collections.OrderedDict[bytes, tuple[Any, Any]] = collections.OrderedDict()
+        self._held = np.zeros(self.coordinates.size, bool)
 
     def change(self, **settings: Any) -> None:
         """New settings of the objective, which leave its runs as they are."""
         self.objective = dataclasses.replace(self.objective, **settings)
+
+    def restart(self, parameters: Coordinates) -> None:
+        """With other starts for the same `parameters`."""
+        self.change(trial=dataclasses.replace(self.objective.trial, parameters=parameters))
+        self.coordinates = self.objective.coordinates
+        self._recent.clear()
+
+    @contextlib.contextmanager
+    def holding(self, held: np.ndarray) -> Iterator[None]:
+        """Inside, the Jacobian's columns are zero for the numbers that are `held`, so that no step moves those."""
+        before = self._held
+        self._held = held.copy()
+        try:
+            yield
+        finally:
+            self._held = before
 
     def residuals(self, points: Sequence[np.ndarray]) -> list[np.ndarray]:
         runs = zip(self._runs(points, self._always_slopes), points, strict=True)
@@ -101,7 +120,8 @@ class Problem:
 
     def jacobians(self, points: Sequence[np.ndarray]) -> list[np.ndarray]:
         runs = zip(self._runs(points, True), points, strict=True)
-        return [np.asarray(self._stages.jacobian(self.objective, run, slopes, at), float) for (slopes, run), at in runs]
+        found = (self._stages.jacobian(self.objective, run, slopes, at) for (slopes, run), at in runs)
+        return [np.where(self._held, 0, np.asarray(jacobian, float)) for jacobian in found]
 
     def simulated(self, point: np.ndarray) -> list[Any]:
         return self._runs([point], self._always_slopes)[0][1]

@@ -31,22 +31,23 @@ class Prediction(Readings):
 
     @property
     def rms(self) -> float:
-        """Over all measured values, outliers included."""
-        return float(np.sqrt(np.nanmean(self.residuals**2)))
+        """Over all measured values of the main quantity, outliers included."""
+        return float(np.sqrt(np.nanmean(self.residuals[:, self.by_quantity[0]] ** 2)))
 
     @property
     def peak(self) -> float:
-        return float(np.nanmax(np.abs(self.measured)))
+        return float(np.nanmax(np.abs(self.measured[:, self.by_quantity[0]])))
 
     @property
     def outliers(self) -> np.ndarray:
         """Under the robust loss, the rows that are more than five standard deviations off."""
         residuals = np.nan_to_num(self.residuals / (self.measured if self.experiment.weighting == "relative" else 1))
-        return (np.abs(residuals) > _OUTLYING * spread(residuals)).any(axis=1) & self.experiment.robust
+        far = [np.abs(residuals[:, each]) > _OUTLYING * spread(residuals[:, each]) for each in self.by_quantity]
+        return np.hstack(far).any(axis=1) & self.experiment.robust
 
     @property
     def rms_without_outliers(self) -> float:
-        return float(np.sqrt(np.nanmean(self.residuals[~self.outliers] ** 2)))
+        return float(np.sqrt(np.nanmean(self.residuals[~self.outliers, self.by_quantity[0]] ** 2)))
 
 
 class Start(NamedTuple):
@@ -67,6 +68,8 @@ class Estimate(NamedTuple):
     error: float | None = None
     lower: float | None = None
     upper: float | None = None
+    noise: float | None = None
+    specimens: float | None = None
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -74,9 +77,10 @@ class FitResult:
     """The best of all starts. `cost` is half the sum of the squared residuals.
 
     `errors` are standard errors, infinite for what the data do not determine, and `intervals` hold the
-    truth with 95% confidence. Both allow for correlated residuals. They and `correlation`, which is in
-    the order of `values`, are None for a field or for more than 64 numbers. `doubts` says in words
-    what, if anything, should make one wary of the result.
+    truth with 95% confidence. Both allow for correlated residuals, and for the scatter between the
+    `specimens`, which `error_parts` shows apart. They and `correlation`, which is in the order of `values`,
+    are None for a field or for more than 64 numbers. `kept` names the numbers that are not determined and
+    have their given values. `doubts` says in words what, if anything, should make one wary of the result.
     """
 
     values: dict[str, Any]
@@ -92,24 +96,34 @@ class FitResult:
     experiments: dict[str, Prediction]
     penalty_weights: dict[str, float]
     cross_validation: list[tuple[float, float]]
+    error_parts: dict[str, dict[str, Any]] | None
+    specimens: int
+    kept: list[str]
+
+    @property
+    def not_determined(self) -> list[str]:
+        """The path of each number that the data do not determine."""
+        return [each.path for each in self.estimates if each.error == np.inf]
 
     @property
     def estimates(self) -> list[Estimate]:
         """A row for each number, or without errors, for each path."""
         first = self.starts[0].initial
-        if self.errors is None or self.intervals is None:
+        if self.errors is None or self.intervals is None or self.error_parts is None:
             return [Estimate(path, first[path], value) for path, value in self.values.items()]
-        return [
-            Estimate(".".join(map(str, (path, *index))), *(float(np.asarray(each)[index]) for each in columns))
-            for path, value in self.values.items()
-            for columns in [(first[path], value, self.errors[path], *self.intervals[path])]
-            for index in np.ndindex(np.shape(value))
-        ]
+        found = []
+        for path, value in self.values.items():
+            parts = self.error_parts[path]
+            columns = (first[path], value, self.errors[path], *self.intervals[path], parts["noise"], parts["specimens"])
+            for index in np.ndindex(np.shape(value)):
+                label = ".".join(map(str, (path, *index)))
+                found.append(Estimate(label, *(float(np.asarray(each)[index]) for each in columns)))
+        return found
 
     def rows(self) -> list[list[str]]:
         """The estimates as text: path, start, value, standard error and interval."""
         rows = []
-        for path, start, value, error, lower, upper in self.estimates:
+        for path, start, value, error, lower, upper, *_ in self.estimates:
             if error is None:
                 rows.append([path, brief(start), brief(value), "", ""])
             elif np.isinf(error):

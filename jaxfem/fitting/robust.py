@@ -4,8 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from jaxfem.fitting.experiments.base import Comparison
+from jaxfem.fitting.journal import Descent
 from jaxfem.fitting.problem import Problem
-from jaxfem.fitting.search import Descent, Search
+from jaxfem.fitting.search import Search
 
 _BEND = 2.385  # standard deviations: Cauchy's loss then keeps 95% of the efficiency of least squares
 _MOST_ROUNDS = 8
@@ -17,22 +19,24 @@ def spread(residuals: np.ndarray) -> float:
     return 1.4826 * float(np.median(sizes)) if len(sizes) else 0.0
 
 
-def rescale(problem: Problem, robust: Sequence[bool], point: np.ndarray) -> bool:
+def rescale(problem: Problem, comparisons: Sequence[Comparison], point: np.ndarray) -> bool:
     """Set each robust term's scale from its residuals at `point`, unless all are within 5% of that already."""
-    if not any(robust):
+    if not any(each.experiment.robust for each in comparisons):
         return False
-    spreads = np.array([spread(arrays[0]) for arrays in problem.errors(point)])
-    softness = np.where(robust, 1 / np.maximum(_BEND * spreads, 1e-12), 0)
-    if np.allclose(softness, problem.objective.softness, rtol=0.05, atol=0):
+    softness = [np.zeros(len(each.readings.columns)) for each in comparisons]
+    for each, soft, (errors,) in zip(comparisons, softness, problem.errors(point), strict=True):
+        for columns in each.readings.by_quantity:
+            soft[columns] = each.experiment.robust / max(_BEND * spread(errors[:, columns]), 1e-12)
+    if np.allclose(np.concatenate(softness), np.concatenate(problem.objective.softness), rtol=0.05, atol=0):
         return False
     problem.change(softness=softness)
     return True
 
 
-def polished(search: Search, robust: Sequence[bool], best: Descent) -> Descent:
+def polished(search: Search, comparisons: Sequence[Comparison], best: Descent) -> Descent:
     """Descend again for as long as the scale shrinks."""
     for _ in range(_MOST_ROUNDS):
-        if not rescale(search.problem, robust, best.point):
+        if not rescale(search.problem, comparisons, best.point):
             break
         (best,) = search.descend(best.point)
     return best

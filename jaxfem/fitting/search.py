@@ -1,39 +1,15 @@
 """The descents of one fit, from several starts, with a journal from which an interrupted fit goes on."""
 
-import dataclasses
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
-from jaxfem.errors import InputError
-from jaxfem.fitting.problem import Problem, cost_of
+from jaxfem.fitting.journal import Descent, Journal, check_cost, new_journal, recalled
+from jaxfem.fitting.problem import Problem
 
 MOST_STARTS = 8
 _AS_GOOD = 1e-4  # a relative difference of cost
-
-
-@dataclasses.dataclass
-class Descent:
-    """One way down from `origin`. `point` is its best so far, and `costs` are those of its iterations."""
-
-    origin: np.ndarray
-    point: np.ndarray
-    cost: float = np.inf
-    costs: list[float] = dataclasses.field(default_factory=list)
-    converged: bool = False
-
-
-class Journal(NamedTuple):
-    """Every descent so far, in order. The paths and the `signature` tell which fit it belongs to."""
-
-    paths: list[str]
-    signature: np.ndarray
-    descents: list[Descent]
-
-    def is_of(self, other: "Journal") -> bool:
-        alike = self.paths == other.paths and self.signature.shape == other.signature.shape
-        return alike and np.allclose(self.signature, other.signature, rtol=1e-6, atol=0)
 
 
 class Iterate(NamedTuple):
@@ -67,18 +43,8 @@ class Search:
         resume: Journal | None = None,
     ) -> None:
         self.problem, self._method, self._max_iterations, self._callback = problem, method, max_iterations, callback
-        coordinates, origin = problem.coordinates, np.zeros(problem.coordinates.size)
-        settings = [
-            cost_of(*problem.residuals([origin])),
-            *(each.weight + each.sharp for each in problem.objective.roughness),
-        ]
-        signature = np.concatenate([settings, coordinates.numbers(origin), *coordinates.limits])
-        self._journal = Journal([unknown.path for unknown in coordinates.unknowns], signature, [])
-        self._earlier = (
-            [dataclasses.replace(each, costs=list(each.costs)) for each in resume.descents] if resume else []
-        )
-        if resume and not resume.is_of(self._journal):
-            raise InputError("the fit to resume had other data, or another model, start, loss or bounds")
+        self._journal = new_journal(problem) if callback or resume else Journal([], np.zeros(0), [])
+        self._earlier = recalled(resume, self._journal) if resume else []
 
     def descend(self, *origins: np.ndarray, rivals: Sequence[Descent] = (), limit: int | None = None) -> list[Descent]:
         """A descent ends early where one of its `rivals` has converged, or after `limit` iterations in all."""
@@ -88,8 +54,10 @@ class Search:
             if not np.allclose(earlier.origin, origin, rtol=0, atol=1e-6):
                 del self._earlier[number:]
                 break
-        recalled = self._earlier[first : first + len(origins)]
-        descents = recalled + [Descent(origin, origin) for origin in origins[len(recalled) :]]
+        saved = self._earlier[first : first + len(origins)]
+        if saved and not first:
+            check_cost(self.problem, saved[0], journal.signature[0])
+        descents = saved + [Descent(origin, origin) for origin in origins[len(saved) :]]
         journal.descents.extend(descents)
         finished = len(self._earlier) > len(journal.descents)  # later descents began from these as they stand
 
@@ -99,7 +67,7 @@ class Search:
             descent.costs.append(cost)
             number = next(k for k, each in enumerate(journal.descents) if each is descent)
             if self._callback:
-                values = coordinates.named(coordinates.numbers(point))
+                values = coordinates.reported(coordinates.numbers(point))
                 self._callback(Iterate(number, len(descent.costs) - 1, values, cost, journal))
             return len(descent.costs) == limit or any(
                 known.converged and cost >= known.cost and coordinates.same(point, known.point)

@@ -1,153 +1,102 @@
 """How well the data determine the numbers that a fit has found."""
 
 import dataclasses
-import itertools
-from typing import NamedTuple
+from collections.abc import Mapping
 
 import numpy as np
 from scipy import special
 
-from jaxfem.fitting.noise import noise_covariance
-from jaxfem.fitting.problem import Problem, as_curve, cost_of
-from jaxfem.tensors import precision
+from jaxfem.fitting.assessor import Assessor
+from jaxfem.fitting.experiments.base import Comparison
+from jaxfem.fitting.linearised import Linearised
+from jaxfem.fitting.problem import Problem
+from jaxfem.fitting.undetermined import settle
 
-_FEWEST_FREEDOMS = 5  # to judge an array's noise by itself
-_SIGNIFICANT = 12.0  # in χ². A free kink that is fitted to noise often gains several
-_FARTHEST_PROBE = 12.0
+_MATTERS = 0.01  # of a value
+_MARGIN = 1.25  # for the smaller difference between the strains
 
 
 @dataclasses.dataclass(frozen=True)
 class Uncertainty:
-    """For each number. An error is infinite if the data do not determine it.
+    """For each of the `numbers` at `point`. An error is infinite if the data do not determine the number.
 
-    `entanglement` is how many times smaller the error would be if all the others were known,
-    and `inflation` how many times larger it is than for independent residuals.
+    Such a one is `kept` at its given value if that fits as well. `noise` and `specimens` are the parts of the
+    errors. `entanglement` is how many times smaller an error would be if all the others were known.
+    `other_measure` is the change, where it matters, if data of no stated measure are engineering values.
     """
 
-    errors: np.ndarray
+    point: np.ndarray
+    numbers: np.ndarray
+    kept: np.ndarray
+    noise: np.ndarray
+    specimens: np.ndarray
     lower: np.ndarray
     upper: np.ndarray
     correlation: np.ndarray
     entanglement: np.ndarray
-    inflation: np.ndarray
+    other_measure: np.ndarray
+
+    @property
+    def errors(self) -> np.ndarray:
+        return np.hypot(self.noise, self.specimens)
 
 
-class _Linearised(NamedTuple):
-    """In the fit's coordinates. `leverage` is the variance for residuals of unit variance."""
+def assess(problem: Problem, comparisons: Mapping[str, Comparison], best: np.ndarray, converged: bool) -> Uncertainty:
+    """Of the `best` point of a `problem`, which fits these `comparisons`."""
+    coordinates = problem.coordinates
+    point, linear, undetermined, kept, entanglement, rivals = settle(Assessor(problem, comparisons), best, converged)
+    numbers = np.where(kept, coordinates.given, coordinates.numbers(point))
+    known = ~undetermined & np.isfinite(linear.spreads)
+    slopes = coordinates.slopes(point) * known
+    student = special.stdtrit(linear.freedom, 0.975)
 
-    spreads: np.ndarray
-    correlation: np.ndarray
-    leverage: np.ndarray
-    entanglement: np.ndarray
+    noise = slopes * np.where(known, linear.spreads, 0)
+    specimens = np.zeros(len(point))
+    reach = student * noise
+    if scatter := linear.scatter:
+        seen = slopes * np.sqrt(np.diag(scatter.covariance))
+        unseen = slopes * np.sqrt(scatter.unseen)
+        specimens = np.sqrt(np.maximum(seen**2 + unseen**2 - noise**2, 0))
+        reach = np.maximum(reach, np.hypot(special.stdtrit(scatter.freedom, 0.975) * seen, student * unseen))
 
-
-def assess(problem: Problem, point: np.ndarray) -> Uncertainty:
-    coordinates, softness = problem.coordinates, problem.objective.softness
-    arrays = [
-        _influence(array, soft) for each, soft in zip(problem.errors(point), softness, strict=True) for array in each
-    ]
-    problem.change(softness=0 * softness)
-    (jacobian,) = problem.jacobians([point])
-    jacobian, linear = jacobian.copy(), _linearised(jacobian, arrays)
-    rough = np.flatnonzero(coordinates.each(u.rough for u in coordinates.unknowns) & np.isfinite(linear.spreads))
-    for index in rough:  # the trend across the interval matters, not the slope at its middle
-        step = np.clip(2 * linear.spreads[index], 1e-4, 0.1) * np.eye(len(point))[index]
-        above, below = problem.residuals([point + step, point - step])
-        if np.isfinite(above + below).all():
-            jacobian[:, index] = (above - below) / (2 * step[index])
-    linear = _linearised(jacobian, arrays) if len(rough) else linear
-    problem.change(softness=softness)
-
-    spreads = np.where(_open_above(problem, point, linear), np.inf, linear.spreads)
-    errors = spreads * np.where(np.isinf(spreads), 1, coordinates.slopes(point))
-    freedom = max(int(jacobian.any(axis=1).sum()) - len(point), 1)
-    reach, numbers, (least, most) = (
-        special.stdtrit(freedom, 0.975) * errors,
-        coordinates.numbers(point),
-        coordinates.limits,
-    )
-    known = np.where(np.isfinite(spreads), 1, np.nan)
-    plain = np.sqrt(linear.leverage * sum(np.sum(array**2) for array in arrays) / freedom)
+    # The interval must hold wherever the undetermined numbers lie, and whichever measure the data are in.
+    others = np.array([numbers, *map(coordinates.numbers, rivals)])
+    noise += known * np.abs(others - numbers).max(axis=0) / student
+    other_measure = slopes * _shift_by_measure(linear, comparisons)
+    other_measure *= np.abs(other_measure) > np.maximum(_MATTERS * np.abs(numbers), np.hypot(noise, specimens))
+    reach = np.where(known, reach, np.inf)
+    least, most = coordinates.limits
     return Uncertainty(
-        errors,
-        np.maximum(numbers - reach, least),
-        np.minimum(numbers + reach, most),
-        linear.correlation * np.outer(known, known),
-        linear.entanglement,
-        known * spreads / np.where(plain > 0, plain, np.nan),
+        point=point,
+        numbers=numbers,
+        kept=kept,
+        noise=np.where(known, noise, np.inf),
+        specimens=specimens,
+        lower=np.maximum(others.min(axis=0) + np.minimum(other_measure, 0) - reach, least),
+        upper=np.minimum(others.max(axis=0) + np.maximum(other_measure, 0) + reach, most),
+        correlation=_correlation(linear, specimens / np.where(slopes > 0, slopes, 1), known),
+        entanglement=entanglement,
+        other_measure=other_measure,
     )
 
 
-def _influence(residuals: np.ndarray, softness: float) -> np.ndarray:
-    """The residuals that would make least squares scatter as the robust loss does, by Huber's formula."""
-    square = (softness * residuals) ** 2
-    slopes = ((1 - square) / (1 + square) ** 2)[residuals != 0]
-    return residuals / (1 + square) / (max(slopes.mean(), 0.1) if len(slopes) else 1)
+def _shift_by_measure(linear: Linearised, comparisons: Mapping[str, Comparison]) -> np.ndarray:
+    """An engineering stress is the true one over 1 + strain."""
+    if all(each.unstated_strain is None for each in comparisons.values()):
+        return np.zeros(len(linear.spreads))
+    changes = []
+    for each in comparisons.values():
+        changes.append(np.zeros(each.weights.shape))
+        if each.unstated_strain is not None:
+            changes[-1][:, 0] = each.weights[:, 0] * each.readings.measured[:, 0] * each.unstated_strain
+    return _MARGIN * linear.inverse @ np.concatenate([change.ravel() for change in changes])
 
 
-def _linearised(jacobian: np.ndarray, arrays: list[np.ndarray]) -> _Linearised:
-    """The sandwich J⁺ Σ J⁺ᵀ, with the covariance Σ of the noise judged from the residuals."""
-    size, tiny = jacobian.shape[1], np.sqrt(precision().eps)
-    if not np.isfinite(jacobian).all() or not jacobian.any() or len(jacobian) <= size:
-        return _Linearised(np.full(size, np.inf), np.full((size, size), np.nan), np.ones(size), np.ones(size))
-    norms = np.linalg.norm(jacobian, axis=0)
-    alive = norms > tiny * norms.max()
-    scales = alive / np.where(alive, norms, 1)
-    basis, singular, directions = np.linalg.svd(jacobian * scales, full_matrices=False)
-    felt = singular > tiny * singular[0]
-    basis, factor = basis[:, felt], scales[:, None] * directions[felt].T / singular[felt]
-    lost = np.linalg.norm(directions[~felt], axis=0) > 1e-3
-
-    ends = np.cumsum([0, *(array.size for array in arrays)])
-    parts = [basis[first:last] for first, last in itertools.pairwise(ends)]
-    squares = np.array([np.sum(array**2) for array in arrays])
-    # A row that no value can change, and that has no error, is a missing value or a held node.
-    counts = [np.sum((array.ravel() != 0) | part.any(axis=1)) for array, part in zip(arrays, parts, strict=True)]
-    freedoms = np.array([count - np.sum(part**2) for count, part in zip(counts, parts, strict=True)])
-    pooled = squares.sum() / max(freedoms.sum(), 1)
-    variances = np.where(freedoms < _FEWEST_FREEDOMS, pooled, squares / freedoms.clip(1))
-    noise = sum(
-        noise_covariance(as_curve(array), as_curve(part.reshape(*array.shape, -1), 1), variance)
-        for array, part, variance in zip(arrays, parts, variances, strict=True)
-        if array.size
-    )
-    covariance, leverage = factor @ noise @ factor.T, np.sum(factor**2, axis=1)
-    shape = covariance if squares.any() else factor @ factor.T
-    lengths = np.sqrt(np.where(np.diag(shape) > 0, np.diag(shape), np.nan))
-    entanglement = np.where(lost & alive, np.inf, np.sqrt(leverage) * norms)
-    spreads = np.where(lost | ~alive, np.inf, np.sqrt(np.diag(covariance)))
-    return _Linearised(spreads, shape / np.outer(lengths, lengths), leverage, entanglement)
-
-
-def _reaches(spread: float) -> list[float]:
-    """Changes of a logarithm that add at least six errors to the value. A loose one is also tried far beyond."""
-    near = min(max(np.log1p(6 * spread), 1), _FARTHEST_PROBE)
-    return [near, 5] if spread > 0.03 and near < 4 else [near]
-
-
-def _open_above(problem: Problem, point: np.ndarray, linear: _Linearised) -> np.ndarray:
-    """Which parameters fit nearly as well when they are far larger, though their slope says otherwise.
-
-    A yield stress that is never reached is fitted to the noise of the last few points, and gets a small error.
-    """
-    coordinates, found = problem.objective.trial.parameters, np.zeros(len(point), bool)
-    candidates = np.flatnonzero(np.isfinite(coordinates.limits[0]) & np.isfinite(linear.spreads[: coordinates.size]))
-    numbers, slopes, probes = coordinates.numbers(point), coordinates.slopes(point), []
-    for index in candidates.tolist():
-        for probe in point + np.outer(_reaches(linear.spreads[index]), np.eye(len(point))[index]):
-            if coordinates.numbers(probe)[index] - numbers[index] > 5 * slopes[index] * linear.spreads[index] > 0:
-                probes.append((index, probe))
-    (jacobian,), (residuals,) = problem.jacobians([point]), problem.residuals([point])
-
-    def fits_as_well(index: int, far: np.ndarray, jacobian: np.ndarray) -> bool:
-        """Once the other values have adapted along `jacobian`."""
-        others = np.delete(jacobian, index, axis=1)
-        if not (np.isfinite(far).all() and np.isfinite(others).all()):
-            return False
-        rise = 2 * (cost_of(far - others @ np.linalg.lstsq(others, far)[0]) - cost_of(residuals))
-        return rise * linear.leverage[index] < _SIGNIFICANT * linear.spreads[index] ** 2
-
-    for (index, probe), far in zip(probes, problem.residuals([probe for _, probe in probes]), strict=True):
-        # The Jacobian in hand can only rule a probe out; one that passes is worth its own.
-        found[index] |= fits_as_well(index, far, jacobian) and fits_as_well(index, far, *problem.jacobians([probe]))
-    return found
+def _correlation(linear: Linearised, specimens: np.ndarray, known: np.ndarray) -> np.ndarray:
+    covariance = linear.noise
+    if linear.scatter:
+        lengths = np.sqrt(np.diag(linear.scatter.covariance))
+        shares = specimens / np.where(lengths > 0, lengths, 1)
+        covariance = covariance + linear.scatter.covariance * np.outer(shares, shares)
+    lengths = np.sqrt(np.where(known & (np.diag(covariance) > 0), np.diag(covariance), np.nan))
+    return covariance / lengths / lengths[:, None]

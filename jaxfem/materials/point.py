@@ -23,10 +23,16 @@ def uniaxial(material: Material, true_strains: Value, times: Value = None) -> Ar
     return _driven(_uniaxial, material, true_strains, times, ())[:, 0]
 
 
-def nominal_uniaxial(material: Material, engineering_strains: Array, times: Value = None) -> Array:
-    """As `uniaxial`, in engineering measures: the force on a unit of rest area, and the change of a unit length."""
-    strains = jnp.log1p(engineering_strains) if material.strain_measure.finite else engineering_strains
-    return _driven(_uniaxial, material, strains, times, ())[:, 1]
+def uniaxial_test(material: Material, strains: Array, times: Value, engineering: bool) -> Array:
+    """The stress and the lateral strain, as (n, 2), along a path of `strains` at `times`.
+
+    All are true measures or, if `engineering`, the force on a unit of rest area and the changes of a unit length.
+    """
+    converts = engineering and material.strain_measure.finite
+    stresses, lateral = _driven(_uniaxial, material, jnp.log1p(strains) if converts else strains, times, ()).T
+    if converts:
+        return jnp.column_stack([stresses * jnp.exp(2 * lateral), jnp.expm1(lateral)])
+    return jnp.column_stack([stresses, lateral])
 
 
 def strain_path(material: Material, true_strains: Value, times: Value = None) -> Array:
@@ -79,7 +85,7 @@ def _principal_update(material: Material, strains: Array, history: History, dt: 
 
 @jax.jit
 def _uniaxial(material: Material, strains: Array, steps: Array) -> Array:
-    """The true and the engineering stress, as (n, 2)."""
+    """The true stress and the mean true lateral strain, as (n, 2)."""
     bulk, shear = material.bulk_modulus, material.shear_modulus
     poisson = (3 * bulk - 2 * shear) / (6 * bulk + 2 * shear)
 
@@ -93,8 +99,7 @@ def _uniaxial(material: Material, strains: Array, steps: Array) -> Array:
         tolerance = precision().eps ** 0.6 * bulk * (jnp.abs(strain) + jnp.abs(previous) + jnp.abs(lateral).max())
         lateral = local_root(lambda x: respond(x)[0][1:], lateral - poisson * (strain - previous), tolerance)
         stresses, history = respond(lateral)
-        area = jnp.exp(lateral.sum()) if material.strain_measure.finite else 1.0
-        return (history, lateral, strain), stresses[0] * jnp.array([1, area])
+        return (history, lateral, strain), jnp.stack([stresses[0], lateral.mean()])
 
     start = (as_arrays(material.initial_history()), jnp.zeros(2), jnp.zeros(()))
     return lax.scan(advance, start, (strains, steps))[1] * _poison(material, steps)

@@ -126,7 +126,7 @@ def test_a_run_that_fails_at_the_start_says_why():
         ({"material.yield_strain": 0.1}, 'derivative with respect to it is exactly zero. Use switch="continuous"'),
         ({"material.yung": 1}, "did you mean 'young'"),
         ({"material.norm": 1}, "not a numerical parameter"),
-        ({"mass_damping": 0}, "start of mass_damping must be above 0"),
+        ({"mass_damping": -1}, "start of mass_damping must be at least 0"),
         ({}, "at least one path"),
     ],
 )

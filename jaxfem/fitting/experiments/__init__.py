@@ -3,7 +3,9 @@
 from jaxfem.fitting.experiments.base import Experiment
 from jaxfem.fitting.experiments.force_displacement import ForceDisplacement
 from jaxfem.fitting.experiments.full_field import FullField
-from jaxfem.fitting.experiments.point import Relaxation, Sample, StressStrain
+from jaxfem.fitting.experiments.point import Sample
+from jaxfem.fitting.experiments.relaxation import Relaxation
+from jaxfem.fitting.experiments.stress_strain import StressStrain
 from jaxfem.fitting.experiments.tracks import Tracks
 
 __all__ = ["Experiment", "ForceDisplacement", "FullField", "Relaxation", "Sample", "StressStrain", "Tracks"]

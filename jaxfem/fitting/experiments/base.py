@@ -14,17 +14,30 @@ _WEIGHTINGS = ("equal", "relative", "path")
 
 
 class Nuisance(NamedTuple):
-    """A first guess, and the size of a large change."""
+    """A first guess, and the size of a large change.
+
+    One that was `found` in the data, and not asked for, stays within that change of the guess.
+    """
 
     start: np.ndarray
     scale: np.ndarray
+    found: bool = False
+
+
+class Omitted(NamedTuple):
+    """Rows of the data, counted from 0, that were found to be unfit, with what they read."""
+
+    rows: np.ndarray
+    abscissa: np.ndarray
+    measured: np.ndarray
 
 
 @dataclasses.dataclass(frozen=True)
 class Readings:
     """The rows that count. `measured` is (rows, columns), with NaN where a value is missing.
 
-    `left_out` counts the other rows by reason. `positions` are those of a field's points.
+    `left_out` counts the other rows by reason, and `omitted` has those that trimming chose. `positions` are those
+    of a field's points. The last `secondary` columns are other quantities than the rest, with units of their own.
     """
 
     abscissa: np.ndarray
@@ -32,6 +45,14 @@ class Readings:
     columns: Sequence[str]
     left_out: dict[str, int]
     positions: np.ndarray | None = None
+    omitted: dict[str, Omitted] = dataclasses.field(default_factory=dict)
+    secondary: int = 0
+
+    @property
+    def by_quantity(self) -> list[slice]:
+        """The columns of the main quantity, and then each secondary one."""
+        main = len(self.columns) - self.secondary
+        return [slice(main), *(slice(column, column + 1) for column in range(main, len(self.columns)))]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -47,6 +68,12 @@ class Comparison:
     readings: Readings
     weights: np.ndarray
     nuisance: dict[str, Nuisance]
+    drive: np.ndarray | None = None
+    """At each row, if the run is driven by a measured column, whose noise then shows wherever the curve is steep."""
+    mended: bool = False
+    """Whether that column was changed or cut."""
+    unstated_strain: np.ndarray | None = None
+    """At each row, if nobody said whether the data are true or engineering. The stresses differ by this share."""
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -55,6 +82,7 @@ class Experiment(abc.ABC):
 
     `window` limits the abscissa, and `value_window` the measured value, of the rows that count.
     `nuisance` names quantities to fit along with the material, or maps them to their first guesses.
+    Each experiment is taken to be on a specimen of its own, unless several share a `specimen_name`.
     """
 
     weight: float = 1.0
@@ -65,6 +93,7 @@ class Experiment(abc.ABC):
     robust: bool = False
     held_out: bool = False
     substeps: int | None = None
+    specimen_name: str | None = None
 
     nuisance_names: ClassVar[tuple[str, ...]]
     at_one_point: ClassVar[bool] = False
@@ -81,6 +110,8 @@ class Experiment(abc.ABC):
         for name in ("robust", "held_out"):
             if not isinstance(getattr(self, name), bool):
                 raise InputError(f"{name} must be true or false, not {getattr(self, name)!r}")
+        if not isinstance(self.specimen_name, str | None):
+            raise InputError(f"specimen_name must be text, not {self.specimen_name!r}")
         if not isinstance(self.nuisance, list | tuple | Mapping):
             raise InputError(f"nuisance must be a list out of {', '.join(self.nuisance_names)}, not {self.nuisance!r}")
         for name in self.nuisance:

@@ -1,6 +1,7 @@
 """Force against displacement, on a meshed specimen that the measured displacement drives."""
 
 import dataclasses
+from collections.abc import Sequence
 from typing import Any, ClassVar, NamedTuple
 
 import equinox as eqx
@@ -13,13 +14,17 @@ from numpy.typing import ArrayLike
 from jaxfem.errors import InputError, check_count, check_number, located, unknown
 from jaxfem.fitting.experiments.base import Comparison, Readings, check_forward, divided, numbers
 from jaxfem.fitting.experiments.extensometer import ExtensometerControl
-from jaxfem.fitting.experiments.increments import corners, stations, steadied, steps_of
+from jaxfem.fitting.experiments.increments import corners, stations, steps_of
+from jaxfem.fitting.experiments.record import Approach, Record, parts_to_trim, read_record, taken_up
 from jaxfem.fitting.experiments.specimen import Rig, SpecimenTest
+from jaxfem.materials import StrainLaw
 from jaxfem.model import Model, Prescribed
+from jaxfem.model.obstacles import Obstacle
 from jaxfem.parameters import Curve, curves_in
 from jaxfem.stepping import Probe, QuasiStatic, Reaction
 
 _AXES = ("x", "y", "z", "-x", "-y", "-z")
+_PARTS = ("slack", "spikes", "break")
 
 
 class _Grip(eqx.Module):
@@ -28,10 +33,11 @@ class _Grip(eqx.Module):
     set: str = eqx.field(static=True)
     axis: str = eqx.field(static=True)
     drive: Any
+    loose: Any
     share: Any
 
     def demand(self, times: Any, slack: Any) -> Curve:
-        return Curve(times, jnp.append(0.0, self.share * (self.drive - slack)))
+        return Curve(times, jnp.append(0.0, self.share * taken_up(self.drive, slack, self.loose)))
 
     def support(self, demand: Curve) -> Prescribed:
         return Prescribed(self.set, **{self.axis: demand})
@@ -60,9 +66,10 @@ def _predict(lengths: Array, steps: Array, shares: Array, factor: Array, forces:
     return factor * between[:, None] + nuisance.get("zero_offset", 0)
 
 
-class _Record(NamedTuple):
+class _Course(NamedTuple):
     """`along` is what places a row between two `knots`: its time if that matters, or else its steadied displacement."""
 
+    record: Record
     readings: Readings
     rows: np.ndarray
     along: np.ndarray
@@ -78,6 +85,7 @@ class ForceDisplacement(SpecimenTest):
     With an `extensometer`, two points at rest, the displacement is theirs apart, and the grip moves
     so as to give it. A symmetric part of the specimen has a `force_share` and a `displacement_share`
     of what was measured. `increments` is the number of steps for the whole range of displacement.
+    Slack, spikes and the rows after the break are left out, unless `trim` is false or lists only some of them.
     """
 
     displacement: ArrayLike
@@ -90,6 +98,7 @@ class ForceDisplacement(SpecimenTest):
     force_share: float = 1.0
     displacement_share: float = 1.0
     increments: int = 25
+    trim: bool | Sequence[str] = True
 
     nuisance_names: ClassVar[tuple[str, ...]] = ("zero_offset", "slack")
 
@@ -100,36 +109,41 @@ class ForceDisplacement(SpecimenTest):
         check_number("force_share", self.force_share, above=0)
         check_number("displacement_share", self.displacement_share, above=0)
         check_count("increments", self.increments)
+        parts_to_trim(self.trim, _PARTS)
 
     @property
     def quantities(self) -> tuple[str, str]:
         return "displacement", "force"
 
     def least_steps(self, target: Any) -> int:
-        return len(stations(self._record(target).polyline, self.increments)) - 1
+        return len(stations(self._course(target).polyline, self.increments)) - 1
 
     def prepare(self, target: Any, steps: int, fineness: int) -> Comparison:
-        readings, rows, along, knots, knot_times, polyline = self._record(target)
+        record, readings, rows, along, knots, knot_times, polyline = self._course(target)
         coarse, order = stations(polyline, self.increments, steps), np.arange(len(knots))
         places, sign = divided(coarse, fineness), -1.0 if "-" in self.axis else 1.0
         times = np.interp(coarse, order, knot_times + 1e-9 * np.ptp(knot_times) * order)
         # The specimen reaches its first row from rest, in one step.
         approach = np.linspace(0, polyline[0, 0], fineness + 1)[1:-1]
         drive = np.append(approach, np.interp(places, order, polyline[:, 0]))
-        grip = _Grip(self.set, self.axis[-1], drive, sign * self.displacement_share)
+        loose = record.loose[np.searchsorted(record.path, knots[np.append(0 * approach, np.ceil(places)).astype(int)])]
+        grip = _Grip(self.set, self.axis[-1], drive, loose, sign * self.displacement_share)
         rig = self._gripped_rig(target, np.append(2 * times[0] - times[1], times), grip, fineness)
         lengths = np.append(0 * approach, np.diff(np.interp(places, order, along[knots])))
         step, share = steps_of(rows, along, knots, places)
+        asked = self._nuisance(zero_offset=0.1 * np.abs(readings.measured).max(), slack=0.01 * np.ptp(drive))
         return Comparison(
             self,
             Partial(_simulate, rig, grip),
             Partial(_predict, lengths, len(approach) + step, share, sign / self.force_share),
             readings,
             self._weights(rows, readings.abscissa, readings.measured),
-            self._nuisance(zero_offset=0.1 * np.abs(readings.measured).max(), slack=0.01 * np.ptp(drive)),
+            record.with_slack(asked, self.nuisance, rows),
+            record.drive[np.searchsorted(record.path, rows)],
+            record.mended,
         )
 
-    def _record(self, target: Any) -> _Record:
+    def _course(self, target: Any) -> _Course:
         displacement = numbers("displacement", self.displacement, 1)
         force, time = numbers("force", self.force, 1, rows=len(displacement)), np.arange(len(displacement), dtype=float)
         specimen = self.specimen(target)
@@ -143,15 +157,26 @@ class ForceDisplacement(SpecimenTest):
             time = numbers("time", self.time, 1, rows=len(displacement))
         complete = np.isfinite(displacement + force + time)
         rows, left_out = self._select(displacement, force, complete)
-        path = np.flatnonzero(complete[: rows[-1] + 1])
+        approach = Approach(
+            parts_to_trim(self.trim, _PARTS),
+            self.nuisance,
+            linear_range=np.inf if all(isinstance(law, StrainLaw) for law in laws) else 0.0,
+            relaxes=bool(timed),
+            gap=bool(specimen.conditions_of(Obstacle)) or self.integrator.has_inertia,
+        )
+        record = read_record(displacement, force, np.flatnonzero(complete[: rows[-1] + 1]), approach)
+        readings, rows = record.trimmed(Readings(displacement[rows], force[rows, None], ["force"], left_out), rows)
+        drive = displacement.copy()
+        drive[record.path] = record.drive
+        # A step that began in the slack and ended under load would be interpolated across the corner.
+        idle = 0 if timed or not record.slack else min(record.slack.rows, np.searchsorted(record.path, rows[0]))
+        path = record.path[idle:]
         check_forward(time, path)
         if len(path) < 2 or not np.ptp(time[path]):
             raise InputError("the test needs two or more rows, at different times")
-        readings, drive = Readings(displacement[rows], force[rows, None], ["force"], left_out), displacement.copy()
-        drive[path] = steadied(displacement[path], force[path])
         curve = np.column_stack([drive, time, force] if timed else [drive, force])
         knots = path[corners(curve[path])]
-        return _Record(readings, rows, time if timed else drive, knots, time[knots], curve[knots])
+        return _Course(record, readings, rows, time if timed else drive, knots, time[knots], curve[knots])
 
     def _gripped_rig(self, target: Any, times: np.ndarray, grip: _Grip, fineness: int) -> Rig:
         demand = grip.demand(divided(times, fineness), 0.0)

@@ -3,50 +3,13 @@
 import itertools
 
 import numpy as np
-from scipy.optimize import isotonic_regression
 
 from jaxfem.fitting.experiments.base import divided
+from jaxfem.fitting.experiments.signals import noise_of
 
 _TOLERANCE = 0.003  # of the range of each column
 _STEPS_FOR_FORCE = 0.25  # for its whole range, as a share of those for the displacement's
 _SHARP = 4  # a ratio of slopes
-_JITTER = 8  # standard deviations
-
-
-def steadied(drive: np.ndarray, response: np.ndarray) -> np.ndarray:
-    """`drive` without the reversals that are only its noise. Each would unload a plastic specimen, and bias the fit.
-
-    They count as noise if they are frequent, and the `response` does not follow them.
-    """
-    bends, answers = np.diff(drive, 2), np.diff(response, 2)
-    moves = np.diff(drive)[np.diff(drive) != 0]
-    if len(moves) < 20 or np.mean(moves[1:] * moves[:-1] < 0) < 0.1:
-        return drive
-    if abs(np.mean(np.sign(bends * answers))) > 0.4:
-        return drive
-    steady = drive.copy()
-    for first, last in itertools.pairwise(_turning_points(drive, _JITTER * _noise(drive))):
-        steady[first : last + 1] = isotonic_regression(
-            drive[first : last + 1], increasing=drive[last] >= drive[first]
-        ).x
-    return steady
-
-
-def _turning_points(values: np.ndarray, hysteresis: float) -> list[int]:
-    """The ends, and each extreme from which the values come back by more than `hysteresis`."""
-    points, extreme, direction, numbers = [0], 0, 0.0, values.tolist()
-    for index, value in enumerate(numbers):
-        if (value - numbers[extreme]) * direction > 0:
-            extreme = index
-        elif abs(value - numbers[extreme]) > hysteresis:
-            points += [extreme] if direction else []
-            extreme, direction = index, np.sign(value - numbers[extreme])
-    return [*points, len(numbers) - 1]
-
-
-def _noise(values: np.ndarray) -> float:
-    """A standard deviation, from second differences."""
-    return float(np.median(np.abs(np.diff(values, 2))) / (0.6745 * 6**0.5)) if len(values) > 9 else 0.0
 
 
 def corners(curve: np.ndarray) -> np.ndarray:
@@ -55,7 +18,7 @@ def corners(curve: np.ndarray) -> np.ndarray:
     They include every reversal and the bend at yield.
     """
     points = _scaled(curve)
-    tolerance = max(_TOLERANCE, 6 * max(map(_noise, points.T)))
+    tolerance = max(_TOLERANCE, 6 * max(map(noise_of, points.T)))
     kept, pending = {0, len(points) - 1}, [(0, len(points) - 1)]
     while pending:
         first, last = pending.pop()

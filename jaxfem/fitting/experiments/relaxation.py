@@ -1,0 +1,68 @@
+"""Stress against time after a sudden stretch, at one material point."""
+
+import dataclasses
+from typing import Any, ClassVar
+
+import numpy as np
+from jax.tree_util import Partial
+from numpy.typing import ArrayLike
+
+from jaxfem.errors import InputError, RowError, check_number
+from jaxfem.fitting.experiments.base import Comparison, Readings, check_forward, numbers
+from jaxfem.fitting.experiments.point import PointTest, material_of, predict_rows
+
+_TINY_STRAIN = 1e-6
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Relaxation(PointTest):
+    """The `modulus`, or else the `stress` under a given `strain`, against the `time` since a sudden stretch."""
+
+    time: ArrayLike
+    modulus: ArrayLike | None = None
+    stress: ArrayLike | None = None
+    strain: float | None = None
+    weighting: str = dataclasses.field(default="relative", kw_only=True)
+
+    nuisance_names: ClassVar[tuple[str, ...]] = ("zero_offset",)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if (self.modulus is None) == (self.stress is None) or (self.stress is None) != (self.strain is None):
+            raise InputError("give either modulus, or stress and the strain at which it was measured")
+        check_number("strain", self.strain or 0, above=-1)
+        if (self.strain or 0) >= 1 and self.measure != "engineering":
+            raise InputError(
+                f"a true strain of {self.strain:g} is beyond any such test; is it in percent, "
+                'or is its measure "engineering"?'
+            )
+
+    @property
+    def quantities(self) -> tuple[str, str]:
+        return "time", "modulus" if self.stress is None else self._named("stress")
+
+    def least_steps(self, target: Any) -> int:
+        return len(numbers("time", self.time, 1)) + 1
+
+    def prepare(self, target: Any, steps: int, fineness: int) -> Comparison:
+        material = material_of(target)
+        time = numbers("time", self.time, 1)
+        name = "modulus" if self.stress is None else "stress"
+        values = numbers(name, getattr(self, name), 1, rows=len(time))
+        rows, left_out = self._select(time, values, np.isfinite(time + values))
+        check_forward(time, rows)
+        if time[rows[0]] < 0:
+            raise RowError("time counts from the stretch, so it cannot be negative", rows[0])
+        strains = np.full(len(rows) + 1, _TINY_STRAIN if self.strain is None else float(self.strain))
+        factor = 1 / _TINY_STRAIN if self.strain is None else 1.0
+        parts = fineness * (self.substeps or 1)
+        measured = values[rows, None]
+        return Comparison(
+            self,
+            self._simulation(strains, np.append(0, time[rows]), 0 * strains, steps, parts),
+            Partial(predict_rows, parts * np.arange(1, len(rows) + 1), np.array([factor])),
+            Readings(time[rows], measured, [name], left_out),
+            self._weights(rows, time[rows], measured),
+            self._nuisance(zero_offset=0.1 * np.abs(measured).max()),
+            unstated_strain=None if self.strain is None else self._unstated(material, strains[1:]),
+        )

@@ -1,0 +1,42 @@
+"""What can be told from one column of a record, with no model."""
+
+import numpy as np
+from scipy.ndimage import median_filter
+
+_FEWEST_FOR_NOISE = 10
+
+
+def noise_of(values: np.ndarray) -> float:
+    """The standard deviation of the white noise in `values`, from their second differences."""
+    if len(values) < _FEWEST_FOR_NOISE:
+        return 0.0
+    return float(np.median(np.abs(np.diff(values, 2))) / (0.6745 * 6**0.5))
+
+
+def without_outliers(values: np.ndarray) -> np.ndarray:
+    """A running median of five. It leaves a monotonic column as it is."""
+    return median_filter(values, 5, mode="nearest")
+
+
+def turning_points(values: np.ndarray, hysteresis: float) -> list[int]:
+    """The ends, and each extreme from which the values come back by more than `hysteresis`."""
+    numbers = values.tolist()
+    points = [0]
+    extreme = 0
+    direction = 0.0
+    for index, value in enumerate(numbers):
+        change = value - numbers[extreme]
+        if change * direction > 0:
+            extreme = index
+        elif abs(change) > hysteresis:
+            if direction:
+                points.append(extreme)
+            extreme = index
+            direction = 1.0 if change > 0 else -1.0
+    return [*points, len(numbers) - 1]
+
+
+def first_direction(load: np.ndarray) -> float:
+    """1 if the specimen is first pulled, and -1 if it is first pushed."""
+    level = without_outliers(load)
+    return float(np.sign(level[np.argmax(np.abs(level) > 0.1 * np.abs(level).max())])) or 1.0

@@ -1,0 +1,68 @@
+"""Starts in other units than the data, such as pascals against megapascals."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxfem.errors import InputError
+from jaxfem.fitting.experiments import StressStrain
+from jaxfem.fitting.experiments.base import Comparison
+from jaxfem.fitting.problem import Problem
+from jaxfem.fitting.result import FitResult
+from jaxfem.materials import StrainLaw
+
+_FAR = 100  # the least factor between units that are mixed up is 145, from megapascals to psi
+_CLOSE_MISFIT = 0.1
+_ADVICE = "The material, its starts and the data must be in the same units, such as all in MPa or all in Pa"
+
+
+class Mismatch(NamedTuple):
+    """At the start, the model gives `ratio` times what the `experiment` measured."""
+
+    experiment: str
+    ratio: float
+
+
+def start_mismatch(problem: Problem, comparisons: Mapping[str, Comparison]) -> Mismatch | None:
+    """The first of the fitted `comparisons` that the start misses by orders of magnitude."""
+    errors = problem.errors(np.zeros(problem.coordinates.size))
+    for (name, each), (residuals, *_) in zip(comparisons.items(), errors, strict=False):
+        main = each.readings.by_quantity[0]
+        measured = (each.weights * np.nan_to_num(each.readings.measured))[:, main]
+        ratio = np.linalg.norm(measured + residuals[:, main]) / np.linalg.norm(measured)
+        if ratio > _FAR or 0 < ratio < 1 / _FAR:
+            return Mismatch(name, float(ratio))
+    return None
+
+
+def check_recovered(result: FitResult, mismatch: Mismatch | None) -> None:
+    """From so far off, a search often ends on a plateau or a bound. Only a result beyond doubt can be believed."""
+    _check_stiffness(result)
+    if mismatch is None:
+        return
+    name, ratio = mismatch
+    stuck = any("bound" in doubt or "determine" in doubt for doubt in result.doubts)
+    if stuck or not result.converged or result.experiments[name].misfit > _CLOSE_MISFIT:
+        quantity = result.experiments[name].experiment.quantities[1]
+        raise InputError(
+            f"experiments.{name}: at the start the model's {quantity} is {ratio:.2g} times the measured one, and the "
+            f"fit found no sound result from there. {_ADVICE}"
+        )
+
+
+def _check_stiffness(result: FitResult) -> None:
+    """A modulus in smaller units spoils only the few elastic rows, so the misfit hardly shows it."""
+    material = getattr(result.model, "material", result.model)
+    for name, each in result.experiments.items():
+        if not (isinstance(material, StrainLaw) and isinstance(each.experiment, StressStrain)):
+            continue
+        level = np.maximum.accumulate(np.abs(each.measured[:, 0]))
+        low, high = np.searchsorted(level, [0.05 * each.peak, 0.4 * each.peak])
+        run = abs(each.abscissa[high] - each.abscissa[low])
+        rise = level[high] - level[low]
+        if material.young * run > _FAR * rise > 0:
+            raise InputError(
+                f"experiments.{name}: young is {material.young:.3g}, and the curve starts at a slope of "
+                f"{rise / run:.3g}. {_ADVICE}"
+            )

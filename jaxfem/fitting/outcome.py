@@ -1,0 +1,95 @@
+"""From the best point of a search to the result of a fit."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from jaxfem.errors import JaxfemError
+from jaxfem.fitting import doubts
+from jaxfem.fitting.coordinates import Coordinates
+from jaxfem.fitting.curves import specimen_names
+from jaxfem.fitting.experiments.base import Comparison
+from jaxfem.fitting.journal import Descent
+from jaxfem.fitting.prediction import predict_one, predictions
+from jaxfem.fitting.problem import Problem, cost_of
+from jaxfem.fitting.result import FitResult, Start
+from jaxfem.fitting.uncertainty import Uncertainty, assess
+from jaxfem.paths import replace
+
+
+def outcome(
+    problem: Problem,
+    comparisons: Mapping[str, Comparison],
+    best: Descent,
+    descents: list[Descent],
+    agreeing: list[bool],
+    few: bool,
+) -> FitResult:
+    """`comparisons` include those held out. `agreeing` marks the `descents` that found the `best`.
+
+    Only a `few` numbers get errors.
+    """
+    coordinates = problem.coordinates
+    objective = problem.objective
+    parameters = objective.trial.parameters
+    fitted = {name: each for name, each in comparisons.items() if not each.experiment.held_out}
+    converged = best.converged and (not few or bool(problem.jacobians([best.point])[0].any()))  # not on a plateau
+    uncertainty = assess(problem, fitted, best.point, converged) if few else None
+    point = uncertainty.point if uncertainty else best.point
+    numbers = uncertainty.numbers if uncertainty else coordinates.numbers(point)
+    found = replace(objective.trial.target, parameters.named(numbers[: parameters.size]))
+    residuals = np.concatenate([array.ravel() for arrays in problem.errors(point) for array in arrays])
+    experiments = predictions(problem, fitted, point) if fitted else {}
+
+    wary = [] if converged else ["the fit did not converge; try other starts, or more max_iterations"]
+    wary += doubts.about_values(parameters, point, uncertainty)
+    wary += doubts.about_starts(parameters, descents, agreeing, uncertainty, len(residuals))
+    if not few and not objective.roughness:
+        wary.append("there are too many values for error bars, and no penalty keeps them from following the noise")
+    for name in (name for name in comparisons if name not in fitted):
+        try:
+            experiments[name] = predict_one(name, comparisons[name], found)
+        except JaxfemError as error:  # the fit itself is too costly to lose
+            wary.append(f"a held-out experiment could not be predicted: {error}")
+    wary += doubts.about_misfits(experiments)
+    wary += doubts.about_swelling(found, experiments)
+
+    def start(descent: Descent, agrees: bool) -> Start:
+        moved = descent.origin.any() and not objective.roughness
+        initial = coordinates.numbers(descent.origin) if moved else coordinates.given
+        reached = coordinates.numbers(descent.point)
+        return Start(coordinates.reported(initial), coordinates.reported(reached), descent.costs, agrees)
+
+    return FitResult(
+        values=coordinates.reported(numbers),
+        **_error_fields(coordinates, uncertainty),
+        cost=best.cost if point is best.point else cost_of(*problem.residuals([point])),
+        rms=float(np.sqrt(np.mean(residuals**2))),
+        converged=converged,
+        doubts=wary,
+        model=found,
+        starts=list(map(start, descents, agreeing)),
+        experiments=experiments,
+        penalty_weights={each.path: float(each.weight) for each in objective.roughness},
+        cross_validation=[],
+        specimens=len(set(specimen_names(fitted))),
+    )
+
+
+def _error_fields(coordinates: Coordinates, uncertainty: Uncertainty | None) -> dict[str, Any]:
+    if uncertainty is None:
+        return {"errors": None, "intervals": None, "correlation": None, "error_parts": None, "kept": []}
+    asked = ~coordinates.each(unknown.confined for unknown in coordinates.unknowns)
+    lower = coordinates.reported(uncertainty.lower)
+    upper = coordinates.reported(uncertainty.upper)
+    # The mesh and the steps are taken as they are given, so no part of the error is theirs.
+    parts = {"noise": uncertainty.noise, "specimens": uncertainty.specimens, "discretisation": np.zeros(len(asked))}
+    by_part = {name: coordinates.reported(part) for name, part in parts.items()}
+    return {
+        "errors": coordinates.reported(uncertainty.errors),
+        "intervals": {path: (lower[path], upper[path]) for path in lower},
+        "correlation": uncertainty.correlation[np.ix_(asked, asked)],
+        "error_parts": {path: {name: by_part[name][path] for name in parts} for path in lower},
+        "kept": np.array(coordinates.labels)[uncertainty.kept & asked].tolist(),
+    }

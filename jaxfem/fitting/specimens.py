@@ -1,0 +1,106 @@
+"""The error that comes from having tested these specimens and not others.
+
+Each specimen is left out in turn, in the linearised fit. This is the cluster-robust covariance of Bell and
+McCaffrey, with Satterthwaite's degrees of freedom. For repeats of one test it is Student's t on their own values.
+"""
+
+import itertools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+_SHARED = 0.3  # a correlation that chance seldom gives
+_OWNED = 0.8  # of all that is known about a direction
+_DISAGREEING = 3.0  # standard deviations of the noise
+
+
+class Specimen(NamedTuple):
+    """Along an orthonormal basis Q of what the fit can change: its QᵀQ, its Qᵀr, and the noise's covariance in that."""
+
+    information: np.ndarray
+    pull: np.ndarray
+    noise: np.ndarray
+
+
+class Scatter(NamedTuple):
+    """Of the fit's coordinates. The `covariance` includes the noise, except for the variance that is `unseen`.
+
+    That is a misfit which all specimens share, and the noise along directions which one alone determines.
+    """
+
+    covariance: np.ndarray
+    freedom: np.ndarray
+    unseen: np.ndarray
+
+
+class Leftover(NamedTuple):
+    """The `residuals` of one curve that its own parameters cannot remove, and the `noise` that they are taken for."""
+
+    quantity: str
+    along: np.ndarray
+    residuals: np.ndarray
+    noise: np.ndarray
+
+
+def shared_misfit(leftovers: Sequence[Leftover], size: int) -> np.ndarray:
+    """The covariance, of this `size`, that is added where repeats miss the law alike. Repeating does not lessen that."""
+    added = np.zeros((size, size))
+    for quantity in dict.fromkeys(each.quantity for each in leftovers):
+        repeats = [each for each in leftovers if each.quantity == quantity]
+        if len(repeats) > 1:
+            likeness = np.mean([_likeness(*pair) for pair in itertools.pairwise(repeats)])
+            share = np.clip((likeness - _SHARED) / (1 - _SHARED), 0, 1)
+            added += share * (len(repeats) - 1) * np.sum([each.noise for each in repeats], axis=0)
+    return added
+
+
+def _likeness(first: Leftover, second: Leftover) -> float:
+    both = first.along <= second.along[-1]
+    ours = first.residuals[both]
+    theirs = np.interp(first.along[both], second.along, second.residuals)
+    return float(ours @ theirs / (np.linalg.norm(ours) * np.linalg.norm(theirs) or np.inf))
+
+
+def scatter_between(specimens: Sequence[Specimen], shared: np.ndarray, factor: np.ndarray) -> Scatter:
+    """`shared` is the covariance of their shared misfit. `factor` takes a motion along the basis to the coordinates."""
+    common = np.einsum("ij,jk,ik->i", factor, shared, factor)
+    whiten = np.linalg.inv(np.linalg.cholesky(np.sum([each.information for each in specimens], axis=0)))
+    factor = factor @ whiten.T
+    shares = np.array([whiten @ each.information @ whiten.T for each in specimens])
+    noises = np.array([whiten @ each.noise @ whiten.T for each in specimens])
+    pulls = np.array([whiten @ each.pull for each in specimens])
+    pulls -= shares @ pulls.sum(axis=0)
+    total_noise = noises.sum(axis=0)
+
+    gains = []
+    expected = np.zeros(len(factor))
+    for share, pull, noise in zip(shares, pulls, noises, strict=True):
+        rest = np.eye(len(share)) - share
+        by_chance = rest @ noise @ rest + share @ (total_noise - noise) @ share
+        gains.append(factor @ _magnifier(share, pull, by_chance))
+        expected += np.einsum("ij,jk,ik->i", gains[-1], by_chance, gains[-1])
+    moves = np.einsum("sij,sj->si", gains, pulls)
+    unseen = np.einsum("ij,jk,ik->i", factor, total_noise, factor) - expected
+    return Scatter(moves.T @ moves, _freedom(np.array(gains), shares), unseen.clip(0) + common)
+
+
+def _magnifier(share: np.ndarray, pull: np.ndarray, by_chance: np.ndarray) -> np.ndarray:
+    """What makes up for a specimen's having drawn the fit towards itself, the more so the larger its `share`."""
+    parts, directions = np.linalg.eigh(share)
+    rest = np.maximum(1 - parts, 1e-12)
+    noise = np.einsum("ji,jk,ki->i", directions, by_chance, directions)
+    # Where the others know little, their noise would pass for scatter.
+    disagrees = ((pull @ directions) ** 2 > _DISAGREEING**2 * noise) & (rest > 1e-4)
+    seen = (parts < _OWNED) | disagrees
+    return directions * (seen * np.sqrt(np.maximum(rest, 0.5)) / rest) @ directions.T
+
+
+def _freedom(gains: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """For each coordinate, from the covariance that the specimens' moves would have under white noise."""
+    weighted = np.einsum("sij,sjk->sik", gains, shares)
+    moves = -np.einsum("sik,tik->ist", weighted, weighted)
+    moves += np.einsum("sik,sik->is", weighted, gains)[:, :, None] * np.eye(len(shares))
+    moves /= np.maximum(np.abs(moves).max(axis=(1, 2), keepdims=True), 1e-300)
+    squares = np.sum(moves**2, axis=(1, 2))
+    return np.clip(np.trace(moves, axis1=1, axis2=2) ** 2 / np.where(squares > 0, squares, 1), 1, len(shares) - 1)
