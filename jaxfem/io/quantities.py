@@ -10,7 +10,9 @@ _KEYS = {
     "number": "poisson yield_strain max_plastic voce_rate backstress_rate friction strain noise",
     "length": "size corners thickness radius inner_radius length gauge_length gauge_width gauge_radius grip_length "
     "grip_width grip_radius fillet_radius taper point points lower upper x y z origin extensometer displacement",
+    "area": "area",
     "force": "array force",
+    "compliance": "compliance",
     "time": "times time start stop time_offset relaxation_time stiffness_damping",
     "stress": "young yield_stress hardening voce_stress backstress_modulus relaxation_modulus c1 c2 c3 value "
     "stress modulus",
