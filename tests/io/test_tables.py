@@ -6,7 +6,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import jaxfem as jf
-from jaxfem.io.units import Units, factor
 
 
 def table(folder, text, encoding="utf-8", name="t.csv", **options):
@@ -115,12 +114,16 @@ def test_another_encoding_can_be_named(tmp_path):
     [
         ("a;load|1;1,234|2;2,468", "line 2.*decimal or a thousands mark"),
         ("a;load|1;1.234|2;2.468", "line 2.*decimal or a thousands mark"),
+        ("Weg (mm)\tLoad (N)|1\t850|2\t1.700|3\t2.550", "line 3.*decimal or a thousands mark"),
+        ("a load|1 1.700|2 2.550", "line 2.*decimal or a thousands mark"),
+        ("a,load|1,2|paused|3,4", "line 3: 'paused' is not a number"),
+        ("a,load|1,x|2,3|3,4", "line 2, column 'load': 'x' is not a number"),
         ("a;load|1;1,5|2;2.5", "line 3.*not a number with the decimal mark"),
         ("a,load|1,2||2,x|3,4", "line 4, column 'load': 'x' is not a number"),
         ("a,load|0,1,2,5|0,2,3,5", "line 2 has 4 values under 2 names"),
         ("a b load|1 2 3|1 3|4 5 6", "line 3 has 2 values under 3 names"),
-        ("a,load|1,2|a,load|3,4", "line 3 repeats the header of line 1"),
-        ("a,b|1,2|3,4|a,load|1,2|3,4|5,6", "lines 2 to 3 look like data too"),
+        ("a,load|1,2|a,load|3,4", r"2 tables.*\n.*lines 1 to 2.*\n.*lines 3 to 4"),
+        ("a,b|1,2|3,4|a,load|1,2|3,4|5,6", r"2 tables.*\n.*2 rows of a, b\n.*3 rows of a, load"),
         ('a,load,note|1,2,"5 in|3,4,ok', "line 2: a quotation mark is not closed"),
         ("load,load|1,2", "columns 1 and 2 are named"),
         ("a,lode|1,2", "did you mean 'lode'"),
@@ -136,26 +139,133 @@ def test_the_decimal_mark_can_be_named(tmp_path):
     assert [table(tmp_path, "a;b|1;1,234", decimal=mark)["b"][0] for mark in ".,"] == [1234, 1.234]
 
 
+@pytest.mark.parametrize("text", ["a\tb|1.000\t1.700", "a\tb|0.5\t1.700", "a,b|1,1.700", "a\tb|1\t1.700|2\t1700"])
+def test_a_point_is_decimal_where_the_table_shows_it(tmp_path, text):
+    assert table(tmp_path, text)["b"][0] == 1.7
+
+
 @pytest.mark.parametrize(
-    ("unit", "to", "expected"),
-    [("ksi", "MPa", 6.894757), ("N/mm2", "MPa", 1), ("N/mm²", "Pa", 1e6), ("MPA", "kPa", 1e3), ("Mm", "m", 1e-3),
-     ("mm/mm", "%", 100), ("µε", "1", 1e-6), ("lbs", "N", 4.448222), ("g/cm^3", "kg/m3", 1e3), ("1/min", "Hz", 1 / 60)],
+    "footer",
+    ["Total,4,6", "Mean,2,3|Std. dev.,1.4,1.4|Max,3,4|Min,1,2", "|Mittelwert:,2,3|Standardabweichung,1,1", "Max.,3,4",
+     "Average of 2,2,3", "Moyenne,2,3|End of report"],
 )  # fmt: skip
-def test_units(unit, to, expected):
-    assert factor(unit, to) == pytest.approx(expected)
+def test_summary_rows_are_no_data(tmp_path, footer):
+    found = table(tmp_path, "Name,Ext (mm),Load (N)|A,1,2|A,3,4|" + footer)
+    assert found["load"].tolist() == [2, 4]
+    assert found.notes[0].startswith("summary rows were left out: line")
 
 
-def test_mass_follows_from_the_declared_units():
-    assert Units("mm", "N").from_unit("kg/m^3", "density") == pytest.approx(1e-12)
-    assert Units("in", "kip").label("stress") == "ksi"
-    with pytest.raises(jf.InputError, match="not a known unit"):
-        factor("m**9**9**9", "m")
+@pytest.mark.parametrize(
+    ("text", "loads"),
+    [
+        ("ext,load,note|1,2,|3,4,|4,6,Total", [2, 4]),
+        ("name,ext,load|A,1,2|A,3,4|Subtotal,4,6|B,1,5|Subtotal,1,5", [2, 4, 5]),
+        ("ext,load|Mean,3|1,2|3,4", [2, 4]),
+        ("ext,load,note|1,2,|2,9,max|3,4,", [2, 9, 4]),
+        ("kind,ext,load|Max,1,2|Min,0,-2|Max,1,3|Min,0,-3", [2, -2, 3, -3]),
+        ("name,ext,load|RD,1,2|RD,2,3|SD,1,4|SD,2,5", [2, 3, 4, 5]),
+        ("name,ext,load|Meander,1,2|Maxwell,2,3", [2, 3]),
+    ],
+)
+def test_a_summary_is_told_from_a_marked_row(tmp_path, text, loads):
+    assert table(tmp_path, text)["load"].tolist() == loads
 
 
+@pytest.mark.parametrize(
+    ("heading", "cells", "seconds"),
+    [
+        ("time", "12:00:01|12:00:02.5", [43201, 43202.5]),
+        ("time", "00:01.5|01:02|01:02,25", [1.5, 62, 62.25]),
+        ("time", "23:59:59|00:00:01", [86399, 86401]),
+        ("time", "11:59:59 AM|12:00:01 PM|1:00:00 PM", [43199, 43201, 46800]),
+        ("time", "59:59.5|00:00.5", [3599.5, 3600.5]),
+        ("time", "25:00:00|2 days 00:00:01", [90000, 172801]),
+        ("time (hh:mm)", "01:30|02:00", [5400, 7200]),
+        ("time [mm:ss]", "01:30|02:00", [90, 120]),
+        ("time (min)", "01:30|n/a", [90, np.nan]),
+        ("time", "2/17/2020 11:59:58 PM|2/18/2020 12:00:04 AM", [86398, 86404]),
+        ("time", "1/9/2025 23:59|2/9/2025 00:01", [86340, 86460]),
+        ("time", "01.02.2024 00:00:01|04.02.2024 00:00:01", [1, 3 * 86400 + 1]),
+        ("time", "2024-03-31T01:59:59+01:00|2024-03-31T03:00:00+02:00", [7199, 7200]),
+        ("time", "28-Feb-2024 00:00:00|01-Mar-2024 00:00:00", [0, 2 * 86400]),
+    ],
+)
+def test_clock_times_are_seconds(tmp_path, heading, cells, seconds):
+    found = table(tmp_path, f"{heading};load|" + "|".join(f"{cell};5" for cell in cells.split("|")))
+    assert found.unit("time") == "s"
+    np.testing.assert_allclose(found.column("time", "s"), seconds)
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        ("01:30,1|02:00,2", "line 2.*hours or minutes"),
+        ("1/2/2024 10:00,1|1/5/2024 10:00,2", "line 3.*day or the month first"),
+        ("10:00:00,1|10:00:01,2|7,3", "line 4.*not a clock time"),
+    ],
+)
+def test_an_unclear_time_stops_only_its_own_column(tmp_path, cells, message):
+    found = table(tmp_path, "time,load|" + cells)
+    assert found["load"][0] == 1
+    with pytest.raises(jf.InputError, match=message):
+        found["time"]
+
+
+@pytest.mark.parametrize(
+    ("text", "measured"),
+    [
+        ("X,Y,U,V,sigma|0,0,0,0,-1|1,1,0.1,0,0.02", "U"),
+        ('"x","y","u","v","exx","sigma [pixel]"|5,5,0,0,0,-1|9,5,2,0,0.1,0.02', "exx"),
+        ("SUBSET_ID,COORDINATE_X,DISPLACEMENT_X,DISPLACEMENT_Y,SIGMA|0,5,0,0,-1.0E+00|1,9,0.1,0,5E-3", 3),
+        ("x [mm];y [mm];Displacement X [mm];isValid|0;0;0;0|1;0;0.1;1", 3),
+    ],
+)
+def test_failed_points_of_image_correlation_have_no_values(tmp_path, text, measured):
+    found = table(tmp_path, text)
+    assert found.failed.tolist() == [True, False]
+    assert np.isnan(found[measured]).tolist() == [True, False]
+    assert np.isfinite(found[1]).all()
+    assert "1 of 2 points" in found.notes[0]
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["eps,sigma|-0.1,-1|0.1,1", "x,y,u,v,sigma [MPa]|0,0,1,1,-1|1,0,1,1,2", "x,y,u,v,sigma|0,0,1,1,-1|1,0,1,1,-2"],
+)
+def test_a_stress_of_minus_one_is_no_mark(tmp_path, text):
+    found = table(tmp_path, text)
+    assert not found.failed.any()
+    assert all(np.isfinite(found[name]).all() for name in found.names)
+
+
+def test_rows_are_chosen_by_a_column(tmp_path):
+    found = table(tmp_path, "Specimen;Time;Load|A;23:59:59;0,5|B;00:00:01;1,250||B;00:00:02;2,500|B;00:00:03;")
+    second = found.where("specimen", equals="b")
+    assert second.lines.tolist() == [3, 5, 6]
+    assert second["time"].tolist() == [86401, 86402, 86403]
+    assert second.notes == ["1 of 4 rows were left out, to keep those with 'Specimen' equal to 'b'"]
+    assert second.where("load", above=1.25)["load"].tolist() == [2.5]
+    assert found.where("load", above=0.5, below=2).lines.tolist() == [3]
+    assert found.where(3, equals=0.5).failed.tolist() == [False]
+    assert len(found) == 4
+    assert found.notes == []
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [({"equals": "C"}, "no row has 'load' equal to 'C'; the column holds '2'"), ({}, "needs above"),
+     ({"above": "1"}, "above must be a number")],
+)  # fmt: skip
+def test_a_bad_choice_of_rows(tmp_path, options, message):
+    with pytest.raises(jf.InputError, match=message):
+        table(tmp_path, "a,load|1,2").where("load", **options)
+
+
+NAMES = ["t.csv", "t.xlsx", "t.xls"]
 WHOLE = b'Title;"x"\nTime;Load [kN]\ns;kN\n0,1;1,5\n0,2;2,5\n0,3;nan\n'
 
 
-@given(st.integers(0, len(WHOLE)), st.integers(0, 20), st.binary(max_size=6), st.sampled_from(["t.csv", "t.xlsx"]))
+@given(st.integers(0, len(WHOLE)), st.integers(0, 20), st.binary(max_size=6), st.sampled_from(NAMES))
 def test_a_garbled_table_gives_numbers_or_our_own_error(tmp_path_factory, place, cut, noise, name):
     path = tmp_path_factory.mktemp("table") / name
     path.write_bytes(WHOLE[:place] + noise + WHOLE[place + cut :])

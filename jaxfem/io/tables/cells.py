@@ -1,48 +1,100 @@
 """From a file to rows of text."""
 
 import csv
+import functools
 import io
 import re
-import warnings
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from jaxfem.errors import InputError
+from jaxfem.errors import InputError, unknown
+from jaxfem.io.tables.clocks import CLOCK
 from jaxfem.io.tables.numbers import MISSING, NUMBER
+from jaxfem.io.tables.workbooks import read_workbook
 
 _LARGEST_FILE = 2**30
 _SEPARATORS = ("\t", ";", ",", "|", " ")
 _SAMPLE = 200
+_DIGITS_AS_ONES = bytes.maketrans(b"023456789", b"111111111")
 # Under columns that blanks separate, a name may be quoted, and a unit belongs to the name before it.
 _WORD = re.compile(r'"([^"]*)"|([(\[][^)\]]*[)\]]|[^\s(\[]+(?:\s?[(\[][^)\]]*[)\]])?|\S+)')
 
 
 class Cells(NamedTuple):
-    """The rows that are not empty, and their lines in the file. `separator` is None for a workbook."""
+    """The rows that are not empty, without their trailing empty cells, and their lines in the file.
+
+    A row's shape has a letter for each cell: n for a number, c for a clock time, t for text, and - for a missing value.
+    `comments` are the lines of numbers that are commented out. A workbook has a `sheet`, and text a `separator`.
+    """
 
     rows: list[list[str]]
     lines: list[int]
+    shapes: list[str]
+    comments: list[int]
     separator: str | None
+    sheet: str | None
 
 
-def read_cells(path: Path, encoding: str | None, sheet: str | None, separator: str | None) -> Cells:
+def read_cells(path: Path, encoding: str | None, sheet: str | None, separator: str | None) -> list[Cells]:
+    """One for text, or one for each sheet of a workbook, unless a `sheet` is named."""
     if path.stat().st_size > _LARGEST_FILE:
         raise InputError("it is larger than 1 GiB")
-    if path.suffix.lower() in (".xlsx", ".xlsm"):
-        numbered, separator = list(enumerate(_workbook(path, sheet), 1)), None
-    elif path.suffix.lower() in (".xls", ".ods"):
-        raise InputError("save it as xlsx or CSV")
-    else:
-        lines = list(io.StringIO(_text(path, encoding), newline=None))
-        if separator is None:
-            sample = [line for line in lines if line.strip()][-_SAMPLE:]
-            separator = max(_SEPARATORS, key=lambda each: _numeric_characters(sample, each))
-        elif not (isinstance(separator, str) and len(separator) == 1):
-            raise InputError(f"separator must be one character, not {separator!r}")
-        numbered = _split(lines, separator)
-    filled = [(line, row) for line, raw in numbered if any(row := [cell.strip() for cell in raw])]
-    filled = [(line, row) for line, row in filled if not _is_commented_out(row)]
-    return Cells([row for _, row in filled], [line for line, _ in filled], separator)
+    sheets = read_workbook(path)
+    if sheets is not None:
+        chosen = [name for name in sheets if sheet is None or str(sheet).casefold() == name.casefold()]
+        if not chosen:
+            raise InputError(unknown("sheet", sheet, sheets))
+        return [_cells(enumerate(sheets[name], 1), None, name) for name in chosen]
+    lines = list(io.StringIO(_text(path, encoding), newline=None))
+    if lines and re.match(r"\s*<(?:\?xml|html|!doctype|table)", lines[0], re.IGNORECASE):
+        raise InputError("it is HTML or XML; save it as xlsx or CSV")
+    if separator is None:
+        filled = [line for line in lines if not line.isspace()]
+        sample = filled[:: len(filled) // _SAMPLE + 1]
+        separator = max(_SEPARATORS, key=lambda each: sum(_score(line, each) for line in sample))
+    elif not (isinstance(separator, str) and len(separator) == 1):
+        raise InputError(f"separator must be one character, not {separator!r}")
+    return [_cells(_split(lines, separator), separator, None)]
+
+
+def cell_at(row: list[str], column: int) -> str:
+    """Empty beyond the end of `row`."""
+    return row[column] if column < len(row) else ""
+
+
+def _cells(numbered: Iterable[tuple[int, list[str]]], separator: str | None, sheet: str | None) -> Cells:
+    cells = Cells([], [], [], [], separator, sheet)
+    for line, raw in numbered:
+        row = list(map(str.strip, raw))
+        while row and not row[-1]:
+            row.pop()
+        if not row:
+            continue
+        # With all digits alike, a million rows have few spellings between them.
+        shape = _shape("\0".join(row).encode(errors="replace").translate(_DIGITS_AS_ONES), len(row))
+        if shape[0] == "t" and row[0].startswith("#") and "n" in shape:
+            cells.comments.append(line)
+            continue
+        cells.rows.append(row)
+        cells.lines.append(line)
+        cells.shapes.append(shape)
+    return cells
+
+
+@functools.lru_cache(maxsize=4096)
+def _shape(row: bytes, width: int) -> str:
+    return "".join(map(_kind, row.split(b"\0", width - 1)))
+
+
+@functools.lru_cache(maxsize=4096)
+def _kind(spelling: bytes) -> str:
+    cell = spelling.decode()
+    if NUMBER.fullmatch(cell):
+        return "n"
+    if CLOCK.fullmatch(cell):
+        return "c"
+    return "-" if MISSING.fullmatch(cell) else "t"
 
 
 def _text(path: Path, encoding: str | None) -> str:
@@ -61,50 +113,20 @@ def _text(path: Path, encoding: str | None) -> str:
     return str(match).lstrip("\ufeff")
 
 
-def _workbook(path: Path, sheet: str | None) -> list[list[str]]:
-    import openpyxl  # not through pandas, which loses the format that shows 0.01 as 1%
-
-    try:
-        with warnings.catch_warnings(action="ignore"), path.open("rb") as file:
-            book = openpyxl.load_workbook(file, read_only=True, data_only=True)
-            sheets = {
-                each.title: [list(map(_shown, row)) for row in each.iter_rows(1, min_col=1)] for each in book.worksheets
-            }
-    except Exception as error:  # on a bad file it raises nearly anything
-        raise InputError(f"it cannot be read as a workbook ({error})") from None
-    chosen = [
-        name
-        for name, rows in sheets.items()
-        if any(map(any, rows)) and str(sheet or name).casefold() == name.casefold()
-    ]
-    if len(chosen) != 1:
-        raise InputError(f"name one sheet with data out of {', '.join(map(repr, sheets))}")
-    return sheets[chosen[0]]
-
-
-def _shown(cell: Any) -> str:
-    """A true number is written so that no spelling of decimals can be mistaken for it."""
-    if type(cell.value) not in (int, float):
-        return "" if cell.value is None else str(cell.value)
-    return f"{100 * cell.value:.14e}%" if re.search(r'(?<!["\\ ])%', cell.number_format) else f"{cell.value:.17e}"
-
-
-def _split(lines: list[str], separator: str) -> list[tuple[int, list[str]]]:
+def _split(lines: list[str], separator: str) -> Iterator[tuple[int, list[str]]]:
     if separator == " ":
-        return [(number, _words(line)) for number, line in enumerate(lines, 1)]
-    reader, rows = csv.reader(lines, delimiter=separator, skipinitialspace=True), [(0, list[str]())]
+        yield from enumerate(map(_words, lines), 1)
+        return
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    last = 0
     try:
         for row in reader:
-            if reader.line_num > rows[-1][0] + 1 and any(map(NUMBER.fullmatch, row)):
+            if reader.line_num > last + 1 and any(map(NUMBER.fullmatch, row)):
                 raise csv.Error("a quotation mark is not closed")
-            rows.append((reader.line_num, row))
+            last = reader.line_num
+            yield last, row
     except csv.Error as error:
-        raise InputError(f"line {rows[-1][0] + 1}: {error}") from None
-    return rows[1:]
-
-
-def _is_commented_out(row: list[str]) -> bool:
-    return row[0].startswith("#") and not MISSING.fullmatch(row[0]) and any(map(NUMBER.fullmatch, row))
+        raise InputError(f"line {last + 1}: {error}") from None
 
 
 def _words(line: str) -> list[str]:
@@ -117,10 +139,16 @@ def _words(line: str) -> list[str]:
     return [quoted or plain for quoted, plain in _WORD.findall(line)] if re.search(r'["(\[]', line) else words
 
 
-def _numeric_characters(lines: list[str], separator: str) -> float:
-    """How much of the text is numbers when it is split so. A line that stays whole scores nothing."""
+def _score(line: str, separator: str) -> float:
+    """How many of a line's digits are in values when it is split so. A line that stays whole scores nothing."""
     try:
-        rows = [row for line in lines for _, row in _split([line], separator) if len(row) > 1]
+        row = [cell.strip() for _, cells in _split([line], separator) for cell in cells]
     except InputError:
         return 0
-    return sum(len(re.sub(r"\D", "", cell)) for row in rows for cell in row if NUMBER.fullmatch(cell.strip()))
+    values = [cell for cell in row if NUMBER.fullmatch(cell) or CLOCK.fullmatch(cell)]
+    digits = sum(map(str.isdigit, "".join(values))) if len(row) > 1 else 0
+    if separator == " " and 0 < digits <= max(_score(line, each) for each in _SEPARATORS[:-1]):
+        return 0
+    # Any title has blanks, and many have a number.
+    is_prose = separator == " " and 2 * len(values) <= len(row)
+    return digits / 100 if is_prose or 2 * len(values) < sum(map(bool, row)) else digits

@@ -1,5 +1,6 @@
 """The spellings of numbers."""
 
+import contextlib
 import re
 from collections.abc import Iterable, Sequence
 
@@ -16,8 +17,10 @@ def _spelling(decimal: str, grouping: str) -> str:
 _SPELLINGS = {".": re.compile(_spelling(".", ",")), ",": re.compile(_spelling(",", "."))}
 NUMBER = re.compile("|".join(each.pattern for each in _SPELLINGS.values()))
 MISSING = re.compile(
-    r"|[-–—?.]+|[+-]?(?:nan(?:\(\w*\))?|inf(?:inity)?|1\.#\w+)|n[/.]?a\.?|null|none|#[a-z][\w/]+[!?]?", re.IGNORECASE
+    r"|[-–—?.]+|[+-]?(?:nan(?:\(\w*\))?|inf(?:inity)?|1\.#\w+)|n[/.]?a\.?|null|none|#(?:n/?[a-z]|[\w/¡¿]+[!?])",
+    re.IGNORECASE,
 )
+_BEYOND_PLAIN = re.compile(r"[^0-9.eE+-]")
 
 
 def decimal_marks(cells: Iterable[str]) -> set[str]:
@@ -29,24 +32,39 @@ def decimal_marks(cells: Iterable[str]) -> set[str]:
     return marks
 
 
+def may_group_thousands(column: Sequence[str], table: Iterable[str]) -> bool:
+    """Whether the points in a `column` such as 850, 1.700 may mark thousands, where nothing proves them decimal.
+
+    They do not if the column has a bare 1700, or if all the `table` has three decimals, as a fixed format gives.
+    """
+    if any(re.fullmatch(r"[+\-−]?\d{4,}", cell) for cell in column):
+        return False
+    return any(re.fullmatch(r"[+\-−]?\d+", cell) for cell in table)
+
+
 def to_floats(cells: Sequence[str], decimal: str | None, percent: float) -> np.ndarray:
     """NaN for a missing value. A cell's own % sign multiplies it by `percent`.
 
     With no `decimal` mark known, a number that could be read in two ways is an error.
     """
-    import pandas as pd
+    if decimal == "." and not _BEYOND_PLAIN.search("".join(cells)):
+        with contextlib.suppress(ValueError):  # the slow way finds the line, or that the value is only missing
+            return _finite(np.array(cells, dtype=float))
+    spelling = _SPELLINGS[decimal or "."]
+    plain = str.maketrans(dict.fromkeys("%,. '’\u00a0\u202f") | {decimal or ".": ".", "−": "-", "d": "e", "D": "e"})
+    values = []
+    for row, cell in enumerate(cells):
+        if decimal is None and re.search("[.,]", cell) and NUMBER.fullmatch(cell):
+            raise RowError(f'{cell!r} may have a decimal or a thousands mark; give decimal = "." or ","', row)
+        if spelling.fullmatch(cell):
+            values.append(float(cell.translate(plain)) * (percent if cell[-1] == "%" else 1))
+        elif MISSING.fullmatch(cell):
+            values.append(np.nan)
+        else:
+            spelled = f" with the decimal mark {decimal!r}" if NUMBER.fullmatch(cell) else ""
+            raise RowError(f"{cell!r} is not a number{spelled}", row)
+    return _finite(np.array(values, dtype=float))
 
-    text = pd.Series(cells, dtype=object)
-    numeric = text.str.fullmatch(_SPELLINGS[decimal or "."]).to_numpy(bool)
-    for row in (row for row in np.flatnonzero(~numeric).tolist() if not MISSING.fullmatch(cells[row])):
-        spelled = f" with the decimal mark {decimal!r}" if NUMBER.fullmatch(cells[row]) else ""
-        raise RowError(f"{cells[row]!r} is not a number{spelled}", row)
-    for row in (
-        np.flatnonzero(numeric & text.str.contains("[.,]").to_numpy(bool))[:1].tolist() if decimal is None else ()
-    ):
-        raise RowError(f'{cells[row]!r} may have a decimal or a thousands mark; give decimal = "." or ","', row)
-    plain = dict.fromkeys("%,. '’\u00a0\u202f") | {decimal or ".": ".", "−": "-", "d": "e", "D": "e"}
-    values = np.full(len(cells), np.nan)
-    values[numeric] = text[numeric].str.translate(str.maketrans(plain)).astype(float)
-    values[text.str.endswith("%").to_numpy(bool)] *= percent
+
+def _finite(values: np.ndarray) -> np.ndarray:
     return np.where(np.isinf(values), np.nan, values)
