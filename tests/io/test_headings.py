@@ -55,7 +55,8 @@ def test_the_column_of_that_very_name_is_meant(tmp_path):
 @pytest.mark.parametrize(
     "rows",
     [["Time\tStrain", "s\t1"], ["Time\tStrain", "\t[%]"], ["Time\tStrain", "A1\tA1", "s\t%"],
-     ["A1\tA1", "Time\tStrain", "s\t%"], ["Time\tStrain", "s\t%", "Smp\tAvg"], ["Operator\tBob", "Time\tStrain %"]],
+     ["A1\tA1", "Time\tStrain", "s\t%"], ["Time\tStrain", "s\t%", "Smp\tAvg"], ["Time\tStrain (%)", "s\t-"],
+     ["Operator\tBob", "Time\tStrain %"]],
 )  # fmt: skip
 def test_headers_of_several_rows(tmp_path, rows):
     found = headed(tmp_path, *rows)

@@ -55,6 +55,8 @@ def test_a_german_export(tmp_path):
         "note,time,load|start,0.5,1200.5|,1.5,-3",
         "# time load|0.5 1200.5|# 9 9|1.5 -3",
         "row,time,load|1,0.5,1200.5|2,1.5,-3|Mean,1,598.75",
+        "time,load,|0.5,1200.5,|1.5,-3,slipped",
+        "Time（s） Load（N）|---- ----|0.5 1200.5|1.5 -3",
         "Time (s),Load (N)|s,N|0.5,1200.5|1.5,-3",
     ],
 )
@@ -147,7 +149,7 @@ def test_a_point_is_decimal_where_the_table_shows_it(tmp_path, text):
 @pytest.mark.parametrize(
     "footer",
     ["Total,4,6", "Mean,2,3|Std. dev.,1.4,1.4|Max,3,4|Min,1,2", "|Mittelwert:,2,3|Standardabweichung,1,1", "Max.,3,4",
-     "Average of 2,2,3", "Moyenne,2,3|End of report"],
+     "Average of 2,2,3", "Sum,4,6|s,1,1|n,2,2", "Moyenne,2,3|End of report"],
 )  # fmt: skip
 def test_summary_rows_are_no_data(tmp_path, footer):
     found = table(tmp_path, "Name,Ext (mm),Load (N)|A,1,2|A,3,4|" + footer)
@@ -164,6 +166,7 @@ def test_summary_rows_are_no_data(tmp_path, footer):
         ("ext,load,note|1,2,|2,9,max|3,4,", [2, 9, 4]),
         ("kind,ext,load|Max,1,2|Min,0,-2|Max,1,3|Min,0,-3", [2, -2, 3, -3]),
         ("name,ext,load|RD,1,2|RD,2,3|SD,1,4|SD,2,5", [2, 3, 4, 5]),
+        ("name,ext,load|R,1,2|S,2,3", [2, 3]),
         ("name,ext,load|Meander,1,2|Maxwell,2,3", [2, 3]),
     ],
 )
@@ -217,6 +220,7 @@ def test_an_unclear_time_stops_only_its_own_column(tmp_path, cells, message):
         ("X,Y,U,V,sigma|0,0,0,0,-1|1,1,0.1,0,0.02", "U"),
         ('"x","y","u","v","exx","sigma [pixel]"|5,5,0,0,0,-1|9,5,2,0,0.1,0.02', "exx"),
         ("SUBSET_ID,COORDINATE_X,DISPLACEMENT_X,DISPLACEMENT_Y,SIGMA|0,5,0,0,-1.0E+00|1,9,0.1,0,5E-3", 3),
+        ('TITLE = "a"|VARIABLES = "x", "y", "Vx", "isValid"|ZONE T="Frame 0", I=2, J=1|0 0 0 0|1 0 0.5 1', "Vx"),
         ("x [mm];y [mm];Displacement X [mm];isValid|0;0;0;0|1;0;0.1;1", 3),
     ],
 )

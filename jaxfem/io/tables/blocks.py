@@ -81,7 +81,7 @@ def find_blocks(cells: Cells) -> list[Block]:
                 block = _block(cells, None, rows, after)  # a footer, which the header does not describe
             if block:
                 blocks.append(block)
-                after = after if block.is_prose else block.rows[-1] + 1
+                after = after if block.is_prose else max([block.rows[-1], *block.summaries]) + 1
     return blocks
 
 
@@ -206,7 +206,7 @@ def _block(cells: Cells, header: _Header | None, rows: range, after: int) -> Blo
     is_headed = header is not None and header.end == rows.start
     # Under a header, a first row with a fault in it is to be reported, and one of missing values is to be counted.
     opening = {each for each in counts if not _is_text_row(each, columns)} if is_headed else data
-    first = next((index for index in rows if cells.shapes[index] in opening), None)
+    first = next((index for index in rows if cells.shapes[index] in opening and not _is_rule(cells, index)), None)
     last = next((index for index in reversed(rows) if cells.shapes[index] in data), None)
     if first is None or last is None:
         return None
@@ -223,10 +223,10 @@ def _block(cells: Cells, header: _Header | None, rows: range, after: int) -> Blo
         return None
     start = header.names if header and is_headed else first
     lead_in = cells.rows[max(after, start - _LEAD_IN) : start]
+    width = max(map(len, map(cells.shapes.__getitem__, kept)))
     if header:
-        headings = _headings(cells, header, max(len(cells.shapes[first]), len(shape)))
+        headings = _headings(cells, header, width)
     else:
-        width = max(len(cells.shapes[index]) for index in kept)
         headings = [Heading(str(number), str(number), None) for number in range(1, width + 1)]
     return Block(cells, headings, header is not None, lead_in, start, shape, kept, summaries)
 
@@ -245,6 +245,10 @@ def _footer(cells: Cells, rows: list[int], typical: str) -> int:
     return footer
 
 
+def _is_rule(cells: Cells, index: int) -> bool:
+    return not "".join(cells.rows[index]).strip("-–—")
+
+
 def _is_remark(cells: Cells, index: int) -> bool:
     return cells.shapes[index][0] == "t" and cells.rows[index][0].startswith("#")
 
@@ -257,5 +261,5 @@ def _headings(cells: Cells, header: _Header, width: int) -> list[Heading]:
             units = row
     if units and re.fullmatch(r"#?\s*(?:units?|einheit(?:en)?|Y_Unit_Label):?", units[0], re.IGNORECASE):
         units = ["", *units[1:]]
-    pairs = itertools.zip_longest(names, units[:width] if len(units) > len(names) else units, fillvalue="")
-    return [read_heading(name, unit.lstrip("# ")) for name, unit in pairs]
+    count = max(len(names), min(width, cells.widths.get(header.names, 0)))
+    return [read_heading(cell_at(names, column), cell_at(units, column).lstrip("# ")) for column in range(count)]

@@ -26,12 +26,14 @@ class Cells(NamedTuple):
 
     A row's shape has a letter for each cell: n for a number, c for a clock time, t for text, and - for a missing value.
     `comments` are the lines of numbers that are commented out. A workbook has a `sheet`, and text a `separator`.
+    `widths` gives each row of text its length with those empty cells, under which a header may have unnamed columns.
     """
 
     rows: list[list[str]]
     lines: list[int]
     shapes: list[str]
     comments: list[int]
+    widths: dict[int, int]
     separator: str | None
     sheet: str | None
 
@@ -64,7 +66,7 @@ def cell_at(row: list[str], column: int) -> str:
 
 
 def _cells(numbered: Iterable[tuple[int, list[str]]], separator: str | None, sheet: str | None) -> Cells:
-    cells = Cells([], [], [], [], separator, sheet)
+    cells = Cells([], [], [], [], {}, separator, sheet)
     for line, raw in numbered:
         row = list(map(str.strip, raw))
         while row and not row[-1]:
@@ -76,6 +78,8 @@ def _cells(numbered: Iterable[tuple[int, list[str]]], separator: str | None, she
         if shape[0] == "t" and row[0].startswith("#") and "n" in shape:
             cells.comments.append(line)
             continue
+        if "n" not in shape:
+            cells.widths[len(cells.rows)] = len(raw)
         cells.rows.append(row)
         cells.lines.append(line)
         cells.shapes.append(shape)
@@ -130,6 +134,11 @@ def _split(lines: list[str], separator: str) -> Iterator[tuple[int, list[str]]]:
 
 
 def _words(line: str) -> list[str]:
+    # Tecplot's format, which DaVis writes, lists the names above a line that describes the grid.
+    if line.startswith("VARIABLES") and '"' in line:
+        return re.findall(r'"([^"]*)"', line)
+    if line.startswith("ZONE "):
+        return [line]
     words = line.split()
     if not any(map(NUMBER.fullmatch, words)):  # a header may be a comment
         line = line.strip().lstrip("#%")

@@ -19,14 +19,15 @@ _QUANTITIES = {
 }
 _UNIT_OF = {word: unit for unit, words in _QUANTITIES.items() for word in words.split()}
 _ORDINARY_WORDS = re.compile(
-    r"min|in|second|minute|day|week|year|bar|rad|mil|thou|foot|yard|slug|blob|cc|cp|gr|gm|kp|tf|gf|au|arb|ml|ul|ns|"
-    r"us|un|nn|cn|gn|dan|dm|ma|ua|uv|uw|pas|dyn|hr|seg|atm|erg|rev|turns?|cycles?|count|steps|bits?|adc|gravity",
+    r"min|in|second|minute|day|week|month|year|cal|fps|hn|bar|rad|mil|thou|foot|yard|slug|blob|cc|cp|gr|gm|kp|tf|gf|"
+    r"au|arb|ml|ul|ns|us|un|nn|cn|gn|dan|dm|ma|ua|uv|uw|pas|dyn|hr|seg|atm|erg|rev|"
+    r"turns?|cycles?|count|steps|bits?|adc|gravity",
     re.IGNORECASE,
 )
 """Units that are also words or initials. Like single letters, they count only after the name of their quantity."""
 _NEVER_IN_A_NAME = re.compile(r"[-–—1]*|strains?|ε|ratio|fraction|none", re.IGNORECASE)
 _NOT_A_UNIT_AFTER_A_SLASH = re.compile(r".|.*[\d\s].*|area|width|thickness|volume|mass|rate", re.IGNORECASE)
-_BRACKETS = re.compile(r"\(((?:[^()]|\([^()]*\))*)\)|\[([^\[\]]*)\]|\{([^{}]*)\}|<([^<>]*)>")
+_BRACKETS = re.compile(r"\(((?:[^()]|\([^()]*\))*)\)|\[([^\[\]]*)\]|\{([^{}]*)\}|<([^<>]*)>|[（【][^）】]*[）】]")
 # Tan(delta) and F(t) have arguments, not units.
 _FUNCTION = re.compile(r"(?:.*[\W_])?(?:sin|cos|tan|log|log10|ln) ?\([^()]*\)|\w{1,2}\(t\)", re.IGNORECASE)
 _INTRODUCTION = re.compile(r"\s+/\s*|\s*/\s+|[\s_]+(?:in|en)[\s_]+|,\s*|\n", re.IGNORECASE)
@@ -53,6 +54,8 @@ def read_heading(text: str, below: str = "") -> Heading:
     name = name.strip(" _/:,") or text
     below = _unbracketed(below)
     if not below:
+        return Heading(text, name, unit)
+    if below in ("-", "–") and unit is not None and is_unit(unit):  # the dash only fills its cell
         return Heading(text, name, unit)
     if unit is None or not (is_unit(unit) or _CLOCK_FORMAT.fullmatch(unit)):
         return Heading(text, text, below)

@@ -13,7 +13,11 @@ _STATISTIC = (
     r"varian(?:ce|z)|c\.?o?\.?v|coeff\w*\.? of var\w*|variationskoeffizient|x̄|ø|σ|"
     r"平均值?|平均値|合计|合計|標準偏差|标准差"
 )
-_LABEL = re.compile(rf"(?:(?P<extreme>{_EXTREME})|{_STATISTIC})(?P<rest>(?:[\s.:=(\[].*)?)", re.IGNORECASE)
+# These could name a specimen, and so count only right beside another label.
+_SYMBOL = r"[nsxvνr]|se|sem|rsd|var"
+_LABEL = re.compile(
+    rf"(?:(?P<extreme>{_EXTREME})|(?P<statistic>{_STATISTIC})|{_SYMBOL})(?P<rest>(?:[\s.:=(\[].*)?)", re.IGNORECASE
+)
 _LABEL_ENDING = re.compile(r"[\s.:=]*(?:values?|wert|\(.*\)|\[.*\])?[\s.:]*", re.IGNORECASE)
 
 
@@ -29,10 +33,12 @@ def summary_rows(cells: Cells, rows: range, last: int, columns: list[int]) -> li
     marks: set[str] = set()
     for _, pairs in itertools.groupby(enumerate(labelled), lambda pair: pair[1] - pair[0]):
         run = [index for _, index in pairs]
+        if not any(labelled[index]["extreme"] or labelled[index]["statistic"] for index in run):
+            continue
         own = {labelled[index].string for index in run}
         displaces_a_value = any(column in columns for index in run for column in _text_columns(cells.shapes[index]))
         # Max may mark a peak among the data, and a label that comes row after row is a specimen's name.
-        is_statistic = any(not labelled[index]["extreme"] for index in run)
+        is_statistic = any(labelled[index]["statistic"] for index in run)
         is_footer = run[-1] >= last and not own & marks
         if displaces_a_value or (len(own) == len(run) and (is_statistic or is_footer)):
             summaries += run
