@@ -117,8 +117,9 @@ def _notes_within(table: Block, tables: list[Block]) -> list[str]:
         notes.append(f"summary rows were left out: {_lines([cells.lines[index] for index in table.summaries])}")
     if comments := [line for line in cells.comments if line > cells.lines[table.start] and len(tables) == 1]:
         notes.append(f"rows that begin with # were left out: {_lines(comments)}")
-    end = min((each.start for each in tables if each.start > table.rows[-1]), default=len(cells.rows))
-    if below := set(range(table.rows[-1] + 1, end)) - set(table.summaries):
+    # Text before a further table introduces that one.
+    is_last = all(each.rows[-1] <= table.rows[-1] for each in tables)
+    if is_last and (below := set(range(table.rows[-1] + 1, len(cells.rows))) - set(table.summaries)):
         notes.append(f"lines of text below the data: {len(below)}")
     return notes
 
