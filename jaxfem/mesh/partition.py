@@ -12,6 +12,7 @@ import numpy as np
 from scipy.sparse import csr_array, eye_array
 
 from jaxfem.devices import Grid, on_device, shared_out
+from jaxfem.errors import InputError
 from jaxfem.mesh.arrangement import Arrangement, CellRows, Group, Subset, bodies_of, by_first_node, closer_order
 from jaxfem.mesh.geometry import Cells, numbered
 from jaxfem.solvers.indexing import Border, LocalIndices
@@ -87,7 +88,12 @@ def partitioned(cells: Cells, cell_rows: CellRows, node_count: int, grid: Grid) 
 
 def _owners(graph: csr_array, blocks: Sequence[np.ndarray], count: int) -> np.ndarray:
     """The device of each node. A node weighs as much as the cells at it, since those are the work."""
-    import pymetis
+    try:
+        import pymetis
+    except ImportError:
+        raise InputError(
+            'sharing a mesh among devices needs pymetis: run pip install ".[partition]" in the clone of jaxfem'
+        ) from None
 
     edges = graph > eye_array(graph.shape[0], dtype=bool, format="csr")
     weights = total(np.bincount(block.ravel(), minlength=graph.shape[0]) for block in blocks)

@@ -143,3 +143,9 @@ def test_a_fit_cannot_spread_a_partitioned_mesh():
     model = jf.Model(bar().partitioned(2), jf.Elastic(1, 0.3))
     with pytest.raises(jf.InputError, match="choose one"):
         jf.fit(lambda model: model.material.young - 2, model, {"material.young": 1}, devices=2)
+
+
+def test_a_partition_without_pymetis_names_the_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "pymetis", None)
+    with pytest.raises(jf.InputError, match=r"pip install .*\[partition\]"):
+        bar().partitioned(2)
