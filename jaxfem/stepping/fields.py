@@ -40,8 +40,11 @@ class Field(Observable):
     @abc.abstractmethod
     def at_point(law: Material, gradient: Tensor, history: History) -> Array: ...
 
+    def _point_function(self) -> Partial:
+        return Partial(self.at_point)
+
     def measure(self, body: Body, state: State) -> Array:
-        values = _point_values(Partial(self.at_point), body, state)
+        values = _point_values(self._point_function(), body, state)
         cells = body.mesh.cell_numbers(self.set if self.set in body.mesh.cell_rows else None)
         if self.at == "cells":
             return cell_means(body, values)[cells]
@@ -65,7 +68,16 @@ class Stress(_TensorField):
 
 
 class Strain(_TensorField):
-    """(n, 3, 3): the strain of the law's kinematics, in the axes of the body at rest."""
+    """(n, 3, 3): the strain of the law's kinematics, `at` the cells or nodes of a `set`.
+
+    `axes` is "rest" for those of the body at rest, or "current" for those of `Stress`: the strain is then
+    R ε Rᵀ, where R is the rotation of the point.
+    """
+
+    axes: str = option("rest", "current")
+
+    def _point_function(self) -> Partial:
+        return Partial(self.at_point if self.axes == "rest" else _rotated_strain)
 
     @staticmethod
     def at_point(law: Material, gradient: Tensor, history: History) -> Array:
@@ -103,6 +115,12 @@ class PlasticStrain(Field):
 @traced_once
 def _point_values(function: Partial, body: Body, state: State) -> list[Array]:
     return body.point_values(function, state.displacement, state.history)
+
+
+def _rotated_strain(law: Material, gradient: Tensor, history: History) -> Array:
+    strain, _ = law.strain_measure(gradient)
+    rotation = law.strain_measure.frame(gradient)
+    return (rotation @ strain @ rotation.T).symmetric.array
 
 
 def _von_mises(stress: Array) -> Array:
