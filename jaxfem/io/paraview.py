@@ -7,15 +7,15 @@ from collections.abc import Iterable, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
-from xml.etree.ElementTree import Element, ElementTree, SubElement
+from xml.etree.ElementTree import Element, ElementTree, SubElement, parse
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from jaxfem.io.files import replacing
+from jaxfem.io.meshes.vtk_cells import as_vtk_cells
 from jaxfem.mesh import Mesh
 
-CELL_TYPES = dict(tet4=10, hex8=12, wedge6=13, pyramid5=14, tet10=24, hex20=25, wedge15=26, hex27=29, wedge18=32)  # noqa: C408
 _NOT_XML = re.compile("[\x00-\x1f\ud800-\udfff]")
 _SECONDS_BETWEEN_LISTINGS = 1.0  # relisting after every frame would take quadratic time
 
@@ -64,12 +64,26 @@ class Series:
 
 def write_mesh(path: Path, mesh: Mesh, cell_fields: Mapping[str, ArrayLike]) -> None:
     """The mesh at rest, with each of its sets as a field of zeros and ones."""
+    _save(_mesh_grid(mesh, cell_fields), path)
 
+
+def changed_sets(path: Path, mesh: Mesh) -> list[str]:
+    """The names of the sets that differ between `mesh` and the file at `path`, which `write_mesh` wrote."""
+
+    def sets(root: Element) -> set[tuple[str, str, str | None]]:
+        arrays = ((tag, each) for tag in ("PointData", "CellData") for each in root.iterfind(f".//{tag}/DataArray"))
+        return {(each.attrib["Name"], tag, each.text) for tag, each in arrays if each.attrib["Name"].startswith("set ")}
+
+    different = sets(parse(path).getroot()) ^ sets(_mesh_grid(mesh, {}))
+    return sorted({name.removeprefix("set ") for name, _, _ in different})
+
+
+def _mesh_grid(mesh: Mesh, cell_fields: Mapping[str, ArrayLike]) -> Element:
     def marks(sets: Mapping[str, Any], count: int) -> dict[str, ArrayLike]:
         return {f"set {name}": np.isin(np.arange(count), members) for name, members in sets.items()}
 
     on_cells = marks(mesh.cell_sets, mesh.cell_count) | dict(cell_fields)
-    _save(_grid(mesh, np.asarray(mesh.points), marks(mesh.set_nodes, mesh.node_count), on_cells), path)
+    return _grid(mesh, np.asarray(mesh.points), marks(mesh.set_nodes, mesh.node_count), on_cells)
 
 
 def _grid(
@@ -78,13 +92,8 @@ def _grid(
     root = Element("VTKFile", type="UnstructuredGrid", version="1.0", byte_order="LittleEndian", header_type="UInt64")
     counts = {"NumberOfPoints": str(mesh.node_count), "NumberOfCells": str(mesh.cell_count)}
     piece = SubElement(SubElement(root, "UnstructuredGrid"), "Piece", counts)
-    blocks = {element: np.asarray(cells) for element, cells in mesh.cells.items()}
-    lengths = [len(cells) for cells in blocks.values()]
-    topology = {
-        "connectivity": np.concatenate([cells.ravel() for cells in blocks.values()]),
-        "offsets": np.repeat([cells.shape[1] for cells in blocks.values()], lengths).cumsum(),
-        "types": np.repeat([CELL_TYPES[element] for element in blocks], lengths).astype(np.uint8),
-    }
+    types, sizes, nodes = as_vtk_cells(mesh.cells)
+    topology = {"connectivity": nodes, "offsets": sizes.cumsum(), "types": types}
     sections = {"Points": {"points": points}, "Cells": topology, "PointData": node_fields, "CellData": cell_fields}
     for tag, arrays in sections.items():
         section = SubElement(piece, tag)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from jaxfem.errors import JaxfemError
-from jaxfem.io.paraview import CELL_TYPES
+from jaxfem.io.meshes.vtk_cells import as_vtk_cells
 from jaxfem.model import Model
 from jaxfem.plot.body import coloured
 from jaxfem.stepping import State
@@ -19,9 +19,8 @@ def view(model: Model, state: State | ArrayLike, field: Any = None, label: str =
     except ImportError:
         raise JaxfemError('this needs pyvista: run pip install ".[view]" in the clone of jaxfem') from None
     displacement, values, label = coloured(model, state, field, label)
-    blocks = {CELL_TYPES[element]: np.asarray(cells) for element, cells in model.mesh.cells.items()}
-    cells = np.concatenate([np.insert(each, 0, each.shape[1], axis=1).ravel() for each in blocks.values()])
-    types = np.repeat(list(blocks), list(map(len, blocks.values()))).astype(np.uint8)
+    types, sizes, nodes = as_vtk_cells(model.mesh.cells)
+    cells = np.insert(nodes, sizes.cumsum() - sizes, sizes)
     grid = pyvista.UnstructuredGrid(cells, types, np.asarray(model.mesh.points) + scale * displacement)
     grid[label or "field"] = values
     return grid
