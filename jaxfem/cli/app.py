@@ -3,7 +3,6 @@
 import atexit
 import contextlib
 import gc
-import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Annotated
@@ -11,6 +10,7 @@ from typing import Annotated
 import jax
 import typer
 
+from jaxfem.cli.cache import cache_compilations
 from jaxfem.cli.check_job import check_job
 from jaxfem.cli.fit_job import fit_job
 from jaxfem.cli.init_job import EXAMPLES, init_job
@@ -31,7 +31,7 @@ ConfigFile = Annotated[Path, typer.Argument(help="A TOML config.", show_default=
 Out = Annotated[Path | None, typer.Option(help="Folder for the results. By default, a new one under results/.")]
 Set = Annotated[list[str] | None, typer.Option("--set", metavar="PATH=VALUE", help="Change a value of the config.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the summary as JSON, and nothing else, to standard output.")]
-Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace earlier results in the folder.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the results that jaxfem wrote in the folder.")]
 Resume = Annotated[bool, typer.Option("--resume", help="Go on from what an interrupted job left in the folder.")]
 Float32 = Annotated[bool, typer.Option("--float32", help="Use single precision rather than double.")]
 Animate = Annotated[bool, typer.Option("--animate", help="Also save the motion as a GIF.")]
@@ -103,22 +103,17 @@ def mesh(
 @contextlib.contextmanager
 def _command(as_json: bool, float32: bool = False) -> Iterator[Terminal]:
     jax.config.update("jax_enable_x64", not float32)
-    _cache_compilations()
+    cache_compilations()
     terminal = Terminal(as_json)
     try:
         yield terminal
+        terminal.check_output()
     except (JaxfemError, OSError, MemoryError) as error:
         terminal.error(str(error) or "there is not enough memory")
         raise typer.Exit(2 if isinstance(error, InputError) else 1) from None
     except KeyboardInterrupt:
         terminal.error("interrupted; a run or a fit goes on with --resume")
         raise typer.Exit(130) from None
-
-
-def _cache_compilations() -> None:
-    caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    jax.config.update("jax_compilation_cache_dir", os.environ.get("JAX_COMPILATION_CACHE_DIR", str(caches / "jaxfem")))
-    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
 
 
 def main() -> None:
