@@ -23,5 +23,6 @@ def init_job(example: str | None, out: Path, overwrite: bool, terminal: Terminal
     out.mkdir(parents=True, exist_ok=True)
     for file in files:
         shutil.copyfile(file, out / file.name)
+    for file in files:
         terminal.say(f"wrote {out / file.name}")
     terminal.say(f"next: jaxfem fit {out / configs[example].name}")

@@ -23,11 +23,12 @@ def mesh_job(path: Path, scale: float, picture: Path | None, terminal: Terminal)
         raise InputError(f"--draw takes a file that ends in {', '.join(_PICTURES)}, not {picture.name!r}")
     mesh = read_mesh(path, scale)
     summary = {"file": str(path), "scale": scale, **describe(mesh)}
-    _tell(summary, terminal)
     if picture:
         picture.parent.mkdir(parents=True, exist_ok=True)
         with replacing(picture) as draft:
             draw_sets(mesh).savefig(draft, dpi=110)
+    _tell(summary, terminal)
+    if picture:
         terminal.say(f"sets drawn in {picture}")
     terminal.summary(summary)
 
