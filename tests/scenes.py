@@ -101,3 +101,8 @@ TIP = {"tip": jf.Displacements("xmax")}
 
 def sag(model, integrator, times=TIMES, **options):
     return jnp.sum(jf.simulate(model, integrator, times, TIP, **options).observed["tip"] * jnp.array([0.3, 1, 0.5]))
+
+
+def contents(folder):
+    files = (file for file in Path(folder).rglob("*") if file.is_file())
+    return {file.relative_to(folder).as_posix(): file.read_bytes() for file in files}

@@ -2,6 +2,7 @@
 
 import datetime
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from jaxfem.cli.job import Job
@@ -11,6 +12,8 @@ from jaxfem.io.toml import as_toml
 from jaxfem.plot import draw_fit, write_report
 from jaxfem.plot.report import Background
 from jaxfem.plot.tables import Rows, misfit_rows, remarks
+
+FINDINGS_FILES = ("predictions.csv", "report.html", "fit.png")
 
 
 def load_experiments(job: Job, model: Any) -> dict[str, Experiment]:
@@ -23,28 +26,50 @@ def load_experiments(job: Job, model: Any) -> dict[str, Experiment]:
     return experiments
 
 
-def present(job: Job, result: FitResult | Mapping[str, Prediction], parameters: Rows | None = None) -> None:
-    """In the terminal, the summary, a table, a picture and the report."""
-    config, predictions = job.config, result.experiments if isinstance(result, FitResult) else result
-    label = config.units.label if config.units else lambda _: ""
-    units = {name: (label(spec.kinds[0]), label(spec.kinds[1])) for name, spec in config.specs.items()}
-    job.terminal.table(*misfit_rows(predictions, units))
-    for name, each in predictions.items():
-        for remark in remarks(each):
-            job.terminal.say(f"{name}: {remark}")
-    job.summary["experiments"] = {name: _summary(each) for name, each in predictions.items()}
-    write_predictions(job.folder / "predictions.csv", predictions)
-    job.save_picture("fit.png", draw_fit(result, units))
+class Findings:
+    """The `result` of a `job`'s fit or prediction. A fit gives its table of `parameters` for the report.
 
-    seconds = job.stopwatch.read()
-    facts = {
-        "date": datetime.datetime.now().astimezone().strftime("%Y-%m-%d %H:%M %Z"),
-        "time": f"{seconds['compile']:.0f} s to compile, {seconds['run']:.0f} s to run",
-        "formulation": job.summary.get("formulation", "one material point"),
-    }
-    notes = {name: spec.notes for name, spec in config.specs.items()}
-    background = Background(as_toml(config.table, config.path.parent), parameters, units, notes, facts)
-    write_report(job.folder / "report.html", result, config.path.name, background)
+    `write` comes before `show`, so that nothing is shown before it is on the disk.
+    """
+
+    def __init__(self, job: Job, result: FitResult | Mapping[str, Prediction], parameters: Rows | None = None) -> None:
+        self._job = job
+        self._result = result
+        self._parameters = parameters
+        self._predictions = result.experiments if isinstance(result, FitResult) else result
+        label = job.config.units.label if job.config.units else lambda _: ""
+        self._units = {name: (label(spec.kinds[0]), label(spec.kinds[1])) for name, spec in job.config.specs.items()}
+
+    def write(self) -> None:
+        self._job.write("predictions.csv", lambda path: write_predictions(path, self._predictions))
+        self._job.write("report.html", self._write_report)
+        self._job.write_picture("fit.png", lambda: draw_fit(self._result, self._units))
+
+    def show(self) -> None:
+        terminal = self._job.terminal
+        if self._parameters:
+            terminal.table(*self._parameters)
+        terminal.table(*misfit_rows(self._predictions, self._units))
+        for name, each in self._predictions.items():
+            for remark in remarks(each):
+                terminal.say(f"{name}: {remark}")
+
+    def _write_report(self, path: Path) -> None:
+        config = self._job.config
+        seconds = self._job.stopwatch.read()
+        facts = {
+            "date": datetime.datetime.now().astimezone().strftime("%Y-%m-%d %H:%M %Z"),
+            "time": f"{seconds['compile']:.0f} s to compile, {seconds['run']:.0f} s to run",
+            "formulation": self._job.summary.get("formulation", "one material point"),
+        }
+        notes = {name: spec.notes for name, spec in config.specs.items()}
+        background = Background(as_toml(config.table, config.path.parent), self._parameters, self._units, notes, facts)
+        write_report(path, self._result, config.path.name, background)
+
+
+def experiments_summary(predictions: Mapping[str, Prediction]) -> dict[str, Any]:
+    """What the summary holds under `experiments`, for these `predictions`."""
+    return {name: _summary(each) for name, each in predictions.items()}
 
 
 def _summary(prediction: Prediction) -> dict[str, Any]:

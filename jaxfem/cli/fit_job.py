@@ -1,4 +1,4 @@
-"""`jaxfem fit`: fit a config's parameters to its experiments, and write what was found."""
+"""`jaxfem fit`: fit a config's parameters to its experiments, write what was found, and then show it."""
 
 import functools
 import warnings
@@ -7,15 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from jaxfem.cli.findings import load_experiments, present
+from jaxfem.cli.findings import FINDINGS_FILES, Findings, experiments_summary, load_experiments
 from jaxfem.cli.job import Job
-from jaxfem.cli.recording import record
+from jaxfem.cli.recording import Recording, run_files
 from jaxfem.cli.stopwatch import every
-from jaxfem.errors import ConfigError, FitError, FitWarning, SimulationError, located
+from jaxfem.errors import ConfigError, FitWarning, JaxfemError, located
 from jaxfem.fitting import FitResult, Iterate, fit
 from jaxfem.fitting.coordinates import Coordinates
 from jaxfem.fitting.fit import with_fixed_formulation
 from jaxfem.fitting.result import brief
+from jaxfem.fitting.search import Journal
 from jaxfem.io import load_journal, save_journal
 from jaxfem.io.files import write_text
 from jaxfem.io.material_files import material_table, with_fitted_values
@@ -23,74 +24,129 @@ from jaxfem.io.paraview import write_mesh
 from jaxfem.io.quantities import kind_at
 from jaxfem.io.results import JOURNAL
 from jaxfem.io.toml import as_toml
-from jaxfem.parameters import numbers_of
+from jaxfem.parameters import PerCell, numbers_of
 from jaxfem.paths import lookup
 from jaxfem.plot.fits import fitted_fields
 from jaxfem.plot.progress import describe
 from jaxfem.plot.tables import Rows, parameter_rows
 
 _SECONDS_BETWEEN_SAVES = 1.0
+_RUN_UNFINISHED = "the fit is saved, but the run of the fitted model did not finish"
 
 
 def fit_job(job: Job, out: Path | None, overwrite: bool, resume: bool, animate: bool) -> None:
-    config, settings = job.config, job.config.fit
-    if not settings or not config.specs:
+    config = job.config
+    if not config.fit or not config.specs:
         raise ConfigError(f"{config.path}: a fit needs a [fit] table and at least one [experiments.NAME]")
-    job.choose_folder(out, overwrite, JOURNAL if resume else None)
     with config.blamed(), located("fit.start"):
-        parameters = Coordinates.of(config.model, settings.start, settings.bounds or {})
+        parameters = Coordinates.of(config.model, config.fit.start, config.fit.bounds or {})
     model, _ = with_fixed_formulation(config.model, parameters)
-    experiments, journal = load_experiments(job, model), load_journal(job.folder / JOURNAL) if resume else None
+
+    with job.in_folder(out, overwrite, JOURNAL if resume else None):
+        journal = load_journal(job.folder.path / JOURNAL) if resume else None
+        job.reserve(_files(job, animate))
+        result = _fit(job, model, journal)
+        failure = _failure(result)
+
+        # The numbers come first, since pictures and the run are slow and can fail.
+        job.describe(result.model)
+        job.summary["fit"] = _summary(job, result)
+        job.summary["experiments"] = experiments_summary(result.experiments)
+        job.write_summary(failure or (_RUN_UNFINISHED if config.describes_a_run else None))
+        _write_values(job, result)
+        findings = Findings(job, result, _parameter_rows(job, result))
+        findings.write()
+
+        job.show_formulation(result.model)
+        findings.show()
+        _show_remarks(job, result)
+        if config.describes_a_run:
+            failure = _run_fitted_model(job, result, animate) or failure
+        job.finish(failure)
+
+
+def _files(job: Job, animate: bool) -> list[str]:
+    config = job.config
+    assert config.fit is not None
+    names = [JOURNAL, "material.toml", "fitted.toml", *FINDINGS_FILES]
+    own = [path for path in config.fit.start if not path.startswith("experiments.")]
+    if config.fit.fields or any(isinstance(lookup(config.model, path), PerCell) for path in own):
+        names.append("mesh.vtu")
+    if config.describes_a_run:
+        names += run_files(job, animate)
+    return names
+
+
+def _fit(job: Job, model: Any, journal: Journal | None) -> FitResult:
+    experiments = load_experiments(job, model)
 
     def follow(iterate: Iterate) -> None:
         show(description=describe(iterate))
         now_and_then(functools.partial(save_journal, job.folder / JOURNAL, iterate.journal))
 
     with (
-        config.blamed(),
+        job.config.blamed(),
         every(_SECONDS_BETWEEN_SAVES) as now_and_then,
         job.terminal.progress() as show,
         warnings.catch_warnings(action="ignore", category=FitWarning),
     ):
-        result = fit(experiments, model, **vars(settings), callback=follow, resume=journal)
-
-    job.describe(result.model)
-    _write_values(job, result)
-    failure = None if result.converged else result.doubts[0]
-    if config.describes_a_run:
-        try:
-            record(job, result.model, animate)
-        except SimulationError as error:
-            failure = f"the fit is saved, but the run of the fitted model failed: {error}"
-    job.finish(failure)
-    if failure:
-        raise FitError(failure)
+        return fit(experiments, model, **vars(job.config.fit), callback=follow, resume=journal)
 
 
-def _write_values(job: Job, result: FitResult) -> None:
-    config, synthetic = job.config, all(spec.synthetic for spec in job.config.specs.values())
+def _failure(result: FitResult) -> str | None:
+    return None if result.converged else result.doubts[0]
+
+
+def _truth(job: Job, result: FitResult) -> dict[str, Any] | None:
+    """The values that the data were made with, if all are synthetic."""
+    if not all(spec.synthetic for spec in job.config.specs.values()):
+        return None
     own = [path for path in result.values if not path.startswith("experiments.")]
-    truth = {path: numbers_of(lookup(config.model, path)) for path in own} if synthetic else None
+    return {path: numbers_of(lookup(job.config.model, path)) for path in own}
+
+
+def _summary(job: Job, result: FitResult) -> dict[str, Any]:
+    """What the summary holds under `fit`."""
+    truth = _truth(job, result)
     names = ("converged", "doubts", "values", "errors", "intervals", "correlation", "cost", "rms", "penalty_weights")
-    job.summary["fit"] = {name: getattr(result, name) for name in names} | {
+    return {name: getattr(result, name) for name in names} | {
         "labels": [each.path for each in result.estimates],
-        "synthetic": synthetic,
+        "synthetic": truth is not None,
         "truth": truth,
         "starts": [start._asdict() for start in result.starts],
     }
-    fitted = with_fitted_values(config.table, result.model, result.values)
-    warning = "".join(f"# {' '.join(doubt.split())}\n" for doubt in result.doubts)
-    for name, table in (("material.toml", material_table(fitted)), ("fitted.toml", fitted)):
-        write_text(job.folder / name, warning + as_toml(table, job.folder.path))
-    if fields := fitted_fields(result):
-        write_mesh(job.folder / "mesh.vtu", result.model.mesh, fields)
 
-    rows = _parameter_rows(job, result, truth)
-    job.terminal.table(*rows)
-    present(job, result, rows)
+
+def _write_values(job: Job, result: FitResult) -> None:
+    fitted = with_fitted_values(job.config.table, result.model, result.values)
+    heading = "".join(f"# {' '.join(doubt.split())}\n" for doubt in result.doubts)
+
+    def write_config(table: dict[str, Any], path: Path) -> None:
+        write_text(path, heading + as_toml(table, path.parent))
+
+    job.write("material.toml", functools.partial(write_config, material_table(fitted)))
+    job.write("fitted.toml", functools.partial(write_config, fitted))
+    if fields := fitted_fields(result):
+        job.write("mesh.vtu", lambda path: write_mesh(path, result.model.mesh, fields))
+
+
+def _show_remarks(job: Job, result: FitResult) -> None:
     job.terminal.say(f"{sum(start.agrees for start in result.starts)} of {len(result.starts)} starts found this result")
     for doubt in result.doubts:
         job.terminal.say(doubt, "yellow")
+
+
+def _run_fitted_model(job: Job, result: FitResult, animate: bool) -> str | None:
+    """The reason why it failed, if it did."""
+    recording = Recording(job, result.model, animate)
+    try:
+        recording.run(fitted_fields(result))
+    except JaxfemError as error:
+        return f"the fit is saved, but the run of the fitted model failed: {error}"
+    job.write_summary(_failure(result))
+    recording.draw()
+    recording.show()
+    return None
 
 
 def _kind(job: Job, path: str) -> str | None:
@@ -100,8 +156,8 @@ def _kind(job: Job, path: str) -> str | None:
     return kind_at(path)
 
 
-def _parameter_rows(job: Job, result: FitResult, truth: dict[str, Any] | None) -> Rows:
+def _parameter_rows(job: Job, result: FitResult) -> Rows:
     units, paths = job.config.units, [each.path for each in result.estimates]
     rows = parameter_rows(result, {path: units.label(_kind(job, path)) for path in paths} if units else None)
-    known = {path: np.asarray(value) for path, value in (truth or {}).items() if value is not None}
+    known = {path: np.asarray(value) for path, value in (_truth(job, result) or {}).items() if value is not None}
     return rows.with_column("truth", [brief(known[path]) if path in known else "" for path in paths])

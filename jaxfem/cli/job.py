@@ -1,6 +1,8 @@
 """What the commands on a config share: the config, the results folder, the clock and the summary."""
 
+import contextlib
 import dataclasses
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -8,9 +10,10 @@ import jax
 
 from jaxfem.cli.stopwatch import Stopwatch
 from jaxfem.cli.terminal import Terminal
+from jaxfem.errors import JaxfemError
 from jaxfem.io import read_config
 from jaxfem.io.files import replacing
-from jaxfem.io.results import ResultsFolder
+from jaxfem.io.results import SUMMARY, ResultsFolder, results_folder
 from jaxfem.model import Model
 from jaxfem.parameters import declared_values
 from jaxfem.plot.figure import Figure
@@ -22,8 +25,10 @@ class Job:
     folder: ResultsFolder
 
     def __init__(self, path: Path, overrides: list[str], terminal: Terminal) -> None:
-        self.stopwatch, self.terminal, self.config = Stopwatch(), terminal, read_config(path, overrides)
-        config = self.config
+        self.stopwatch = Stopwatch()
+        self.terminal = terminal
+        self.config = config = read_config(path, overrides)
+        self._unwritten: list[str] = []
         self.summary: dict[str, Any] = {
             "config": str(path),
             "overrides": overrides,
@@ -48,29 +53,58 @@ class Job:
             for repair in mesh.repairs:
                 terminal.say(f"mesh: {repair}", "yellow")
 
-    def choose_folder(self, out: Path | None, overwrite: bool, resume: str | None) -> None:
-        self.folder = ResultsFolder(out, self.config.path.stem, overwrite, resume)
-        for source in self.config.inputs:
-            self.folder.protect(source)
+    @contextlib.contextmanager
+    def in_folder(self, out: Path | None, overwrite: bool, resume: str | None) -> Iterator[None]:
+        """Hold the results folder. The arguments are those of `results_folder`."""
+        with results_folder(out, self.config.path.stem, overwrite, resume) as self.folder:
+            yield
+
+    def reserve(self, names: Iterable[str]) -> None:
+        """Before any work, make sure that the summary and the files of these `names` may be written."""
+        self.folder.reserve([SUMMARY, *names], self.config.inputs)
 
     def describe(self, model: Any) -> None:
+        """Put the `model`'s material and formulation in the summary."""
         described = {
             name: {"type": type(material).__name__, **{path: value for path, value, _ in declared_values(material)}}
             for name, material in (model.materials if isinstance(model, Model) else {None: model.material}).items()
         }
         self.summary["material"] = described.get(None, described)
-        if isinstance(model, Model) and "formulation" not in self.summary:
+        if isinstance(model, Model):
             self.summary["formulation"] = model.formulations.get(None, model.formulations)
+
+    def show_formulation(self, model: Any) -> None:
+        if isinstance(model, Model):
             named = (f"{kind} in {name}" if name else kind for name, kind in model.formulations.items())
             self.terminal.say(f"formulation: {', '.join(named)}")
 
-    def save_picture(self, name: str, figure: Figure) -> None:
-        with replacing(self.folder / name) as draft:
-            figure.savefig(draft, dpi=110)
+    def write(self, name: str, writer: Callable[[Path], None]) -> None:
+        """Have `writer` write the file of this `name`. If it fails, the job goes on, and `finish` reports it."""
+        try:
+            writer(self.folder / name)
+        except Exception as error:  # whatever is wrong with one file, it must not cost the others
+            self._unwritten.append(f"{name} could not be written: {str(error) or type(error).__name__}")
+
+    def write_picture(self, name: str, draw: Callable[[], Figure]) -> None:
+        """As `write`, for the figure that `draw` makes."""
+
+        def save(path: Path) -> None:
+            with replacing(path) as draft:
+                draw().savefig(draft, dpi=110)
+
+        self.write(name, save)
+
+    def write_summary(self, error: str | None = None) -> dict[str, Any]:
+        """Write the summary as it stands, with the `error` that the job would end in if it went no further."""
+        error = "; ".join(filter(None, [error, *self._unwritten])) or None
+        outcome = {"ok": error is None, "error": error, "seconds": self.stopwatch.read(), "out": str(self.folder.path)}
+        return self.folder.write_summary(outcome | self.summary)
 
     def finish(self, error: str | None = None) -> None:
-        seconds = self.stopwatch.read()
-        outcome = {"ok": error is None, "error": error, "seconds": seconds, "out": str(self.folder.path)}
-        self.terminal.summary(self.folder.write_summary(outcome | self.summary))
-        self.terminal.say(f"compile {seconds['compile']:.1f} s, run {seconds['run']:.1f} s")
+        """Write the summary and show it. Then raise, if there is an `error` or a file could not be written."""
+        written = self.write_summary(error)
+        self.terminal.summary(written)
+        self.terminal.say("compile {compile:.1f} s, run {run:.1f} s".format(**written["seconds"]))
         self.terminal.say(f"results in {self.folder.path}")
+        if written["error"]:
+            raise JaxfemError(written["error"])

@@ -1,8 +1,7 @@
 """A run whose frames are written as they come, and whose state is saved so that it can be resumed."""
 
 import functools
-import json
-from pathlib import Path
+from collections.abc import Mapping
 from typing import Any
 
 import jax
@@ -10,89 +9,129 @@ import numpy as np
 
 from jaxfem.cli.digest import Digest, Snapshot
 from jaxfem.cli.job import Job
+from jaxfem.cli.resuming import check_same_problem, check_same_problem_as_version_1, problem_checksums
 from jaxfem.cli.stopwatch import every
 from jaxfem.errors import InputError, located
 from jaxfem.io import Series
 from jaxfem.io.observed import ObservedTable
 from jaxfem.io.paraview import write_mesh
 from jaxfem.io.results import STATE
-from jaxfem.io.saved import fingerprint, named_leaves, read_archive, state_from, write_archive
+from jaxfem.io.saved import STATE_VERSION, named_leaves, read_archive, state_from, write_archive
 from jaxfem.model import Model
-from jaxfem.parameters import declared_values
 from jaxfem.plot.progress import describe
 from jaxfem.stepping import Frame, PlasticStrain, Strain, Stress, VonMises, frames, measure
 from jaxfem.stepping.observables import column_names
 
 _SECONDS_BETWEEN_SAVES = 5.0
-_KINDS: dict[str, Any] = {"stress": Stress, "von_mises": VonMises, "strain": Strain, "plastic_strain": PlasticStrain}
+_KINDS: dict[str, Any] = {
+    "stress": Stress,
+    "von_mises": VonMises,
+    "strain": functools.partial(Strain, axes="current"),  # those of the stress, and of the displaced mesh
+    "plastic_strain": PlasticStrain,
+}
 _FIELDS: dict[Any, Any] = {(at, name): kind(at) for at in ("cells", "nodes") for name, kind in _KINDS.items()}
 
 
-def record(job: Job, model: Model, animate: bool, resume: bool = False) -> None:
-    """Write the series, the table and the pictures. If the run fails, what was finished is kept."""
-    config, times = job.config, np.asarray(job.config.times, float)
-    digest = Digest(model, config.observe, len(times), animate)
-    after, length = _restored(job, model, digest) if resume else (None, 0)
-    job.summary["frames"] = done = after.number + 1 if after else 0
-    job.describe(model)
-
-    def save_state(frame: Frame, length: int) -> None:
-        table.flush()
-        run = {"number": frame.number, "table_length": length, "fingerprint": _fingerprint(job, model, frame.number)}
-        leaves = named_leaves(frame.state, "state") | named_leaves(frame.memory, "memory")
-        write_archive(job.folder / STATE, "state", leaves | run | digest.arrays())
-
-    with (
-        Series(job.folder / "frames.pvd", model.mesh, times[:done]) as series,
-        ObservedTable(job.folder / "observables.csv", column_names(config.observe, model.mesh), length) as table,
-        every(_SECONDS_BETWEEN_SAVES) as now_and_then,
-        job.terminal.progress(len(times)) as show,
-    ):
-        if not (job.folder / "mesh.vtu").exists():  # a fit has written it with its fields
-            write_mesh(job.folder / "mesh.vtu", model.mesh, {})
-        assert config.integrator is not None
-        for frame in frames(model, config.integrator, times, config.observe, config.substeps, after=after):
-            state, time = frame.state, float(times[frame.number])
-            fields = jax.device_get(measure(model, state, _FIELDS))
-            on_nodes, on_cells = ({name: fields[at, name] for name in _KINDS} for at in ("nodes", "cells"))
-            series.add(time, state.displacement, {"velocity": state.velocity, **on_nodes}, on_cells)
-            length = table.add(time, frame.observed)
-            digest.add(
-                frame, Snapshot(time, np.asarray(state.displacement), on_cells["plastic_strain"], on_cells["von_mises"])
-            )
-            now_and_then(functools.partial(save_state, frame, length))
-            job.summary["frames"] = frame.number + 1
-            show(description=describe(frame), completed=frame.number + 1)
-
-    job.summary |= (found := digest.summary())
-    job.terminal.say(
-        "largest displacement {peak_displacement:.4g} at t = {peak_time:.4g}, and {final_displacement:.4g} at the end; "
-        "{share_of_cells_yielded:.0%} of the cells have yielded".format(**found)
-    )
-    job.save_picture("run.png", digest.picture(times))
+def run_files(job: Job, animate: bool, frames_done: int = 0) -> list[str]:
+    """The files that the `job`'s run writes after its first `frames_done` frames, with a film if it is to `animate`."""
+    names = [STATE, "observables.csv", "frames.pvd", "run.png"]
+    names += [f"frames/{number:05d}.vtu" for number in range(frames_done, len(job.config.times))]
+    if not frames_done:
+        names.append("mesh.vtu")
     if animate:
-        digest.film().save(job.folder / "animation.gif")
+        names.append("animation.gif")
+    return names
 
 
-def _restored(job: Job, model: Model, digest: Digest) -> tuple[Frame, int]:
-    """The last frame that was saved, and the length of the table up to it."""
-    arrays = read_archive(job.folder / STATE, "state")
-    with located(str(job.folder / STATE)):
-        number = int(arrays.get("number", 0))
-        if arrays.get("fingerprint") != _fingerprint(job, model, number):
-            raise InputError("it was saved with another config, mesh or precision; only later times may be changed")
-        memory = [arrays[f"memory.{index}"] for index in range(sum(name.startswith("memory.") for name in arrays))]
-        frame = Frame(number, state_from(arrays, model), {}, memory)
-    digest.restore(arrays)
-    job.terminal.say(f"resuming after {describe(frame)}")
-    return frame, int(arrays["table_length"])
+class Recording:
+    """The run of a `job`'s config with this `model`, and with a film if it is to `animate`."""
 
+    def __init__(self, job: Job, model: Model, animate: bool) -> None:
+        self._job = job
+        self._model = model
+        self._animate = animate
+        self._times = np.asarray(job.config.times, float)
+        self._digest = Digest(model, job.config.observe, len(self._times), animate)
+        self._problem = problem_checksums(job.config, model)
+        self._last: Frame | None = None
+        self._table_length = 0
 
-def _fingerprint(job: Job, model: Model, number: int) -> str:
-    """Of all that the frames up to `number` depend on. Times are rounded, so that a longer run's will do."""
-    settings = {key: value for key, value in job.config.table.items() if key not in ("times", "fit", "experiments")}
-    settings["mesh"] = {key: value for key, value in settings["mesh"].items() if key != "devices"}
-    text = json.dumps(settings, sort_keys=True, default=lambda path: Path(path).name)
-    times = np.asarray(job.config.times[: number + 1], np.float32)
-    values = [numbers for _, numbers, _ in declared_values(model)]  # those of a fit are not in its config
-    return fingerprint((np.frombuffer(text.encode(), np.uint8), values, model.mesh.cells, times))
+    @property
+    def frames_done(self) -> int:
+        return self._last.number + 1 if self._last else 0
+
+    def restore(self) -> None:
+        """Go on from the last frame that was saved. Raises unless it belongs to this problem."""
+        job = self._job
+        arrays, version = read_archive(job.folder.path / STATE, "state", STATE_VERSION)
+        with located(str(job.folder.path / STATE)):
+            if "number" not in arrays:
+                raise InputError("it holds a state alone, not a run that the command began")
+            if version == 1:
+                check_same_problem_as_version_1(arrays, job, self._model)
+            else:
+                check_same_problem(arrays, self._problem, job.config.times)
+            memory = [arrays[f"memory.{index}"] for index in range(sum(name.startswith("memory.") for name in arrays))]
+            self._last = Frame(int(arrays["number"]), state_from(arrays, self._model), {}, memory)
+        self._digest.restore(arrays)
+        self._table_length = int(arrays["table_length"])
+
+    def run(self, cell_fields: Mapping[str, Any]) -> None:
+        """Write the series, the table, and the mesh with its `cell_fields`. If it fails, finished frames are kept."""
+        job = self._job
+        config = job.config
+        mesh = self._model.mesh
+        assert config.integrator is not None
+        job.summary["frames"] = self.frames_done
+        if self._last:
+            job.terminal.say(f"resuming after {describe(self._last)}")
+        if not self._last or not (job.folder / "mesh.vtu").exists():
+            write_mesh(job.folder / "mesh.vtu", mesh, cell_fields)
+        with (
+            Series(job.folder / "frames.pvd", mesh, self._times[: self.frames_done]) as series,
+            ObservedTable(
+                job.folder / "observables.csv", column_names(config.observe, mesh), self._table_length
+            ) as table,
+            every(_SECONDS_BETWEEN_SAVES) as now_and_then,
+            job.terminal.progress(len(self._times)) as show,
+        ):
+            arguments = (self._model, config.integrator, self._times, config.observe, config.substeps)
+            for frame in frames(*arguments, after=self._last):
+                self._add(frame, series, table)
+                now_and_then(functools.partial(self._save_state, frame, table, self._table_length))
+                if frame.number:  # bad input can come to light as late as the compilation of the first step
+                    job.folder.commit()
+                job.summary["frames"] = self.frames_done
+                show(description=describe(frame), completed=self.frames_done)
+        job.summary |= self._digest.summary()
+
+    def _add(self, frame: Frame, series: Series, table: ObservedTable) -> None:
+        state = frame.state
+        time = float(self._times[frame.number])
+        fields = jax.device_get(measure(self._model, state, _FIELDS))
+        on_nodes = {name: fields["nodes", name] for name in _KINDS}
+        on_cells = {name: fields["cells", name] for name in _KINDS}
+        series.add(time, state.displacement, {"velocity": state.velocity, **on_nodes}, on_cells)
+        self._table_length = table.add(time, frame.observed)
+        snapshot = Snapshot(time, np.asarray(state.displacement), on_cells["plastic_strain"], on_cells["von_mises"])
+        self._digest.add(frame, snapshot)
+        self._last = frame
+
+    def _save_state(self, frame: Frame, table: ObservedTable, table_length: int) -> None:
+        table.flush()
+        times = self._times[: frame.number + 1]
+        run = {"number": frame.number, "table_length": table_length, "times": times, **self._problem}
+        leaves = named_leaves(frame.state, "state") | named_leaves(frame.memory, "memory")
+        write_archive(self._job.folder / STATE, "state", STATE_VERSION, leaves | run | self._digest.arrays())
+
+    def draw(self) -> None:
+        self._job.write_picture("run.png", lambda: self._digest.picture(self._times))
+        if self._animate:
+            self._job.write("animation.gif", lambda path: self._digest.film().save(path))
+
+    def show(self) -> None:
+        text = (
+            "largest displacement {peak_displacement:.4g} at t = {peak_time:.4g}, "
+            "and {final_displacement:.4g} at the end; {share_of_cells_yielded:.0%} of the cells have yielded"
+        )
+        self._job.terminal.say(text.format(**self._digest.summary()))

@@ -2,27 +2,54 @@
 
 from pathlib import Path
 
-from jaxfem.cli.findings import load_experiments, present
+from jaxfem.cli.findings import FINDINGS_FILES, Findings, experiments_summary, load_experiments
 from jaxfem.cli.job import Job
-from jaxfem.cli.recording import record
+from jaxfem.cli.recording import Recording, run_files
 from jaxfem.errors import SimulationError
 from jaxfem.fitting import predict
 from jaxfem.io.results import STATE
 
 
 def run_job(job: Job, out: Path | None, overwrite: bool, resume: bool, animate: bool) -> None:
-    config = job.config
-    job.choose_folder(out, overwrite, STATE if resume else None)
-    if config.describes_a_run:
-        try:
-            record(job, config.model, animate, resume)
-        except SimulationError as error:
-            job.finish(str(error))
+    with job.in_folder(out, overwrite, STATE if resume else None):
+        job.describe(job.config.model)
+        if job.config.describes_a_run:
+            _simulate(job, overwrite, resume, animate)
+        else:
+            _predict(job)
+
+
+def _simulate(job: Job, overwrite: bool, resume: bool, animate: bool) -> None:
+    recording = Recording(job, job.config.model, animate)
+    if resume:
+        recording.restore()
+    job.reserve(run_files(job, animate, recording.frames_done))
+    job.show_formulation(job.config.model)
+    try:
+        recording.run({})
+    except SimulationError as error:
+        if overwrite and not recording.frames_done:  # it could not start, so the earlier results stay
             raise
+        job.finish(str(error))
     else:
-        experiments = load_experiments(job, config.model)
-        with job.terminal.progress(), config.blamed():
-            predictions = predict(experiments, config.model)
-        job.describe(config.model)
-        present(job, predictions)
+        job.write_summary()
+        recording.draw()
+        recording.show()
+        job.finish()
+
+
+def _predict(job: Job) -> None:
+    config = job.config
+    job.reserve(FINDINGS_FILES)
+    experiments = load_experiments(job, config.model)
+    with job.terminal.progress(), config.blamed():
+        predictions = predict(experiments, config.model)
+
+    job.summary["experiments"] = experiments_summary(predictions)
+    job.write_summary()
+    findings = Findings(job, predictions)
+    findings.write()
+
+    job.show_formulation(config.model)
+    findings.show()
     job.finish()

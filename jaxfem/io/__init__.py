@@ -1,9 +1,10 @@
 """Mesh files, tables, results and configs. Third-party readers are imported only when used."""
 
 from jaxfem.io.config import Config, read_config
+from jaxfem.io.journals import load_journal, save_journal
 from jaxfem.io.meshes import read_mesh
 from jaxfem.io.paraview import Series
-from jaxfem.io.saved import load_journal, load_state, save_journal, save_state
+from jaxfem.io.saved import load_state, save_state
 from jaxfem.io.tables import Table, read_table
 
 __all__ = [

@@ -13,7 +13,7 @@ import numpy as np
 
 from jaxfem.errors import InputError
 from jaxfem.fitting import Prediction
-from jaxfem.io.files import draft_of, replacing
+from jaxfem.io.files import draft_of, put_in_place, replacing
 
 
 def as_text(name: str) -> str:
@@ -51,7 +51,7 @@ class ObservedTable:
             return
         self.flush()
         self._file.close()
-        self._draft.replace(self._path)
+        put_in_place(self._draft, self._path)
 
     def add(self, time: float, observed: Mapping[str, Any]) -> int:
         """The table's length in bytes, with this row."""

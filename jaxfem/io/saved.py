@@ -1,32 +1,37 @@
-"""States of runs and journals of fits, as NumPy archives that hold numbers and text only."""
+"""NumPy archives that hold numbers and text only, and the states of runs in them."""
 
 import hashlib
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 from jaxfem.errors import InputError, located
-from jaxfem.fitting.search import Descent, Journal
 from jaxfem.io.files import replacing
 from jaxfem.model import Model
 from jaxfem.stepping import State
 from jaxfem.stepping.state import state_shapes
 
-VERSION = 1
-_DESCENT = ("origin", "point", "cost", "costs", "converged")
+STATE_VERSION = 2
 
 
-def write_archive(path: str | PathLike[str], kind: str, arrays: Mapping[str, Any]) -> None:
+class Archive(NamedTuple):
+    arrays: dict[str, np.ndarray]
+    version: int
+
+
+def write_archive(path: str | PathLike[str], kind: str, version: int, arrays: Mapping[str, Any]) -> None:
+    """Save `arrays` at `path`. Each `kind` of archive counts its own `version`."""
     with replacing(Path(path)) as draft, draft.open("wb") as file:
-        np.savez(file, allow_pickle=False, kind=kind, version=VERSION, **arrays)
+        np.savez(file, allow_pickle=False, kind=kind, version=version, **arrays)
 
 
-def read_archive(path: str | PathLike[str], kind: str) -> dict[str, np.ndarray]:
+def read_archive(path: str | PathLike[str], kind: str, newest: int) -> Archive:
+    """The archive of this `kind` at `path`, in any version up to the `newest`."""
     try:
         with np.load(path, allow_pickle=False) as archive:
             arrays = dict(archive)
@@ -36,9 +41,10 @@ def read_archive(path: str | PathLike[str], kind: str) -> dict[str, np.ndarray]:
         raise InputError(f"{path} is not a saved {kind}, or is damaged") from None
     if str(arrays.get("kind")) != kind:
         raise InputError(f"{path} is not a saved {kind}")
-    if str(version := arrays.get("version")) != str(VERSION):
-        raise InputError(f"{path}: its version is {version}, and this jaxfem reads version {VERSION}")
-    return arrays
+    version = str(arrays.get("version"))
+    if version not in map(str, range(1, newest + 1)):
+        raise InputError(f"{path}: its version is {version}, and this jaxfem reads up to version {newest}")
+    return Archive(arrays, int(version))
 
 
 def named_leaves(tree: Any, prefix: str) -> dict[str, Any]:
@@ -58,12 +64,13 @@ def state_from(arrays: Mapping[str, np.ndarray], model: Model) -> State:
 
 
 def save_state(path: str | PathLike[str], state: State) -> None:
-    write_archive(path, "state", named_leaves(state, "state"))
+    """Write a run's `state` to `path`, for `load_state`."""
+    write_archive(path, "state", STATE_VERSION, named_leaves(state, "state"))
 
 
 def load_state(path: str | PathLike[str], model: Model) -> State:
     """A state that `save_state` or `jaxfem run` wrote, for a model with the same mesh, law and number of obstacles."""
-    arrays = read_archive(path, "state")
+    arrays = read_archive(path, "state", STATE_VERSION).arrays
     with located(str(path)):
         return state_from(arrays, model)
 
@@ -74,22 +81,3 @@ def fingerprint(tree: Any) -> str:
     for leaf in jax.tree.leaves(tree):
         digest.update(np.ascontiguousarray(leaf).data)
     return digest.hexdigest()
-
-
-def save_journal(path: str | PathLike[str], journal: Journal) -> None:
-    descents = {f"{k}.{name}": getattr(each, name) for k, each in enumerate(journal.descents) for name in _DESCENT}
-    head = {"paths": journal.paths, "signature": journal.signature, "count": len(journal.descents)}
-    write_archive(path, "journal", head | descents)
-
-
-def load_journal(path: str | PathLike[str]) -> Journal:
-    arrays = read_archive(path, "journal")
-    try:
-        saved = [{name: arrays[f"{k}.{name}"] for name in _DESCENT} for k in range(int(arrays["count"]))]
-        descents = [
-            Descent(each["origin"], each["point"], float(each["cost"]), each["costs"].tolist(), bool(each["converged"]))
-            for each in saved
-        ]
-        return Journal(arrays["paths"].tolist(), arrays["signature"], descents)
-    except KeyError as error:
-        raise InputError(f"{path} is damaged: it lacks {error}") from None

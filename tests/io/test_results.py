@@ -13,7 +13,7 @@ import jaxfem as jf
 from jaxfem.basis import ELEMENTS
 from jaxfem.io.files import replacing
 from jaxfem.io.paraview import write_mesh
-from tests.scenes import ROOT, cantilever
+from tests.scenes import ROOT, cantilever, mixed_mesh
 
 AWKWARD = """=a<b & "c" 'é'"""
 
@@ -35,11 +35,33 @@ def test_vtk_reads_each_element_with_its_volume_and_fields(element, tmp_path):
     np.testing.assert_allclose(vtk_to_numpy(grid.GetCellData().GetArray("Volume")), 9 / mesh.cell_count)
     np.testing.assert_array_equal(vtk_to_numpy(grid.GetPointData().GetArray(AWKWARD)), points[:, 1])
     np.testing.assert_array_equal(vtk_to_numpy(grid.GetCellData().GetArray("stress"))[:, 4], numbers)
+    read_back = jf.read_mesh(tmp_path / "s/00000.vtu")
+    np.testing.assert_array_equal(read_back.cells[element], mesh.cells[element])
+    assert not read_back.repairs
+    assert grid.GetCellType(0) not in (13, 26, 32)  # the wedges that VTK 9.7 turned inside out
+
     cell = grid.GetCell(0)  # VTK's own positions of the nodes in its reference cell must map linearly to ours
     reference = np.reshape(cell.GetParametricCoords(), (-1, 3))[: cell.GetNumberOfPoints()]
+    if element == "wedge15":  # a cube whose side y = 1 has shrunk to an edge
+        reference[:, 0] *= 1 - reference[:, 1]
     design = np.c_[reference, np.ones(len(reference))]
     nodes = vtk_to_numpy(cell.GetPoints().GetData())
     np.testing.assert_allclose(design @ np.linalg.lstsq(design, nodes)[0], nodes, atol=1e-6)
+
+
+def test_collapsed_wedges_are_told_from_the_hexahedra_beside_them(tmp_path):
+    mesh = jf.second_order(jf.Mesh(mixed_mesh().points[:12], {e: mixed_mesh().cells[e] for e in ("wedge6", "hex8")}))
+    write_mesh(tmp_path / "m.vtu", mesh, {})
+    np.testing.assert_allclose(vtk_to_numpy(read(tmp_path / "m.vtu").GetCellData().GetArray("Volume")), [0.5, 0.5, 1])
+    read_back = jf.read_mesh(tmp_path / "m.vtu")
+    assert eqx.tree_equal(read_back.cells, mesh.cells)
+    assert not read_back.repairs
+
+
+def test_plain_wedges_that_were_written_before_are_read_without_repair():
+    mesh = jf.read_mesh(ROOT / "tests/formats/1/run/out/mesh.vtu")
+    assert mesh.cells["wedge6"].tolist() == [[0, 1, 2, 3, 4, 5]]
+    assert not mesh.repairs
 
 
 def test_set_names_stay_text(tmp_path):
@@ -68,8 +90,8 @@ def test_a_state_survives_a_file_and_is_refused_elsewhere(tmp_path):
     path.write_bytes(path.read_bytes()[:-40])
     with pytest.raises(jf.InputError, match="damaged"):
         jf.load_state(path, model)
-    np.savez(path, kind="state", version=2)
-    with pytest.raises(jf.InputError, match="its version is 2"):
+    np.savez(path, kind="state", version=3)
+    with pytest.raises(jf.InputError, match="its version is 3"):
         jf.load_state(path, model)
 
 
