@@ -7,11 +7,12 @@ from typing import Any
 
 from jaxfem.cli.job import Job
 from jaxfem.fitting import Experiment, FitResult, Prediction
+from jaxfem.io.experiments import ExperimentSpec
 from jaxfem.io.observed import write_predictions
 from jaxfem.io.toml import as_toml
 from jaxfem.plot import draw_fit, write_report
 from jaxfem.plot.report import Background
-from jaxfem.plot.tables import Rows, misfit_rows, remarks
+from jaxfem.plot.tables import Rows, misfit_rows, remarks, runs_of
 
 FINDINGS_FILES = ("predictions.csv", "report.html", "fit.png")
 
@@ -51,7 +52,7 @@ class Findings:
             terminal.table(*self._parameters)
         terminal.table(*misfit_rows(self._predictions, self._units))
         for name, each in self._predictions.items():
-            for remark in remarks(each):
+            for remark in remarks(each, self._job.config.specs[name].lines):
                 terminal.say(f"{name}: {remark}")
 
     def _write_report(self, path: Path) -> None:
@@ -63,20 +64,27 @@ class Findings:
             "formulation": self._job.summary.get("formulation", "one material point"),
         }
         notes = {name: spec.notes for name, spec in config.specs.items()}
-        background = Background(as_toml(config.table, config.path.parent), self._parameters, self._units, notes, facts)
+        lines = {name: spec.lines for name, spec in config.specs.items()}
+        text = as_toml(config.table, config.path.parent)
+        background = Background(text, self._parameters, self._units, notes, facts, lines)
         write_report(path, self._result, config.path.name, background)
 
 
-def experiments_summary(predictions: Mapping[str, Prediction]) -> dict[str, Any]:
-    """What the summary holds under `experiments`, for these `predictions`."""
-    return {name: _summary(each) for name, each in predictions.items()}
+def experiments_summary(job: Job, predictions: Mapping[str, Prediction]) -> dict[str, Any]:
+    """What the summary holds under `experiments`, for a `job`'s `predictions`."""
+    return {name: _summary(each, job.config.specs[name]) for name, each in predictions.items()}
 
 
-def _summary(prediction: Prediction) -> dict[str, Any]:
-    names = ("misfit", "rms", "peak", "rms_without_outliers", "left_out", "nuisance")
+def _summary(prediction: Prediction, spec: ExperimentSpec) -> dict[str, Any]:
+    names = ("misfit", "rms", "peak", "rms_without_outliers", "nuisance")
     return {
         "held_out": prediction.experiment.held_out,
         "rows": len(prediction.measured),
         "outliers": prediction.outliers.sum(),
+        "left_out": prediction.left_out | ({"not chosen by where": spec.filtered} if spec.filtered else {}),
+        "left_out_lines": {
+            reason: (each.rows if spec.lines is None else spec.lines[each.rows])[runs_of(each.rows)]
+            for reason, each in prediction.omitted.items()
+        },
         **{name: getattr(prediction, name) for name in names},
     }

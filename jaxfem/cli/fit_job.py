@@ -15,8 +15,8 @@ from jaxfem.errors import ConfigError, FitWarning, JaxfemError, located
 from jaxfem.fitting import FitResult, Iterate, fit
 from jaxfem.fitting.coordinates import Coordinates
 from jaxfem.fitting.fit import with_fixed_formulation
+from jaxfem.fitting.journal import Journal
 from jaxfem.fitting.result import brief
-from jaxfem.fitting.search import Journal
 from jaxfem.io import load_journal, save_journal
 from jaxfem.io.files import write_text
 from jaxfem.io.material_files import material_table, with_fitted_values
@@ -28,7 +28,7 @@ from jaxfem.parameters import PerCell, numbers_of
 from jaxfem.paths import lookup
 from jaxfem.plot.fits import fitted_fields
 from jaxfem.plot.progress import describe
-from jaxfem.plot.tables import Rows, parameter_rows
+from jaxfem.plot.tables import Rows, about_specimens, parameter_rows
 
 _SECONDS_BETWEEN_SAVES = 1.0
 _RUN_UNFINISHED = "the fit is saved, but the run of the fitted model did not finish"
@@ -51,7 +51,7 @@ def fit_job(job: Job, out: Path | None, overwrite: bool, resume: bool, animate: 
         # The numbers come first, since pictures and the run are slow and can fail.
         job.describe(result.model)
         job.summary["fit"] = _summary(job, result)
-        job.summary["experiments"] = experiments_summary(result.experiments)
+        job.summary["experiments"] = experiments_summary(job, result.experiments)
         job.write_summary(failure or (_RUN_UNFINISHED if config.describes_a_run else None))
         _write_values(job, result)
         findings = Findings(job, result, _parameter_rows(job, result))
@@ -109,7 +109,8 @@ def _summary(job: Job, result: FitResult) -> dict[str, Any]:
     """What the summary holds under `fit`."""
     truth = _truth(job, result)
     names = ("converged", "doubts", "values", "errors", "intervals", "correlation", "cost", "rms", "penalty_weights")
-    return {name: getattr(result, name) for name in names} | {
+    names_of_errors = ("error_parts", "specimens", "not_determined", "kept")
+    return {name: getattr(result, name) for name in (*names, *names_of_errors)} | {
         "labels": [each.path for each in result.estimates],
         "synthetic": truth is not None,
         "truth": truth,
@@ -118,8 +119,10 @@ def _summary(job: Job, result: FitResult) -> dict[str, Any]:
 
 
 def _write_values(job: Job, result: FitResult) -> None:
-    fitted = with_fitted_values(job.config.table, result.model, result.values)
-    heading = "".join(f"# {' '.join(doubt.split())}\n" for doubt in result.doubts)
+    migrations = {name: spec.migration for name, spec in job.config.specs.items()}
+    fitted = with_fitted_values(job.config.table, result.model, result.values, migrations)
+    marks = [f"not determined: {path}{' (as given)' * (path in result.kept)}" for path in result.not_determined]
+    heading = "".join(f"# {' '.join(line.split())}\n" for line in [*marks, *result.doubts])
 
     def write_config(table: dict[str, Any], path: Path) -> None:
         write_text(path, heading + as_toml(table, path.parent))
@@ -132,6 +135,8 @@ def _write_values(job: Job, result: FitResult) -> None:
 
 def _show_remarks(job: Job, result: FitResult) -> None:
     job.terminal.say(f"{sum(start.agrees for start in result.starts)} of {len(result.starts)} starts found this result")
+    if remark := about_specimens(result):
+        job.terminal.say(remark)
     for doubt in result.doubts:
         job.terminal.say(doubt, "yellow")
 

@@ -45,7 +45,7 @@ def _predict(job: Job) -> None:
     with job.terminal.progress(), config.blamed():
         predictions = predict(experiments, config.model)
 
-    job.summary["experiments"] = experiments_summary(predictions)
+    job.summary["experiments"] = experiments_summary(job, predictions)
     job.write_summary()
     findings = Findings(job, predictions)
     findings.write()

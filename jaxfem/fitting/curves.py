@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jaxfem.fitting.drive_noise import noise_samples
 from jaxfem.fitting.experiments.base import Comparison
 from jaxfem.fitting.problem import Problem, as_curve
 
@@ -17,6 +18,7 @@ class ResidualCurve(NamedTuple):
     `size` is that of the measurement over that of the model: a relative misfit gives a specimen that reads high
     less weight, by its square. `steep` marks the steps at which noise in the drive shows. `jitter` is what steadying
     the drive took out of the residuals. Without it they would be smooth, and their noise hard to judge.
+    `samples` are some steps, and residuals that the drive's noise might as well have caused there.
     Curves of one `quantity` from different specimens are compared at equal distances `along` their paths.
     """
 
@@ -25,6 +27,7 @@ class ResidualCurve(NamedTuple):
     size: float = 1.0
     steep: np.ndarray | None = None
     jitter: np.ndarray | float = 0.0
+    samples: tuple[slice, np.ndarray] | None = None
     quantity: str = ""
     along: np.ndarray | None = None
 
@@ -66,7 +69,13 @@ def _of_experiment(
         weights = comparison.weights[:, 0]
         loads = readings.measured[:, 0] + errors[:, 0] / np.where(weights > 0, weights, np.inf)
         slopes, steep = _slopes(comparison.drive, loads)
-        yield curve._replace(steep=steep, jitter=weights * slopes * (readings.abscissa - comparison.drive))
+        gains = weights * slopes
+        curve = curve._replace(steep=steep, jitter=gains * (readings.abscissa - comparison.drive))
+        as_drive = (errors[:, 0] + curve.jitter) / np.where(gains > 0, gains, np.inf)
+        if found := noise_samples(readings.abscissa, as_drive, steep):
+            rows, samples = found
+            curve = curve._replace(samples=(rows, gains[rows] * samples))
+        yield curve
 
 
 def _slopes(drive: np.ndarray, load: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,7 +1,7 @@
 """The record of a fit's descents, from which an interrupted fit goes on."""
 
 import dataclasses
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -41,7 +41,7 @@ def new_journal(problem: Problem) -> Journal:
     origin = np.zeros(coordinates.size)
     trial = problem.objective.trial
     model = replace(trial.target, trial.parameters.named(trial.parameters.numbers(origin)))
-    signature = [
+    signature: list[Any] = [
         [cost_of(*problem.residuals([origin]))],
         [each.weight + each.sharp for each in problem.objective.roughness],
         coordinates.numbers(origin),

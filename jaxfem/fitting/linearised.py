@@ -55,7 +55,7 @@ def linearise(
     if not np.isfinite(jacobian).all() or not jacobian.any() or count <= jacobian.any(axis=0).sum():
         unknown = np.full((size, size), np.nan)
         ones = np.ones(size)
-        alive = jacobian.any(axis=0)
+        alive = np.count_nonzero(jacobian, axis=0) > 0
         return Linearised(np.inf * ones, unknown, None, np.zeros((size, count)), alive, ones, ones, 0.0, 1)
     norms = np.linalg.norm(jacobian, axis=0)
     alive = norms * gains > tiny * norms.max()
@@ -123,7 +123,7 @@ def _specimens(
     for group, (own, to_common) in zip(groups, alone, strict=True):
         noises = []
         for piece, curve in zip(own, group, strict=True):
-            noises.append(to_common.T @ _covariance(piece, curve.steep, pooled) @ to_common)
+            noises.append(to_common.T @ _covariance(piece, curve, pooled) @ to_common)
             if curve.along is not None:
                 leftovers.append(Leftover(curve.quantity, curve.along, piece.residuals[:, 0], noises[-1]))
         rows = [curve.size * basis[curve.places.ravel()] for curve in group]
@@ -155,7 +155,18 @@ def _alone(
     return pieces, to_common
 
 
-def _covariance(piece: _Piece, steep: np.ndarray | None, pooled: float) -> np.ndarray:
+def _covariance(piece: _Piece, curve: ResidualCurve, pooled: float) -> np.ndarray:
+    """As the residuals show it, and in no direction less than the samples of the drive's noise do."""
+    covariance = _from_residuals(piece, curve.steep, pooled)
+    if curve.samples is None:
+        return covariance
+    rows, samples = curve.samples
+    effects = samples @ piece.basis[rows, 0]
+    excess, directions = np.linalg.eigh(effects.T @ effects / len(effects) - covariance)
+    return covariance + directions * excess.clip(0) @ directions.T
+
+
+def _from_residuals(piece: _Piece, steep: np.ndarray | None, pooled: float) -> np.ndarray:
     """Noise in the strain shows only where the curve is steep. If those rows are noisier, they are a curve apart."""
     if steep is not None:
         upright = piece.rows(steep)

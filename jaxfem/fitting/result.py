@@ -43,7 +43,7 @@ class Prediction(Readings):
         """Under the robust loss, the rows that are more than five standard deviations off."""
         residuals = np.nan_to_num(self.residuals / (self.measured if self.experiment.weighting == "relative" else 1))
         far = [np.abs(residuals[:, each]) > _OUTLYING * spread(residuals[:, each]) for each in self.by_quantity]
-        return np.hstack(far).any(axis=1) & self.experiment.robust
+        return (np.hstack(far).sum(axis=1) > 0) & self.experiment.robust
 
     @property
     def rms_without_outliers(self) -> float:

@@ -44,7 +44,7 @@ class Leftover(NamedTuple):
 
 
 def shared_misfit(leftovers: Sequence[Leftover], size: int) -> np.ndarray:
-    """The covariance, of this `size`, that is added where repeats miss the law alike. Repeating does not lessen that."""
+    """The covariance, of this `size`, that is added where repeats miss the law alike: more of them do not help."""
     added = np.zeros((size, size))
     for quantity in dict.fromkeys(each.quantity for each in leftovers):
         repeats = [each for each in leftovers if each.quantity == quantity]

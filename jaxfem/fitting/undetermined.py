@@ -67,7 +67,7 @@ def settle(assessor: Assessor, best: np.ndarray, converged: bool) -> Settled:
             pending = _undetermined(problem, point, linear, pending & ~held)
 
     rivals = [best] if held.any() else []
-    for index in np.flatnonzero(held & first.alive):
+    for index in np.flatnonzero(held & first.alive).tolist():
         rivals += refit.profile(point, index, held)
     dragged = np.abs(np.array([point, *rivals]) - point).max(axis=0) > _DRAGGED
     undetermined = held | (suspects & dragged)

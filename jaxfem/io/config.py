@@ -132,7 +132,7 @@ class _Document:
             "observe": given.get("observe", {})
         }
         specs = {
-            name: ExperimentSpec(each, f"experiments.{name}", units, run)
+            name: ExperimentSpec(each, f"experiments.{name}", units, run, self.version)
             for name, each in expect(self.experiments, dict, "experiments").items()
         }
         fit = None if self.fit is None else _fit_settings(expect(self.fit, dict, "fit"), model)

@@ -1,26 +1,32 @@
 """A config's experiments: their constructors' arguments, with the names of a file's columns in place of the data."""
 
-import contextlib
 import dataclasses
 import inspect
-from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from jaxfem.errors import ConfigError, InputError, RowError, check_number, located, unknown
+from jaxfem.errors import ConfigError, InputError, located, unknown
 from jaxfem.fitting import Experiment, ForceDisplacement, FullField, Relaxation, StressStrain, Tracks
 from jaxfem.io import schema
+from jaxfem.io.measures import measure_named
 from jaxfem.io.quantities import in_units, kind_observed
 from jaxfem.io.schema import build, check_keys, expect
-from jaxfem.io.tables import Table, read_table
+from jaxfem.io.sources import FILE_KEYS, Column, Source
 from jaxfem.io.toml import flattened
-from jaxfem.io.units import Units, conversion
+from jaxfem.io.units import Units
 from jaxfem.stepping.observables import column_names
 
 _COLUMNS: dict[type, dict[str, str]] = {
-    StressStrain: {"strain": "number", "stress": "stress", "time": "time"},
+    StressStrain: {
+        "strain": "number",
+        "stress": "stress",
+        "time": "time",
+        "stretch": "number",
+        "extension": "length",
+        "force": "force",
+        "lateral_strain": "number",
+    },
     Relaxation: {"time": "time", "modulus": "stress", "stress": "stress"},
     ForceDisplacement: {"displacement": "length", "force": "force", "time": "time"},
     Tracks: {"time": "time"},
@@ -28,16 +34,7 @@ _COLUMNS: dict[type, dict[str, str]] = {
 }
 """The keys that take columns, and their kinds. The first is the abscissa, and the second what was measured."""
 _TYPES = {kind.__name__: kind for kind in _COLUMNS}
-_FILE_KEYS = ("path", "encoding", "sheet", "separator", "decimal")
-
-
-@dataclasses.dataclass(frozen=True)
-class _Column:
-    """`unit` overrules the file's, and `scale` multiplies the values, as -1 does for a sign convention."""
-
-    column: str | int
-    unit: str | None = None
-    scale: float = 1.0
+_STRAINS = ("strain", "lateral_strain")
 
 
 def _noise(noise: float = 0.0, seed: int = 0) -> dict[str, Any]:
@@ -45,16 +42,26 @@ def _noise(noise: float = 0.0, seed: int = 0) -> dict[str, Any]:
 
 
 class ExperimentSpec:
-    """Checked when the config is read, but loaded only when it is wanted: its data may be the output of a run."""
+    """Checked when the config is read, but loaded only when it is wanted: its data may be the output of a run.
 
-    def __init__(self, table: Any, place: str, units: Units | None, defaults: dict[str, Any]) -> None:
+    `defaults` are the config's own arguments of a run, and `version` is its format's. Once it is loaded, `notes`
+    say how the data were read, `lines` are those of their rows, `filtered` counts the rows that `where` took away,
+    and `migration` has the keys that it would need to mean the same in the present format.
+    """
+
+    def __init__(self, table: Any, place: str, units: Units | None, defaults: dict[str, Any], version: int) -> None:
         arguments, self._place, self._units = dict(expect(table, dict, place)), place, units
         name = arguments.pop("type", "")
         if not isinstance(name, str) or name not in _TYPES:
             fault = unknown("type", name, _TYPES) if name else f"needs a type: {', '.join(_TYPES)}"
             raise ConfigError(f"{place}: {fault}")
-        self._type, self.notes = _TYPES[name], list[str]()
-        self._file = {key: arguments.pop(key) for key in _FILE_KEYS if key in arguments}
+        self._type = _TYPES[name]
+        self._version = version
+        self.notes: list[str] = []
+        self.lines: np.ndarray | None = None
+        self.filtered = 0
+        self.migration: dict[str, Any] = {}
+        self._file = {key: arguments.pop(key) for key in FILE_KEYS if key in arguments}
         self.synthetic = None
         if self._type is Tracks and "synthetic" in arguments:
             self.synthetic = build(arguments.pop("synthetic"), {"": _noise}, f"{place}.synthetic")
@@ -65,7 +72,7 @@ class ExperimentSpec:
         elif self._type.at_one_point:  # type: ignore[attr-defined]
             shared = {}
         self._arguments = shared | {key: _built(key, value, f"{place}.{key}") for key, value in arguments.items()}
-        check_keys(self._arguments, self._type, place, also=_FILE_KEYS)
+        check_keys(self._arguments, self._type, place, also=FILE_KEYS)
 
     @property
     def kinds(self) -> tuple[str, str | None]:
@@ -79,43 +86,74 @@ class ExperimentSpec:
         return {"slack": self.kinds[0], "time_offset": "time", "zero_offset": self.kinds[1]}.get(nuisance)
 
     def load(self, target: Any) -> Experiment:
-        self.notes.clear()
+        """Read the data, and check them against `target`, a model or a sample."""
         with located(self._place):
-            tables, arguments = self._tables(), dict(self._arguments)
+            paths = self._file.get("path")
+            if isinstance(paths, list) and len(paths) > 1 and self._type is not FullField:
+                raise InputError("path must be one file; give each test an experiment of its own")
+            source = Source(self._file, self._units)
+            self.notes = source.notes
+            self.lines = source.tables[0].lines if len(source.tables) == 1 else None
+            self.filtered = source.filtered
+            arguments = dict(self._arguments)
             for key, kind in zip(("window", "value_window"), self.kinds, strict=True):
                 arguments[key] = in_units(arguments.get(key, [-np.inf, np.inf]), self._units, key, kind)
             if isinstance(guesses := arguments.get("nuisance"), dict):
                 arguments["nuisance"] = {k: in_units(v, self._units, k, self.kind_of(k)) for k, v in guesses.items()}
             for key, kind in _COLUMNS[self._type].items():
                 if key in arguments:
-                    arguments[key] = self._data(key, arguments[key], kind, tables)
+                    arguments[key] = self._data(key, arguments[key], kind, source)
+            if self._type.at_one_point:  # type: ignore[attr-defined]
+                arguments |= self._in_one_measure(arguments, source)
             experiment = self._type(**arguments)
             if self.synthetic:
                 experiment = experiment.synthetic(target, **self.synthetic)
                 noise = 100 * self.synthetic["noise"]
                 self.notes.append(f"the data are SYNTHETIC: a run of this model, with noise of {noise:g}% of the peak")
             elif self._type is Tracks:
-                experiment = dataclasses.replace(experiment, values=self._tracks(experiment, target, tables))
-            with _naming_lines(tables):
+                experiment = dataclasses.replace(experiment, values=self._tracks(experiment, target, source))
+            with source.naming_lines():
                 experiment.prepare(target, experiment.least_steps(target), 1)
         return experiment
 
-    def _tables(self) -> list[Table]:
-        options = dict(self._file)
-        paths = options.pop("path", [])
-        paths = paths if isinstance(paths, list) else [paths]
-        if not all(isinstance(each, str | Path) for each in [*paths, *options.values()]):
-            raise InputError(f"{', '.join(self._file)} must be text")
-        if len(paths) > 1 and self._type is not FullField:
-            raise InputError("path must be one file; give each test an experiment of its own")
-        tables = [read_table(path, **options) for path in paths]
-        self.notes += [f"{t.path.name}: lines of text below the data: {t.lines_below}" for t in tables if t.lines_below]
-        return tables
+    def _in_one_measure(self, arguments: dict[str, Any], source: Source) -> dict[str, Any]:
+        """The `measure` that the columns' names give, and any strain that had to be converted to it."""
+        headings = {
+            key: source.tables[0].heading(Column.of(self._arguments[key], key).column)
+            for key in ("stress", *_STRAINS)
+            if key in _COLUMNS[self._type] and isinstance(self._arguments.get(key), str | dict)
+        }
+        named = {key: measure for key, heading in headings.items() if (measure := measure_named(heading))}
+        if (given := arguments.get("measure")) is not None:
+            self.notes += [
+                f'{headings[key]!r} is taken for {given} values in spite of its name, since measure = "{given}"'
+                for key, measure in named.items()
+                if measure != given
+            ]
+            return {}
+        raw = [key for key in ("force", "extension") if key in arguments]
+        if not named:
+            if self._version == 1 and not raw:
+                self.migration = {"measure": "true"}
+                self.notes.append("strain and stress are taken for true values, as a config of version 1 means them")
+            return self.migration
+        # A strain can be converted exactly. A stress could only be if the volume were known.
+        leading = "force" if "force" in raw else next(iter(named))
+        measure = named.get(leading, "engineering")
+        changes: dict[str, Any] = {"measure": measure}
+        if leading in headings:
+            self.notes.append(f"the values are {measure} ones, by the name {headings[leading]!r}")
+        for key in (key for key in _STRAINS if named.get(key, measure) != measure):
+            with np.errstate(all="ignore"):
+                changes[key] = (np.log1p if measure == "true" else np.expm1)(arguments[key])
+            self.notes.append(f"{headings[key]!r} is converted to {measure} strain")
+        return changes
 
-    def _data(self, key: str, given: Any, kind: str, tables: list[Table]) -> Any:
+    def _data(self, key: str, given: Any, kind: str, source: Source) -> Any:
         """Numbers stay as they are. A name, or a list of names, stands for columns."""
+        tables = source.tables
         if isinstance(given, list) and given and all(isinstance(each, str | dict) for each in given):
-            return np.column_stack([self._data(key, each, kind, tables) for each in given])
+            return np.column_stack([self._data(key, each, kind, source) for each in given])
         if not isinstance(given, str | dict):
             if tables and given is not None and (key, self._type) != ("time", FullField):
                 raise InputError(f"{key} must name a column; to choose one by its number, write {{ column = 1 }}")
@@ -127,24 +165,9 @@ class ExperimentSpec:
             return np.repeat(given, list(map(len, tables))) if one_for_each else given
         if not tables:
             raise InputError(f"{key} names a column, but there is no path to a file")
-        spec = build({"column": given} if isinstance(given, str) else given, {"": _Column}, key)
-        check_number(f"{key}.scale", spec.scale)
-        return spec.scale * np.concatenate([self._converted(table, spec, kind) for table in tables])
+        return source.values(Column.of(given, key), kind)
 
-    def _converted(self, table: Table, spec: _Column, kind: str) -> np.ndarray:
-        values, unit = table[spec.column], table.unit(spec.column) if spec.unit is None else str(spec.unit)
-        if unit is None:
-            if self._units and kind != "number":
-                label = self._units.label(kind)
-                self.notes.append(f"{table.path.name}: {spec.column!r} has no unit, and is taken to be in {label}")
-            return values
-        try:
-            return values * conversion(self._units, unit, kind)
-        except InputError as error:
-            hint = f'. To overrule the file, write {{ column = "{spec.column}", unit = "…" }}' * (spec.unit is None)
-            raise InputError(f"{table.path}: column {spec.column!r}: {error}{hint}") from None
-
-    def _tracks(self, tracks: Tracks, target: Any, tables: list[Table]) -> dict[str, Any]:
+    def _tracks(self, tracks: Tracks, target: Any, source: Source) -> dict[str, Any]:
         """By default, the columns are named as `jaxfem run` names them."""
         if len(self._arguments["observe"]) == 0:
             raise InputError("there is nothing under observe to compare with")
@@ -152,33 +175,20 @@ class ExperimentSpec:
         kinds = {label: kind_observed(tracks.observe[name]) for name, each in labels.items() for label in (name, *each)}
         if tracks.values is not None:
             given = dict(flattened(expect(tracks.values, dict, "values")))
-        elif tables:
+        elif source.tables:
             time = self._arguments["time"]
             skipped, spelled = (
                 str(time.get("column") if isinstance(time, dict) else time),
                 {k.casefold(): k for k in kinds},
             )
-            names = [name for name in tables[0].names if name and name.casefold() != skipped.casefold()]
+            names = [name for name in source.tables[0].names if name and name.casefold() != skipped.casefold()]
             given = {spelled.get(name.casefold(), name): {"column": name} for name in names}
         else:
             raise InputError("there are no data: give a path, values or synthetic")
         for label in given.keys() - kinds.keys():
             raise InputError(f"{unknown('observed column', label, kinds)}. Under values, name the column for each")
-        return {label: self._data(f"values.{label}", each, kinds[label], tables) for label, each in given.items()}
+        return {label: self._data(f"values.{label}", each, kinds[label], source) for label, each in given.items()}
 
 
 def _built(key: str, value: Any, place: str) -> Any:
     return schema.PARTS[key](value, place) if key in schema.PARTS else value
-
-
-@contextlib.contextmanager
-def _naming_lines(tables: list[Table]) -> Iterator[None]:
-    try:
-        yield
-    except RowError as error:
-        row = error.row
-        for table in tables:
-            if row < len(table):
-                raise InputError(f"{table.path}, line {table.lines[row]}: {error.fault}") from None
-            row -= len(table)
-        raise

@@ -43,11 +43,18 @@ def _converted(node: Any, source: Units, wanted: Units, kind: str | None) -> Any
     return (np.asarray(node) * wanted.from_system(source, kind)).tolist()
 
 
-def with_fitted_values(table: dict[str, Any], model: Any, values: Mapping[str, Any]) -> dict[str, Any]:
-    """A config's table without its [fit], and with the `values` that were found for `model`."""
-    fitted: dict[str, Any] = {"version": VERSION} | {
-        key: copy.deepcopy(value) for key, value in table.items() if key != "fit"
-    }
+def with_fitted_values(
+    table: dict[str, Any], model: Any, values: Mapping[str, Any], migrations: Mapping[str, dict[str, Any]]
+) -> dict[str, Any]:
+    """A config's `table` in the present format, with the `values` that were found for `model` as its starts.
+
+    `migrations` are the keys that each experiment needs for that format.
+    """
+    fitted: dict[str, Any] = {"version": VERSION} | copy.deepcopy(table)
+    fitted["version"] = VERSION
+    fitted["fit"]["start"] = [path for path in values if not path.startswith("experiments.")]
+    for name, keys in migrations.items():
+        fitted["experiments"][name] |= keys
     for path, value in values.items():
         numbers = np.asarray(value).tolist()
         if path.startswith("experiments."):

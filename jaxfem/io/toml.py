@@ -9,7 +9,7 @@ from typing import Any
 
 from jaxfem.errors import ConfigError, located
 
-VERSION = 1
+VERSION = 2
 _LARGEST_FILE = 2**28
 _DEEPEST = 32
 
@@ -32,8 +32,8 @@ def read_toml(file: Path) -> dict[str, Any]:
 
 
 def check_version(table: dict[str, Any]) -> None:
-    if (version := table.get("version", VERSION)) != VERSION:
-        raise ConfigError(f"its version is {version!r}, and this jaxfem reads version {VERSION}")
+    if (version := table.get("version", VERSION)) not in range(1, VERSION + 1):
+        raise ConfigError(f"its version is {version!r}, and this jaxfem reads versions 1 to {VERSION}")
 
 
 def files_named(table: dict[str, Any]) -> list[Path]:
@@ -105,7 +105,7 @@ def assign(table: dict[str, Any], path: str, value: Any) -> None:
         child = owner[key] if name in names else {}
         # Text is short for a table: the name of a column, or else of a type.
         owner[key] = owner = (
-            {"column" if path in ("unit", "scale") else "type": child} if isinstance(child, str) else child
+            {"column" if path in ("unit", "scale", "offset") else "type": child} if isinstance(child, str) else child
         )
         if not isinstance(owner, dict | list):
             raise ConfigError(f"{name} is a single value, with no {path!r} inside")

@@ -1,15 +1,20 @@
 """A measurement beside what a model gives, and their difference."""
 
+import dataclasses
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import FigureBase
 
-from jaxfem.fitting import Prediction, Relaxation
+from jaxfem.fitting import ForceDisplacement, Prediction, Relaxation, StressStrain
+from jaxfem.fitting.experiments.base import Omitted
+from jaxfem.fitting.experiments.record import REASONS
 from jaxfem.plot.curves import label, legend
 from jaxfem.plot.figure import Figure
 
 _MOST_TRACKS = 4
+_OMITTED_COLOURS = ("C0", "C4", "C2", "C5", "C6")
 
 
 def draw_prediction(prediction: Prediction, title: str = "", units: tuple[str, str] = ("", "")) -> Figure:
@@ -39,14 +44,57 @@ def draw_into(figure: FigureBase, prediction: Prediction, title: str, units: tup
     )
     if title:
         figure.suptitle(title, parse_math=False)
-    if prediction.positions is None:
-        _curves(figure, prediction, x, y)
-    else:
+    if prediction.positions is not None:
         _maps(figure, prediction, prediction.positions, y)
+        return
+    names = [y, *prediction.columns[len(prediction.columns) - prediction.secondary :]]
+    panels = [(_only(prediction, columns), name) for columns, name in zip(prediction.by_quantity, names, strict=True)]
+    if (start := _elastic_start(panels[0][0])) is not None:
+        panels.insert(1, (start, ""))
+    widths = [2, *[1] * (len(panels) - 1)]
+    grid = figure.subplots(2, len(panels), sharex="col", squeeze=False, height_ratios=(3, 1), width_ratios=widths)
+    for (above, below), (each, name) in zip(grid.T, panels, strict=True):
+        _curves(above, below, each, x, name)
+        if above is not grid[0, 0]:
+            below.locator_params("x", nbins=3)
+            below.set_ylabel("")
+    legend(grid[0, 0])
+    if start is not None:
+        grid[0, 1].set_title("the start", fontsize="medium")
 
 
-def _curves(figure: FigureBase, prediction: Prediction, x: str, y: str) -> None:
-    above, below = figure.subplots(2, sharex=True, height_ratios=(3, 1))
+def _only(prediction: Prediction, columns: slice, rows: Any = True) -> Prediction:
+    """With these `columns`, in those of the `rows` that have a value there."""
+    rows = rows & ~np.isnan(prediction.measured[:, columns]).all(axis=1)
+    return dataclasses.replace(
+        prediction,
+        abscissa=prediction.abscissa[rows],
+        measured=prediction.measured[rows, columns],
+        predicted=prediction.predicted[rows, columns],
+        columns=prediction.columns[columns],
+        omitted={} if columns.start else prediction.omitted,
+        secondary=0,
+    )
+
+
+def _elastic_start(prediction: Prediction) -> Prediction | None:
+    """The first rows, if the load rises so steeply there that they cannot be seen in the whole curve."""
+    if not isinstance(prediction.experiment, StressStrain | ForceDisplacement):
+        return None
+    at = prediction.abscissa
+    rise = abs(at[np.argmax(np.abs(prediction.measured[:, 0]) > 0.4 * prediction.peak)] - at[0])
+    early = np.logical_and.accumulate(np.abs(at - at[0]) <= 4 * rise)
+    if rise > 0.03 * np.ptp(at) or early.sum() < 4:
+        return None
+    near = {
+        reason: Omitted(*(column[close] for column in each))
+        for reason, each in prediction.omitted.items()
+        if (close := np.abs(each.abscissa - at[0]) <= 2 * rise).any()
+    }
+    return dataclasses.replace(_only(prediction, slice(1), early), omitted=near)
+
+
+def _curves(above: Axes, below: Axes, prediction: Prediction, x: str, y: str) -> None:
     measured, at, relative = prediction.measured, prediction.abscissa, prediction.experiment.weighting == "relative"
     residuals = 100 * prediction.residuals / measured if relative else prediction.residuals
     # A few columns, from the one that moves most to those that move less.
@@ -60,6 +108,11 @@ def _curves(figure: FigureBase, prediction: Prediction, x: str, y: str) -> None:
         name = "model" if alone else f"model, {prediction.columns[column]}"
         above.plot(at, prediction.predicted[:, column], color="C3" if alone else colour, lw=1, zorder=1, label=name)
         below.plot(at, residuals[:, column], ".", color=colour, ms=2.5)
+    for reason, omitted in prediction.omitted.items():
+        colour = _OMITTED_COLOURS[list(REASONS.values()).index(reason)]
+        above.plot(
+            omitted.abscissa, omitted.measured[:, 0], "x", color=colour, ms=3, mew=0.6, label=f"left out: {reason}"
+        )
     if (outliers := prediction.outliers).any():
         above.plot(at[outliers], measured[outliers, shown[0]], "o", mfc="none", color="C1", label="outliers")
     if isinstance(prediction.experiment, Relaxation) and at[-1] > 300 * at[at > 0].min(initial=np.inf):
@@ -67,7 +120,6 @@ def _curves(figure: FigureBase, prediction: Prediction, x: str, y: str) -> None:
     below.axhline(0, color="C3", lw=0.8)
     label(above, y=y)
     label(below, x=x, y="residual [%]" if relative else "residual")
-    legend(above)
 
 
 def _maps(figure: FigureBase, prediction: Prediction, positions: np.ndarray, quantity: str) -> None:

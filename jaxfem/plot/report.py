@@ -15,19 +15,20 @@ from jaxfem.io.files import write_text
 from jaxfem.plot.fits import draw_convergence, draw_correlation, draw_fields
 from jaxfem.plot.pages import page
 from jaxfem.plot.predictions import draw_prediction
-from jaxfem.plot.tables import Rows, misfit_rows, parameter_rows, remarks, start_rows
+from jaxfem.plot.tables import Rows, about_specimens, misfit_rows, parameter_rows, remarks, start_rows
 from jaxfem.tensors import precision
 
 
 @dataclasses.dataclass(frozen=True)
 class Background:
-    """What a config knows, and a result does not. `units` and `notes` are by experiment."""
+    """What a config knows, and a result does not. `units`, `notes` and the rows' `lines` are by experiment."""
 
     config: str = ""
     parameters: Rows | None = None
     units: Mapping[str, tuple[str, str]] = dataclasses.field(default_factory=dict)
     notes: Mapping[str, list[str]] = dataclasses.field(default_factory=dict)
     facts: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    lines: Mapping[str, Any] = dataclasses.field(default_factory=dict)
 
 
 def write_report(
@@ -45,13 +46,18 @@ def write_report(
         values = {
             "verdict": f"The fit {'converged' if fit.converged else 'did NOT converge'}; {agreeing}.",
             "parameters": known.parameters or parameter_rows(fit),
+            "specimens": about_specimens(fit),
             "fields": draw_fields(fit),
             "correlation": draw_correlation(fit),
             "convergence": draw_convergence(fit),
             "starts": start_rows(fit),
         }
     experiments = (
-        (name, [*known.notes.get(name, ()), *remarks(each)], draw_prediction(each, "", known.units.get(name, ("", ""))))
+        (
+            name,
+            [*known.notes.get(name, ()), *remarks(each, known.lines.get(name))],
+            draw_prediction(each, "", known.units.get(name, ("", ""))),
+        )
         for name, each in predictions.items()
     )
     about = {

@@ -3,8 +3,12 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+import numpy as np
+
 from jaxfem.fitting import FitResult, Prediction
 from jaxfem.fitting.result import brief
+
+_MOST_RUNS = 6
 
 
 class Rows(NamedTuple):
@@ -23,6 +27,10 @@ def parameter_rows(result: FitResult, units: Mapping[str, str] | None = None) ->
     width = 5 if result.errors else 3
     header = ["parameter", "start", "estimate", "std. error", "95% interval"][:width]
     rows = Rows(header, [row[:width] for row in result.rows()])
+    if result.errors and result.specimens > 1:
+        for part in ("noise", "specimens"):
+            sizes = [getattr(each, part) if each.error < np.inf else None for each in result.estimates]  # type: ignore[operator]
+            rows = rows.with_column(f"from {part}", ["" if size is None else brief(size, 2) for size in sizes])
     return rows.with_column("unit", [(units or {}).get(each.path, "") for each in result.estimates])
 
 
@@ -48,13 +56,51 @@ def start_rows(result: FitResult) -> Rows:
     return Rows(["start", "iterations", "cost", "found the result"], rows)
 
 
-def remarks(prediction: Prediction) -> list[str]:
-    """What was left out or set aside, and the nuisance quantities of an experiment that was held out."""
-    found = [f"left out, {reason}: {count:,}" for reason, count in prediction.left_out.items() if count]
+def about_specimens(result: FitResult) -> str:
+    """What the intervals are of, given the number of specimens."""
+    if not result.errors or not result.specimens:
+        return ""
+    if result.specimens == 1:
+        return "the intervals are of this one specimen; fit repeats together to include their scatter"
+    few = "; two say little about that, and a third would narrow the intervals" * (result.specimens == 2)
+    return f"the intervals include the scatter between {result.specimens} specimens{few}"
+
+
+def runs_of(rows: np.ndarray) -> np.ndarray:
+    """Where each run of consecutive `rows` begins and ends among them, as (runs, 2)."""
+    breaks = np.flatnonzero(np.diff(rows) > 1)
+    return np.column_stack([np.append(0, breaks + 1), np.append(breaks, len(rows) - 1)])
+
+
+def _places(rows: np.ndarray, lines: np.ndarray | None) -> str:
+    ends = (rows if lines is None else lines[rows])[runs_of(rows)]
+    spans = [f"{first} to {last}" if last > first else str(first) for first, last in ends[:_MOST_RUNS]]
+    noun = ("row" if lines is None else "line") + "s" * (len(rows) > 1)
+    return f"{noun} {', '.join(spans)}{', …' * (len(ends) > _MOST_RUNS)}"
+
+
+def remarks(prediction: Prediction, lines: np.ndarray | None = None) -> list[str]:
+    """What was left out or set aside, and the nuisance quantities that are not among a fit's values.
+
+    `lines` are those of the data's rows in their file.
+    """
+    found = []
+    for reason, count in prediction.left_out.items():
+        omitted = prediction.omitted.get(reason)
+        if count:
+            found.append(f"left out, {reason}: {count:,}" + (f" ({_places(omitted.rows, lines)})" if omitted else ""))
+    if prediction.omitted:
+        found.append("to keep such rows, give trim = false, or a list of the parts to leave out")
+    if prediction.secondary:
+        errors = prediction.residuals[:, -prediction.secondary :]
+        found.append(f"the rms error of {prediction.columns[-1]} is {brief(np.sqrt(np.nanmean(errors**2)), 3)}")
     if outliers := prediction.outliers.sum():
         found.append(
             f"outliers: {outliers:,}; without them the rms error is {brief(prediction.rms_without_outliers, 3)}"
         )
-    if prediction.experiment.held_out:
-        found += [f"{name} fitted: {brief(value, 4)}" for name, value in prediction.nuisance.items()]
+    for name, value in prediction.nuisance.items():
+        if name not in prediction.experiment.nuisance:
+            found.append(f"{name.replace('_', ' ')} found in the data: {brief(value, 4)}")
+        elif prediction.experiment.held_out:
+            found.append(f"{name} fitted: {brief(value, 4)}")
     return found

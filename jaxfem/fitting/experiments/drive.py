@@ -31,7 +31,7 @@ def spikes(drive: np.ndarray, load: np.ndarray) -> np.ndarray:
     clear = _CLEAR * noise_of(load)
     for first, last in itertools.pairwise(turning_points(drive, least)):
         leap = drive[last] - drive[first]
-        if last - first > 2 or abs(leap) <= least:
+        if last - first > 2 or abs(leap) <= max(least, 1.5 * steps[first]):
             continue
         followed = np.sign(leap) * (load[last] - load[first]) > clear
         if followed and abs(leap) < _LONE_SPIKE * max(steps[first], least):

@@ -85,8 +85,8 @@ class Record:
         if not kept.any():
             raise InputError(f"no row is left without {' and '.join(omitted)}; to keep them, give trim = false")
         left_out = readings.left_out | {reason: len(each.rows) for reason, each in omitted.items()}
-        rest = {"abscissa": readings.abscissa[kept], "measured": readings.measured[kept]}
-        return dataclasses.replace(readings, **rest, left_out=left_out, omitted=omitted), rows[kept]
+        rest = Readings(readings.abscissa[kept], readings.measured[kept], readings.columns, left_out, omitted=omitted)
+        return rest, rows[kept]
 
     def with_slack(self, asked: dict[str, Nuisance], given: Any, rows: np.ndarray) -> dict[str, Nuisance]:
         """The nuisance quantities that were `asked` for, and the slack that was found, unless a guess was `given`."""

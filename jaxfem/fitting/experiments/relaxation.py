@@ -12,6 +12,7 @@ from jaxfem.fitting.experiments.base import Comparison, Readings, check_forward,
 from jaxfem.fitting.experiments.point import PointTest, material_of, predict_rows
 
 _TINY_STRAIN = 1e-6
+_AN_HOUR = 3600
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -53,6 +54,9 @@ class Relaxation(PointTest):
         check_forward(time, rows)
         if time[rows[0]] < 0:
             raise RowError("time counts from the stretch, so it cannot be negative", rows[0])
+        first, *later = time[np.isfinite(time)][:2]
+        if later and first > max(_AN_HOUR, 100 * (later[0] - first)):
+            raise RowError(f"time counts from the stretch, and {first:g} looks like a time of day; give an offset", 0)
         strains = np.full(len(rows) + 1, _TINY_STRAIN if self.strain is None else float(self.strain))
         factor = 1 / _TINY_STRAIN if self.strain is None else 1.0
         parts = fineness * (self.substeps or 1)

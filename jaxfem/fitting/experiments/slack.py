@@ -14,6 +14,7 @@ from jaxfem.fitting.experiments.signals import noise_of, without_outliers
 _FEWEST_STRAIGHT = 4
 _LEEWAY = 0.15  # of the straight part's travel
 _LEAST_TOE = 0.05  # of the same
+_CLEAR_TOE = 8  # times the scatter about that
 _HIGHEST_TOE = 0.3  # of the load at the knee
 _FALSE_ALARMS = 0.001
 
@@ -76,7 +77,7 @@ def toe(drive: np.ndarray, load: np.ndarray, straight: Straight) -> Slack | None
     """The rows before the curve joins its straight part, if travel is lost in them."""
     offsets = without_outliers(straight.offsets(drive, load))
     lost = offsets[straight.foot] - offsets[0]
-    if lost < max(_LEAST_TOE * straight.span, 5 * straight.scatter):
+    if lost < max(_LEAST_TOE * straight.span, _CLEAR_TOE * straight.scatter):
         return None
     level = np.maximum.accumulate(without_outliers(load))
     half = int(np.searchsorted(level, 0.5 * level[straight.knee]))
@@ -95,7 +96,10 @@ def offset(drive: np.ndarray, load: np.ndarray, straight: Straight, reading: np.
     if count < _FEWEST_STRAIGHT:
         return None
     compliance, origin, scatter = _line(load[rows], reading[rows])
-    uncertainty = scatter * np.sqrt(np.mean(load[rows] ** 2) / np.var(load[rows]) / count)
+    errors = reading[rows] - origin - compliance * load[rows]
+    correlation = max(errors[1:] @ errors[:-1] / (errors @ errors or 1), 0)
+    independent = max(count * (1 - correlation) / (1 + correlation), 1)
+    uncertainty = scatter * np.sqrt(np.mean(load[rows] ** 2) / np.var(load[rows]) / independent)
     clear = abs(origin) > max(special.stdtrit(count - 2, 1 - _FALSE_ALARMS / 2) * uncertainty, 1e-3 * straight.span)
     # A line through a bent curve misses zero too, but then the first rows do not.
     at_first = np.mean((drive - compliance * load)[: max(count // 10, 1)])
