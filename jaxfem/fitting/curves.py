@@ -7,28 +7,31 @@ import numpy as np
 
 from jaxfem.fitting.drive_noise import noise_samples
 from jaxfem.fitting.experiments.base import Comparison
+from jaxfem.fitting.experiments.signals import turning_points
 from jaxfem.fitting.problem import Problem, as_curve
 
+_REVERSAL = 0.2  # of the range
 _STEEP = 0.3  # of the slope at which the load is gained
 
 
 class ResidualCurve(NamedTuple):
     """`places` are its entries in the vector of residuals, as (steps along the curve, columns).
 
-    `size` is that of the measurement over that of the model: a relative misfit gives a specimen that reads high
+    `norm` is that of the weighted measurement, and `size` is that over that of the model: a relative misfit gives a specimen that reads high
     less weight, by its square. `steep` marks the steps at which noise in the drive shows. `jitter` is what steadying
     the drive took out of the residuals. Without it they would be smooth, and their noise hard to judge.
     `samples` are some steps, and residuals that the drive's noise might as well have caused there.
-    Curves of one `quantity` from different specimens are compared at equal distances `along` their paths.
+    Curves of one `kind` are repeats, and are compared at equal distances `along` their paths.
     """
 
     places: np.ndarray
     specimen: int = 0
+    norm: float = np.inf
     size: float = 1.0
     steep: np.ndarray | None = None
     jitter: np.ndarray | float = 0.0
     samples: tuple[slice, np.ndarray] | None = None
-    quantity: str = ""
+    kind: str = ""
     along: np.ndarray | None = None
 
 
@@ -57,12 +60,14 @@ def _of_experiment(
     for columns in readings.by_quantity:
         present = ~np.isnan(readings.measured[:, columns]).all(axis=1)
         predicted = (measured + errors)[present, columns]
-        size = np.linalg.norm(measured[:, columns]) / (np.linalg.norm(predicted) or np.inf)
-        curve = ResidualCurve(as_curve(places[present, columns]), specimen, float(np.clip(size, 0.5, 2)))
+        norm = float(np.linalg.norm(measured[:, columns]))
+        size = norm / (np.linalg.norm(predicted) or np.inf)
+        curve = ResidualCurve(as_curve(places[present, columns]), specimen, norm, float(np.clip(size, 0.5, 2)))
         if curve.places.shape == (present.sum(), 1) and readings.positions is None:
             path = (readings.abscissa if comparison.drive is None else comparison.drive)[present]
-            quantity = f"{type(comparison.experiment).__name__} {readings.columns[columns.start or 0]}"
-            curve = curve._replace(quantity=quantity, along=np.cumsum(np.abs(np.diff(path, prepend=path[0]))))
+            turns = len(turning_points(path, _REVERSAL * np.ptp(path)))
+            kind = f"{type(comparison.experiment).__name__}, {readings.columns[columns.start or 0]}, {turns}"
+            curve = curve._replace(kind=kind, along=np.cumsum(np.abs(np.diff(path, prepend=path[0]))))
         if comparison.drive is None or columns.start is not None:
             yield curve
             continue

@@ -31,7 +31,7 @@ def about_values(parameters: Coordinates, point: np.ndarray, uncertainty: Uncert
                 yield f"{reached.sum()} of the {reached.size} values of {path} are at a bound"
         return
     labels = np.array(parameters.labels)
-    free = np.isnan(bounds) | np.isinf(uncertainty.errors[: len(labels)])
+    free = np.isnan(bounds) | uncertainty.kept[: len(labels)]
     for bound in dict.fromkeys(bounds[~free]):
         count = np.sum(at_bound := ~free & (bounds == bound))
         subject = f"{_listed(labels[at_bound])} {'is at its' if count == 1 else 'are at their'} bound"
@@ -46,7 +46,7 @@ def about_values(parameters: Coordinates, point: np.ndarray, uncertainty: Uncert
         partners = (np.abs(uncertainty.correlation[: len(labels)][entangled]) > 0.9).any(axis=0)[: len(labels)]
         named = _listed(labels[entangled | partners]) + " and other values" * int((entangled | partners).sum() == 1)
         yield f"the data determine only a combination of {named}"
-    lost = np.isinf(errors)
+    lost = free & np.isinf(errors)
     if (kept := uncertainty.kept[: len(labels)]).any():
         keeps = "it keeps its given value" if kept.sum() == 1 else "they keep their given values"
         yield f"the data do not determine {_listed(labels[kept])}; {keeps}"

@@ -9,10 +9,11 @@ from scipy import special
 
 from jaxfem.fitting.curves import ResidualCurve
 from jaxfem.fitting.noise import noise_covariance
-from jaxfem.fitting.specimens import Leftover, Scatter, Specimen, scatter_between, shared_misfit
+from jaxfem.fitting.specimens import Leftover, Scatter, Specimen, blames_the_law, scatter_between, shared_misfit
 from jaxfem.tensors import precision
 
 _FEWEST_FREEDOMS = 5  # to judge a curve's noise by itself
+_MOST_HIDDEN = 10  # times the power that the residuals show
 _NOISIER = 2.0  # a ratio of variances
 _FALSE_ALARMS = 0.005
 
@@ -67,19 +68,24 @@ def linearise(
     lost = np.linalg.norm(directions[~felt], axis=0) > 1e-3
     weakness = scales * np.linalg.norm(directions / np.maximum(singular, tiny)[:, None], axis=0)
 
-    specimens, shared = _specimens(basis, residuals, curves)
+    specimens, leftovers = _specimens(basis, residuals, curves)
+    shared = shared_misfit(leftovers, basis.shape[1])
+    freedom = max(int(jacobian.any(axis=1).sum() - felt.sum()), 1)
+    scatter = scatter_between(specimens, shared, factor) if len(specimens) > 1 else None
+    if scatter and blames_the_law(leftovers):
+        scatter = scatter._replace(freedom=np.full(size, freedom))
     noise = np.sum([each.noise for each in specimens], axis=0) + shared
     covariance = factor @ noise @ factor.T
     return Linearised(
         spreads=np.where(lost | ~alive, np.inf, np.sqrt(np.diag(covariance))),
         noise=covariance if residuals.any() else factor @ factor.T * 1e-300,
-        scatter=scatter_between(specimens, shared, factor) if len(specimens) > 1 else None,
+        scatter=scatter,
         inverse=factor @ basis.T,
         alive=alive,
         entanglement=np.where(lost & alive, np.inf, np.linalg.norm(factor, axis=1) * norms),
         weakness=weakness,
         variance=float(np.trace(noise) / len(noise)),
-        freedom=max(int(jacobian.any(axis=1).sum() - felt.sum()), 1),
+        freedom=freedom,
     )
 
 
@@ -108,11 +114,8 @@ class _Piece(NamedTuple):
 
 def _specimens(
     basis: np.ndarray, residuals: np.ndarray, curves: Sequence[ResidualCurve]
-) -> tuple[list[Specimen], np.ndarray]:
-    """With several, each one's noise is what is left once it has had parameters of its own.
-
-    Also the covariance that is added by their having some of that in common.
-    """
+) -> tuple[list[Specimen], list[Leftover]]:
+    """With several, each one's noise is what is left once it has had parameters of its own."""
     numbers = sorted({curve.specimen for curve in curves})
     groups = [[curve for curve in curves if curve.specimen == number] for number in numbers]
     alone = [_alone(basis, residuals, group, refit=len(groups) > 1) for group in groups]
@@ -125,13 +128,13 @@ def _specimens(
         for piece, curve in zip(own, group, strict=True):
             noises.append(to_common.T @ _covariance(piece, curve, pooled) @ to_common)
             if curve.along is not None:
-                leftovers.append(Leftover(curve.quantity, curve.along, piece.residuals[:, 0], noises[-1]))
+                leftovers.append(Leftover(curve.kind, curve.along, piece.residuals[:, 0], noises[-1], curve.norm))
         rows = [curve.size * basis[curve.places.ravel()] for curve in group]
         left = [curve.size * residuals[curve.places.ravel()] for curve in group]
         information = np.sum([each.T @ each for each in rows], axis=0)
         pull = np.sum([each.T @ errors for each, errors in zip(rows, left, strict=True)], axis=0)
         found.append(Specimen(information, pull, np.sum(noises, axis=0)))
-    return found, shared_misfit(leftovers, basis.shape[1])
+    return found, leftovers
 
 
 def _alone(
@@ -175,5 +178,8 @@ def _from_residuals(piece: _Piece, steep: np.ndarray | None, pooled: float) -> n
             critical = max(special.fdtri(upright.freedom, flat.freedom, 1 - _FALSE_ALARMS), _NOISIER)
             if upright.squares * flat.freedom > critical * flat.squares * upright.freedom:
                 student = special.stdtrit(upright.freedom, 0.975) / special.ndtri(0.975)
-                return student**2 * upright.covariance(pooled) + flat.covariance(pooled)
+                # The drive's noise is in the basis as well, which can pass for a long wave of any size.
+                powers, directions = np.linalg.eigh(upright.covariance(pooled))
+                capped = directions * np.minimum(powers, _MOST_HIDDEN * upright.squares) @ directions.T
+                return student**2 * capped + flat.covariance(pooled)
     return piece.covariance(pooled)

@@ -35,12 +35,18 @@ def outcome(
     parameters = objective.trial.parameters
     fitted = {name: each for name, each in comparisons.items() if not each.experiment.held_out}
     converged = best.converged and (not few or bool(problem.jacobians([best.point])[0].any()))  # not on a plateau
-    uncertainty = assess(problem, fitted, best.point, converged) if few else None
+    others = [each.point for each in descents if each.converged and each is not best]
+    uncertainty = assess(problem, fitted, best.point, others, converged) if few else None
     point = uncertainty.point if uncertainty else best.point
     numbers = uncertainty.numbers if uncertainty else coordinates.numbers(point)
     found = replace(objective.trial.target, parameters.named(numbers[: parameters.size]))
     residuals = np.concatenate([array.ravel() for arrays in problem.errors(point) for array in arrays])
     experiments = predictions(problem, fitted, point) if fitted else {}
+
+    if uncertainty and np.isinf(uncertainty.errors).any():  # descents may end anywhere along what is not determined
+        ends = np.array([coordinates.numbers(each.point) for each in descents])
+        inside = ((uncertainty.lower <= ends) & (ends <= uncertainty.upper)).all(axis=1)
+        agreeing = (inside | agreeing).tolist()
 
     wary = [] if converged else ["the fit did not converge; try other starts, or more max_iterations"]
     wary += doubts.about_values(parameters, point, uncertainty)

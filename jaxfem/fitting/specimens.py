@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 _SHARED = 0.3  # a correlation that chance seldom gives
+_MISSED = 0.02  # a relative misfit
 _OWNED = 0.8  # of all that is known about a direction
 _DISAGREEING = 3.0  # standard deviations of the noise
 
@@ -37,17 +38,30 @@ class Scatter(NamedTuple):
 class Leftover(NamedTuple):
     """The `residuals` of one curve that its own parameters cannot remove, and the `noise` that they are taken for."""
 
-    quantity: str
+    kind: str
     along: np.ndarray
     residuals: np.ndarray
     noise: np.ndarray
+    norm: float
+
+
+def blames_the_law(leftovers: Sequence[Leftover]) -> bool:
+    """Whether there are no repeats, and the law misses each test even with parameters of its own.
+
+    Such tests disagree because the law is imperfect, and are no small sample of specimens for Student's t.
+    """
+    kinds = [each.kind for each in leftovers]
+    missed = [np.linalg.norm(each.residuals) > _MISSED * each.norm for each in leftovers]
+    # Noise is no miss, and unlike one it changes its sign from row to row.
+    smooth = [each.residuals[1:] @ each.residuals[:-1] > 0.3 * each.residuals @ each.residuals for each in leftovers]
+    return len(set(kinds)) == len(kinds) > 1 and all(missed) and all(smooth)
 
 
 def shared_misfit(leftovers: Sequence[Leftover], size: int) -> np.ndarray:
     """The covariance, of this `size`, that is added where repeats miss the law alike: more of them do not help."""
     added = np.zeros((size, size))
-    for quantity in dict.fromkeys(each.quantity for each in leftovers):
-        repeats = [each for each in leftovers if each.quantity == quantity]
+    for kind in dict.fromkeys(each.kind for each in leftovers):
+        repeats = [each for each in leftovers if each.kind == kind]
         if len(repeats) > 1:
             likeness = np.mean([_likeness(*pair) for pair in itertools.pairwise(repeats)])
             share = np.clip((likeness - _SHARED) / (1 - _SHARED), 0, 1)

@@ -1,7 +1,7 @@
 """How well the data determine the numbers that a fit has found."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from scipy import special
@@ -41,10 +41,17 @@ class Uncertainty:
         return np.hypot(self.noise, self.specimens)
 
 
-def assess(problem: Problem, comparisons: Mapping[str, Comparison], best: np.ndarray, converged: bool) -> Uncertainty:
-    """Of the `best` point of a `problem`, which fits these `comparisons`."""
+def assess(
+    problem: Problem,
+    comparisons: Mapping[str, Comparison],
+    best: np.ndarray,
+    others: Sequence[np.ndarray],
+    converged: bool,
+) -> Uncertainty:
+    """Of the `best` point of a `problem`, which fits these `comparisons`. Further descents ended at `others`."""
     coordinates = problem.coordinates
-    point, linear, undetermined, kept, entanglement, rivals = settle(Assessor(problem, comparisons), best, converged)
+    settled = settle(Assessor(problem, comparisons), best, others, converged)
+    point, linear, undetermined, kept, entanglement, rivals = settled
     numbers = np.where(kept, coordinates.given, coordinates.numbers(point))
     known = ~undetermined & np.isfinite(linear.spreads)
     slopes = coordinates.slopes(point) * known
@@ -60,8 +67,8 @@ def assess(problem: Problem, comparisons: Mapping[str, Comparison], best: np.nda
         reach = np.maximum(reach, np.hypot(special.stdtrit(scatter.freedom, 0.975) * seen, student * unseen))
 
     # The interval must hold wherever the undetermined numbers lie, and whichever measure the data are in.
-    others = np.array([numbers, *map(coordinates.numbers, rivals)])
-    noise += known * np.abs(others - numbers).max(axis=0) / student
+    as_good = np.array([numbers, *map(coordinates.numbers, rivals)])
+    noise += known * np.abs(as_good - numbers).max(axis=0) / student
     other_measure = slopes * _shift_by_measure(linear, comparisons)
     other_measure *= np.abs(other_measure) > np.maximum(_MATTERS * np.abs(numbers), np.hypot(noise, specimens))
     reach = np.where(known, reach, np.inf)
@@ -72,8 +79,8 @@ def assess(problem: Problem, comparisons: Mapping[str, Comparison], best: np.nda
         kept=kept,
         noise=np.where(known, noise, np.inf),
         specimens=specimens,
-        lower=np.maximum(others.min(axis=0) + np.minimum(other_measure, 0) - reach, least),
-        upper=np.minimum(others.max(axis=0) + np.maximum(other_measure, 0) + reach, most),
+        lower=np.maximum(as_good.min(axis=0) + np.minimum(other_measure, 0) - reach, least),
+        upper=np.minimum(as_good.max(axis=0) + np.maximum(other_measure, 0) + reach, most),
         correlation=_correlation(linear, specimens / np.where(slopes > 0, slopes, 1), known),
         entanglement=entanglement,
         other_measure=other_measure,

@@ -1,10 +1,12 @@
 """Numbers that the data do not determine: finding them, giving them back their values, and what that hides."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from jaxfem.fitting.assessor import Assessor
+from jaxfem.fitting.coordinates import Coordinates
 from jaxfem.fitting.levenberg_marquardt import LevenbergMarquardt
 from jaxfem.fitting.linearised import Linearised
 from jaxfem.fitting.problem import Problem, cost_of
@@ -15,6 +17,7 @@ _SIGNIFICANT = 12.0  # in χ². A free kink that is fitted to noise often gains 
 _MOST_RISE = 0.05  # of the cost, however correlated the noise
 _FARTHEST_PROBE = 12.0
 _ONE_ROW = 0.4  # of the variance
+_BOUNDLESS = 5  # an error over the value, and over the start
 _PROFILE = (1.0, 2.5, 5.0)  # changes of a logarithm
 _BISECTIONS = 3
 _ITERATIONS = 30
@@ -35,18 +38,30 @@ class Settled(NamedTuple):
     rivals: list[np.ndarray]
 
 
-def settle(assessor: Assessor, best: np.ndarray, converged: bool) -> Settled:
-    """Hold the undetermined numbers one by one, at their given values where the data allow those."""
+def settle(assessor: Assessor, best: np.ndarray, others: Sequence[np.ndarray], converged: bool) -> Settled:
+    """Hold the undetermined numbers one by one, at their given values where the data allow those.
+
+    `others` are the ends of the descents that did not give the `best`.
+    """
     problem = assessor.problem
+    everything = np.ones(len(best), bool)
     first = linear = assessor.linearised(best)
-    suspects = _undetermined(problem, best, linear, np.ones(len(best), bool))
+    suspects = _undetermined(problem, best, linear, everything)
     held = np.zeros(len(best), bool)
     kept = held.copy()
-    if not converged:  # the others could gain by any refit, and so nothing can be told from one
+    if not converged or not linear.inverse.any():  # there is no best cost, or no noise, to judge a refit by
         kept = suspects & ~linear.alive & (best == problem.coordinates.given_point)
         return Settled(best, linear, suspects, kept, linear.entanglement, [])
 
     refit = _Refit(problem, best, linear)
+    if suspects.any():
+        # Spare parameters fit the noise in outlandish ways, so take the good point that is nearest to the start.
+        nearest = min([best, *filter(refit.is_as_good, others)], key=lambda point: float(np.linalg.norm(point)))
+        if np.linalg.norm(nearest) < np.linalg.norm(best) - 1:
+            best = nearest
+            first = linear = assessor.linearised(best)
+            suspects = _undetermined(problem, best, linear, everything)
+            refit = _Refit(problem, best, linear)
     suspects |= refit.loose_at_kinks(best, linear, ~suspects)
     point = best
     pending = suspects
@@ -69,11 +84,19 @@ def settle(assessor: Assessor, best: np.ndarray, converged: bool) -> Settled:
     rivals = [best] if held.any() else []
     for index in np.flatnonzero(held & first.alive).tolist():
         rivals += refit.profile(point, index, held)
-    dragged = np.abs(np.array([point, *rivals]) - point).max(axis=0) > _DRAGGED
-    undetermined = held | (suspects & dragged)
+    undetermined = held | _dragged(problem.coordinates, point, rivals, suspects)
     combined = undetermined & (np.sum(undetermined & first.alive) > 1)
     entanglement = np.where(combined, first.entanglement, linear.entanglement)
     return Settled(point, linear, undetermined, kept, entanglement, rivals)
+
+
+def _dragged(coordinates: Coordinates, point: np.ndarray, rivals: list[np.ndarray], suspects: np.ndarray) -> np.ndarray:
+    """Which numbers move so far with the undetermined ones that only a combination is known."""
+    points = np.array([point, *rivals])
+    numbers = np.array([coordinates.numbers(each) for each in points])
+    sizes = np.maximum(np.abs(numbers[0]), np.abs(coordinates.numbers(0 * point)))
+    far = np.ptp(numbers, axis=0) > _DRAGGED * sizes
+    return (np.abs(points - point).max(axis=0) > _DRAGGED) & (suspects | far)
 
 
 class _Refit:
@@ -83,10 +106,15 @@ class _Refit:
         self._problem = problem
         cost = cost_of(*problem.residuals([best]))
         white = _SIGNIFICANT * cost / linear.freedom
+        self._by_chance = cost + _SIGNIFICANT * linear.variance / 2
         rise = max(min(_SIGNIFICANT * linear.variance / 2, _MOST_RISE * cost), white)
         # Exact data leave only rounding, against which any change would be significant.
         rounding = 1e4 * precision().eps ** 1.2 * cost_of(*problem.residuals([0 * best]))
         self._highest = cost + rise + min(rounding, 1e-9)
+
+    def is_as_good(self, point: np.ndarray) -> bool:
+        """For all that the correlated noise lets one tell."""
+        return cost_of(*self._problem.residuals([point])) <= max(self._highest, self._by_chance)
 
     def _descended(self, point: np.ndarray, held: np.ndarray) -> np.ndarray | None:
         with self._problem.holding(held):
@@ -103,11 +131,11 @@ class _Refit:
 
         With no elastic row, a modulus is fitted so that the first plastic one passes for elastic.
         """
-        squares = linear.inverse**2
-        few_rows = squares.max(axis=1) > _ONE_ROW * squares.sum(axis=1)
         parameters = self._problem.objective.trial.parameters
         found = np.zeros(len(point), bool)
-        for index in np.flatnonzero((among & few_rows)[: parameters.size] & np.isfinite(parameters.limits[0])):
+        for index in np.flatnonzero(
+            (among & _rest_on_few_rows(linear))[: parameters.size] & np.isfinite(parameters.limits[0])
+        ):
             unit = np.arange(len(point)) == index
             if linear.spreads[index] < 0.2 and np.isinf(parameters.limits[1][index]):
                 found[index] = self._descended(point + unit, unit) is not None
@@ -141,12 +169,18 @@ def _undetermined(problem: Problem, point: np.ndarray, linear: Linearised, among
     unfelt = np.isinf(linear.spreads)
     errors = np.where(unfelt, 0, linear.spreads) * coordinates.slopes(point)
     lower, upper = coordinates.limits
-    sizes = np.maximum(np.abs(coordinates.numbers(point)), np.abs(coordinates.given))
+    sizes = np.maximum(np.abs(coordinates.numbers(point)), np.abs(coordinates.numbers(0 * point)))
     # Its interval would span much of the range that it can have, as Poisson's ratio's does on a bare curve.
     anywhere = (errors > (upper - lower) / 8) & (errors > np.minimum(sizes / 2, (upper - lower) / 4))
+    anywhere |= np.isfinite(lower) & (errors > _BOUNDLESS * sizes)
     confined = coordinates.each(each.confined for each in coordinates.unknowns) & (linear.spreads > 1)
-    found = among & (unfelt | anywhere | confined)
+    found = among & (unfelt | (anywhere & ~_rest_on_few_rows(linear)) | confined)
     return found | _open_above(problem, point, linear, among & ~found)
+
+
+def _rest_on_few_rows(linear: Linearised) -> np.ndarray:
+    squares = linear.inverse**2
+    return squares.max(axis=1) > _ONE_ROW * squares.sum(axis=1)
 
 
 def _reaches(spread: float) -> list[float]:

@@ -17,7 +17,12 @@ from jaxfem.parameters import Curve, numbers_of
 from jaxfem.plot.figure import Figure
 from jaxfem.stepping import PlasticStrain, State, Strain, Stress, Velocities, VonMises, measure
 
-_FIELDS: dict[str, Any] = {"displacement": None, "velocity": Velocities(), "stress": Stress(), "strain": Strain(axes="current")}
+_FIELDS: dict[str, Any] = {
+    "displacement": None,
+    "velocity": Velocities(),
+    "stress": Stress(),
+    "strain": Strain(axes="current"),
+}
 _FIELDS |= {"von_mises": VonMises(), "plastic_strain": PlasticStrain()}
 _AZIMUTH, _ELEVATION = np.radians(25), np.radians(18)
 _LIGHT = np.array([-0.3, 0.6, 0.74])  # in the view's axes: right, up, towards the eye

@@ -51,7 +51,7 @@ def test_a_path_is_relative_to_the_config():
         ("mesh.node_sets.a={type='InBox', lower=[1]}", "lower must be three numbers"),
         ("times.num=1.5", "times: num must be"),
         ("integrator=Newmarc", "did you mean 'Newmark'"),
-        ("version=2", "reads version 1"),
+        ("version=3", "reads versions 1 to 2"),
         ("young", "path=value"),
         ("mesh.divisions=[9000, 9000, 9000]", r"mesh: .* would need at least [\d,.]+ GB of memory"),
         ("material.young=2 GPa", "must declare"),
