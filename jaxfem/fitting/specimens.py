@@ -28,11 +28,13 @@ class Scatter(NamedTuple):
     """Of the fit's coordinates. The `covariance` includes the noise, except for the variance that is `unseen`.
 
     That is a misfit which all specimens share, and the noise along directions which one alone determines.
+    `to_mean` leads from the best point to the specimens' mean, in which those that read high count in full.
     """
 
     covariance: np.ndarray
     freedom: np.ndarray
     unseen: np.ndarray
+    to_mean: np.ndarray
 
 
 class Leftover(NamedTuple):
@@ -84,6 +86,7 @@ def scatter_between(specimens: Sequence[Specimen], shared: np.ndarray, factor: n
     shares = np.array([whiten @ each.information @ whiten.T for each in specimens])
     noises = np.array([whiten @ each.noise @ whiten.T for each in specimens])
     pulls = np.array([whiten @ each.pull for each in specimens])
+    to_mean = -factor @ pulls.sum(axis=0)
     pulls -= shares @ pulls.sum(axis=0)
     total_noise = noises.sum(axis=0)
 
@@ -96,7 +99,7 @@ def scatter_between(specimens: Sequence[Specimen], shared: np.ndarray, factor: n
         expected += np.einsum("ij,jk,ik->i", gains[-1], by_chance, gains[-1])
     moves = np.einsum("sij,sj->si", gains, pulls)
     unseen = np.einsum("ij,jk,ik->i", factor, total_noise, factor) - expected
-    return Scatter(moves.T @ moves, _freedom(np.array(gains), shares), unseen.clip(0) + common)
+    return Scatter(moves.T @ moves, _freedom(np.array(gains), shares), unseen.clip(0) + common, to_mean)
 
 
 def _magnifier(share: np.ndarray, pull: np.ndarray, by_chance: np.ndarray) -> np.ndarray:

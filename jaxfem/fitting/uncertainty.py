@@ -60,7 +60,9 @@ def assess(
     noise = slopes * np.where(known, linear.spreads, 0)
     specimens = np.zeros(len(point))
     reach = student * noise
+    to_mean = np.zeros(len(point))
     if scatter := linear.scatter:
+        to_mean = slopes * scatter.to_mean
         seen = slopes * np.sqrt(np.diag(scatter.covariance))
         unseen = slopes * np.sqrt(scatter.unseen)
         specimens = np.sqrt(np.maximum(seen**2 + unseen**2 - noise**2, 0))
@@ -72,6 +74,7 @@ def assess(
     other_measure = slopes * _shift_by_measure(linear, comparisons)
     other_measure *= np.abs(other_measure) > np.maximum(_MATTERS * np.abs(numbers), np.hypot(noise, specimens))
     reach = np.where(known, reach, np.inf)
+    shifts = np.array([other_measure, to_mean])
     least, most = coordinates.limits
     return Uncertainty(
         point=point,
@@ -79,8 +82,8 @@ def assess(
         kept=kept,
         noise=np.where(known, noise, np.inf),
         specimens=specimens,
-        lower=np.maximum(as_good.min(axis=0) + np.minimum(other_measure, 0) - reach, least),
-        upper=np.minimum(as_good.max(axis=0) + np.maximum(other_measure, 0) + reach, most),
+        lower=np.maximum(as_good.min(axis=0) + shifts.clip(max=0).sum(axis=0) - reach, least),
+        upper=np.minimum(as_good.max(axis=0) + shifts.clip(min=0).sum(axis=0) + reach, most),
         correlation=_correlation(linear, specimens / np.where(slopes > 0, slopes, 1), known),
         entanglement=entanglement,
         other_measure=other_measure,

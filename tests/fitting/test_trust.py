@@ -5,6 +5,7 @@ import pytest
 from scipy.ndimage import gaussian_filter, gaussian_filter1d
 from scipy.signal import lfilter
 from scipy.spatial import KDTree
+from scipy.stats import sem, t
 
 import jaxfem as jf
 from jaxfem.fitting.noise import noise_covariance
@@ -81,3 +82,20 @@ def test_noise_that_is_correlated_over_a_field():
 def test_noise_that_is_larger_where_a_parameter_acts():
     acts = np.arange(400) % 10 == 0
     assert coverage(np.c_[acts, ~acts], lambda random: random.normal(size=400) * np.where(acts, 5, 1)) > 0.85
+
+
+@pytest.mark.parametrize("count", [2, 5])
+def test_the_interval_of_repeats_is_students_on_their_own_moduli(count):
+    moduli = np.array([195e3, 199e3, 183e3, 234e3, 198e3][:count])
+    strain = np.linspace(0, 0.001, 30)
+    stresses = moduli[:, None] * strain + np.random.default_rng(0).normal(0, 0.1, (count, 30))
+    law = jf.Elastic(1e5, 0.3, kinematics="small")
+    result = jf.fit([jf.StressStrain(strain, stress) for stress in stresses], law, {"young": 1e5})
+    parts = result.error_parts["young"]
+    assert result.errors["young"] == pytest.approx(sem(moduli), rel=0.01)
+    assert result.intervals["young"] == pytest.approx(t.interval(0.95, count - 1, moduli.mean(), sem(moduli)), rel=0.02)
+    assert parts["noise"] == pytest.approx(0.1 / np.linalg.norm(strain) / np.sqrt(count), rel=0.3)
+    assert np.linalg.norm(list(parts.values())) == pytest.approx(result.errors["young"])
+
+    one = jf.fit([jf.StressStrain(strain, stress, specimen_name="A") for stress in stresses], law, {"young": 1e5})
+    assert (one.specimens, one.error_parts["young"]["specimens"]) == (1, 0)

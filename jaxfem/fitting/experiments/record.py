@@ -159,7 +159,7 @@ def _start(
     straight = start.straight_part(drive, load)
     if straight and straight.span > how.linear_range:
         straight = None
-    elastic = straight.end(drive, load) if straight else None
+    elastic = straight.elastic_end(drive, load) if straight else None
     if how.gap or not ("slack" in how.trim or "slack" in how.nuisance):
         return None, elastic
     if straight is None:

@@ -16,6 +16,7 @@ _LEEWAY = 0.15  # of the straight part's travel
 _LEAST_TOE = 0.05  # of the same
 _CLEAR_TOE = 8  # times the scatter about that
 _HIGHEST_TOE = 0.3  # of the load at the knee
+_ELASTIC = 0.75  # of the same
 _FALSE_ALARMS = 0.001
 
 
@@ -49,6 +50,11 @@ class Straight(NamedTuple):
         """The last row that is on the line."""
         offsets = without_outliers(self.offsets(drive, load))[: self.knee + 1]
         return int(np.flatnonzero(offsets <= max(3 * self.scatter, 0.02 * self.span, offsets.min()))[-1])
+
+    def elastic_end(self, drive: np.ndarray, load: np.ndarray) -> int:
+        """The last row that is safely elastic. Some grains yield well before the curve is seen to bend."""
+        level = np.maximum.accumulate(without_outliers(load))
+        return min(self.end(drive, load), max(int(np.searchsorted(level, _ELASTIC * level[self.knee])) - 1, 2))
 
 
 def straight_part(drive: np.ndarray, load: np.ndarray) -> Straight | None:
@@ -123,8 +129,8 @@ def free_travel(drive: np.ndarray, load: np.ndarray) -> Slack | None:
     if rise <= 0 or level[loaded] * travel / rise < 30 * noise:
         return None
     reach = min(travel, drive[-1] - corner)
-    early, late = np.interp(corner + np.array([0.25, 1]) * reach, drive, level)
-    if early < 0.17 * late:
+    early, late = np.interp(corner + np.array([0.25, 1]) * reach, drive, level) - level[idle - 1]
+    if early < 0.19 * late:
         return None
     return Slack(corner, 1.5 * rise, idle, idle)
 
