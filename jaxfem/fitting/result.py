@@ -14,7 +14,7 @@ _OUTLYING = 5  # standard deviations
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class Prediction(Readings):
-    """An experiment's rows beside the model's. `misfit` is the relative error under the experiment's weighting."""
+    """An experiment's rows beside the model's. `misfit` is the main quantity's relative error, as weighted."""
 
     _: dataclasses.KW_ONLY
     experiment: Experiment

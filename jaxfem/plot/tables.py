@@ -91,9 +91,11 @@ def remarks(prediction: Prediction, lines: np.ndarray | None = None) -> list[str
             found.append(f"left out, {reason}: {count:,}" + (f" ({_places(omitted.rows, lines)})" if omitted else ""))
     if prediction.omitted:
         found.append("to keep such rows, give trim = false, or a list of the parts to leave out")
-    if prediction.secondary:
-        errors = prediction.residuals[:, -prediction.secondary :]
-        found.append(f"the rms error of {prediction.columns[-1]} is {brief(np.sqrt(np.nanmean(errors**2)), 3)}")
+    for columns in prediction.by_quantity[1:]:
+        misfit = np.sqrt(
+            np.nansum(prediction.residuals[:, columns] ** 2) / np.nansum(prediction.measured[:, columns] ** 2)
+        )
+        found.append(f"the misfit of the {prediction.columns[columns][0]} is {100 * misfit:#.3g}%")
     if outliers := prediction.outliers.sum():
         found.append(
             f"outliers: {outliers:,}; without them the rms error is {brief(prediction.rms_without_outliers, 3)}"
