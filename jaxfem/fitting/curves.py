@@ -15,24 +15,25 @@ _STEEP = 0.3  # of the slope at which the load is gained
 
 
 class ResidualCurve(NamedTuple):
-    """`places` are its entries in the vector of residuals, as (steps along the curve, columns).
-
-    `norm` is that of the weighted measurement, and `size` is that over that of the model: a relative misfit gives a specimen that reads high
-    less weight, by its square. `steep` marks the steps at which noise in the drive shows. `jitter` is what steadying
-    the drive took out of the residuals. Without it they would be smooth, and their noise hard to judge.
-    `samples` are some steps, and residuals that the drive's noise might as well have caused there.
-    Curves of one `kind` are repeats, and are compared at equal distances `along` their paths.
-    """
+    """Some of the residuals, whose noise is of one kind."""
 
     places: np.ndarray
+    """Its entries in the vector of residuals, as (steps along the curve, columns)."""
     specimen: int = 0
     norm: float = np.inf
+    """Of the weighted measurement."""
     size: float = 1.0
+    """The measurement's norm over the model's. A relative misfit weights a specimen by 1 over its square."""
     steep: np.ndarray | None = None
+    """The steps at which noise in the drive shows."""
     jitter: np.ndarray | float = 0.0
+    """What steadying the drive took out of the residuals. Without it they are smooth, and their noise is unclear."""
     samples: tuple[slice, np.ndarray] | None = None
+    """Some steps, and residuals that the drive's noise might as well have caused there."""
     kind: str = ""
+    """Curves of one kind are repeats of a test."""
     along: np.ndarray | None = None
+    """The length of the path up to each step, by which repeats are compared."""
 
 
 def curves_of(problem: Problem, comparisons: Mapping[str, Comparison], point: np.ndarray) -> list[ResidualCurve]:
@@ -57,30 +58,40 @@ def _of_experiment(
 ) -> Iterator[ResidualCurve]:
     readings = comparison.readings
     measured = comparison.weights * np.nan_to_num(readings.measured)
-    for columns in readings.by_quantity:
+    path = readings.abscissa if comparison.drive is None else comparison.drive
+    for number, columns in enumerate(readings.by_quantity):
         present = ~np.isnan(readings.measured[:, columns]).all(axis=1)
-        predicted = (measured + errors)[present, columns]
         norm = float(np.linalg.norm(measured[:, columns]))
-        size = norm / (np.linalg.norm(predicted) or np.inf)
+        size = norm / (np.linalg.norm((measured + errors)[:, columns]) or np.inf)
         curve = ResidualCurve(as_curve(places[present, columns]), specimen, norm, float(np.clip(size, 0.5, 2)))
-        if curve.places.shape == (present.sum(), 1) and readings.positions is None:
-            path = (readings.abscissa if comparison.drive is None else comparison.drive)[present]
-            turns = len(turning_points(path, _REVERSAL * np.ptp(path)))
-            kind = f"{type(comparison.experiment).__name__}, {readings.columns[columns.start or 0]}, {turns}"
-            curve = curve._replace(kind=kind, along=np.cumsum(np.abs(np.diff(path, prepend=path[0]))))
-        if comparison.drive is None or columns.start is not None:
-            yield curve
-            continue
-        weights = comparison.weights[:, 0]
-        loads = readings.measured[:, 0] + errors[:, 0] / np.where(weights > 0, weights, np.inf)
-        slopes, steep = _slopes(comparison.drive, loads)
-        gains = weights * slopes
-        curve = curve._replace(steep=steep, jitter=gains * (readings.abscissa - comparison.drive))
-        as_drive = (errors[:, 0] + curve.jitter) / np.where(gains > 0, gains, np.inf)
-        if found := noise_samples(readings.abscissa, as_drive, steep):
-            rows, samples = found
-            curve = curve._replace(samples=(rows, gains[rows] * samples))
+        names = readings.columns[columns]
+        if len(names) == 1:
+            curve = _along_path(curve, path[present], f"{type(comparison.experiment).__name__}, {names[0]}")
+        if number == 0 and comparison.drive is not None:
+            curve = _with_drive_noise(curve, comparison, path, errors[:, 0])
         yield curve
+
+
+def _along_path(curve: ResidualCurve, path: np.ndarray, test: str) -> ResidualCurve:
+    """Repeats are the same `test` with as many reversals."""
+    turns = len(turning_points(path, _REVERSAL * np.ptp(path)))
+    return curve._replace(kind=f"{test}, {turns}", along=np.cumsum(np.abs(np.diff(path, prepend=path[0]))))
+
+
+def _with_drive_noise(
+    curve: ResidualCurve, comparison: Comparison, drive: np.ndarray, errors: np.ndarray
+) -> ResidualCurve:
+    readings = comparison.readings
+    weights = comparison.weights[:, 0]
+    predicted = readings.measured[:, 0] + errors / np.where(weights > 0, weights, np.inf)
+    slopes, steep = _slopes(drive, predicted)
+    gains = weights * slopes
+    jitter = gains * (readings.abscissa - drive)
+    curve = curve._replace(steep=steep, jitter=jitter)
+    if found := noise_samples(readings.abscissa, (errors + jitter) / np.where(gains > 0, gains, np.inf), steep):
+        rows, samples = found
+        return curve._replace(samples=(rows, gains[rows] * samples))
+    return curve
 
 
 def _slopes(drive: np.ndarray, load: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

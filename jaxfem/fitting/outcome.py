@@ -46,7 +46,7 @@ def outcome(
     if uncertainty and np.isinf(uncertainty.errors).any():  # descents may end anywhere along what is not determined
         ends = np.array([coordinates.numbers(each.point) for each in descents])
         inside = ((uncertainty.lower <= ends) & (ends <= uncertainty.upper)).all(axis=1)
-        agreeing = (inside | agreeing).tolist()
+        agreeing = np.logical_or(inside, agreeing).tolist()
 
     wary = [] if converged else ["the fit did not converge; try other starts, or more max_iterations"]
     wary += doubts.about_values(parameters, point, uncertainty)

@@ -8,8 +8,10 @@ from tests.steel import TRUTH, machine_record
 
 CONFIG = """
 units = { length = "mm", force = "N" }
-material = { type = "J2", young = "180 GPa", poisson = 0.3, yield_stress = 300, voce_stress = 200, voce_rate = 10, hardening = 1e-6 }
-fit.start = ["material.young", "material.yield_stress", "material.voce_stress", "material.voce_rate", "material.poisson"]
+material = { type = "J2", young = "180 GPa", poisson = 0.3, yield_stress = 300, voce_stress = 200, voce_rate = 10 }
+fit.start = [
+  "material.young", "material.yield_stress", "material.voce_stress", "material.voce_rate", "material.poisson"
+]
 [experiments.pull]
 type = "StressStrain"
 path = "pull.csv"
@@ -30,8 +32,8 @@ def test_a_machines_file_gives_the_material_and_says_what_it_left_out(tmp_path):
     assert done.returncode == 0, done.stderr
     summary = json.loads(done.stdout)
     for name, truth in TRUTH.items():
-        lower, upper = summary["fit"]["intervals"][f"material.{name}"]
-        assert 0.97 * truth < lower < truth < upper < 1.03 * truth
+        value, error = (summary["fit"][key][f"material.{name}"] for key in ("values", "errors"))
+        assert abs(value - truth) < 3 * error < 0.02 * truth
 
     broken = int(np.argmax(travel > travel[-1] / 1.03)) + 3  # lines count from 1, below two of the header
     assert summary["experiments"]["pull"]["left_out_lines"]["after the break"] == [[broken, 1002]]

@@ -111,7 +111,11 @@ WHOLE = {
     "cycles": plastic([0, 0.01, -0.01, 0.01, -0.01, 0.01], 600),
     "cycles that end unloaded": plastic([0, 0.01, -0.01, -0.0080], 400),
     "a push first": plastic([0, -0.004, 0.02, 0.018], 300),
-    "unloaded in one row": (np.append(np.linspace(0, 0.02, 50), 0.018), np.append(elastoplastic(np.linspace(0, 0.02, 50)), 0), LAW),
+    "unloaded in one row": (
+        np.append(np.linspace(0, 0.02, 50), 0.018),
+        np.append(elastoplastic(np.linspace(0, 0.02, 50)), 0),
+        LAW,
+    ),
     "no hardening": plastic([0, 0.05], 300, hardening=0),
     "coarse": plastic([0, 0.2], 60),
     "an upper yield point": (through([0, 0.002, 0.003, 0.02], 300), through([0, 400, 350, 352], 300), LAW),
@@ -121,12 +125,20 @@ WHOLE = {
     "a slower pull": viscous(np.interp(TIME, [0, 5, 100], [0, 0.02, 0.025])),
     "a staircase": viscous(np.interp(TIME, np.arange(0, 101, 2), 0.002 * np.ceil(np.arange(51) / 5))),
     "a sine": viscous(0.01 * (1 - np.cos(TIME / 5))),
-    "a stiffening rubber": (STRETCH - 1, (STRETCH - STRETCH**-2) * (1 + 0.002 * (STRETCH**2 + 2 / STRETCH - 3) ** 2), RUBBER),
-    "a rubber's cycles": (UP_AND_DOWN - 1, UP_AND_DOWN - UP_AND_DOWN**-2 + 0.2 * np.sign(np.diff(UP_AND_DOWN, prepend=1)) * (UP_AND_DOWN - 1), RUBBER),
+    "a stiffening rubber": (
+        STRETCH - 1,
+        (STRETCH - STRETCH**-2) * (1 + 0.002 * (STRETCH**2 + 2 / STRETCH - 3) ** 2),
+        RUBBER,
+    ),
+    "a rubber's cycles": (
+        UP_AND_DOWN - 1,
+        UP_AND_DOWN - UP_AND_DOWN**-2 + 0.2 * np.sign(np.diff(UP_AND_DOWN, prepend=1)) * (UP_AND_DOWN - 1),
+        RUBBER,
+    ),
     "a tissue": ((STRETCH - 1) / 20, np.expm1(1.2 * (STRETCH - 1)), RUBBER),
     "a tendon": ((STRETCH - 1) / 100, np.logaddexp(0, 2 * (STRETCH - 4)) - np.logaddexp(0, -6), RUBBER),
     "a cubic": (STRETCH - 1, (STRETCH - 1) ** 3, RUBBER),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("name", WHOLE)

@@ -25,8 +25,10 @@ NAMES = {
     "true": "True Strain|e_true|Sigma_true|TrueStress [MPa]|truestrain|Cauchy stress|Log. strain|Hencky|Wahre Spannung|"
     "Fließspannung|Contrainte vraie|Déformation rationnelle|Esfuerzo verdadero|Deformação verdadeira|Sforzo reale|"
     "Истинное напряжение|真应力|真ひずみ|진응력|σ_true",
-    "engineering": "Engineering strain|engineering_stress|Eng. Stress (ksi)|EngStrain|e_eng|nominal_kPa|pk1|Nennspannung|"
-    "Technische Dehnung|Contrainte conventionnelle|Deformación ingenieril|Elongation (%)|Условное напряжение|工程应变|公称応力",
+    "engineering": "Engineering strain|engineering_stress|Eng. Stress (ksi)|EngStrain|e_eng|nominal_kPa|pk1|"
+    "Nennspannung|"
+    "Technische Dehnung|Contrainte conventionnelle|Deformación ingenieril|Elongation (%)|"
+    "Условное напряжение|工程应变|公称応力",
     None: "Strain|Stress (MPa)|axial strain|Tensile stress|Dehnung|Length|Strength|Analog 1|sigma|Second Piola stress|"
     "true or engineering|Vertical strain",
 }
