@@ -10,6 +10,8 @@ from jaxfem.fitting.experiments.base import Comparison
 from jaxfem.fitting.linearised import Linearised, linearise
 from jaxfem.fitting.problem import Problem
 
+_FINEST_MISFIT = 1e-4
+
 
 @dataclasses.dataclass(frozen=True)
 class Assessor:
@@ -17,6 +19,12 @@ class Assessor:
 
     problem: Problem
     comparisons: Mapping[str, Comparison]
+
+    @property
+    def resolution(self) -> float:
+        """The norm of the least change of the residuals that a test can be trusted to show, even with no noise."""
+        weights = [each.experiment.weight for each in self.comparisons.values()]
+        return _FINEST_MISFIT * min(weights, default=0) ** 0.5
 
     def linearised(self, point: np.ndarray) -> Linearised:
         """The analysis at `point`. A robust loss counts as least squares on the residuals that would scatter alike."""

@@ -73,6 +73,8 @@ def _walk(descent: Descent, max_iterations: int, watch: Watcher) -> _Walk:
                 return
         point, residuals = point + step, trial
     watch(descent, point, cost_of(residuals))
+    # With exact data the gains never become negligible, while a value creeps towards its bound.
+    descent.converged = descent.cost < precision().eps * descent.costs[0]
 
 
 def _independent_count(residuals: np.ndarray) -> float:

@@ -89,6 +89,12 @@ def test_what_a_curve_cannot_show_keeps_its_given_value(measure):
     assert result.values["voce_stress"] == pytest.approx(250, rel=0.02)
 
 
+def test_a_change_of_volume_that_no_machine_could_measure_does_not_determine_poissons_ratio():
+    stress = np.minimum(2e5 * STRAIN, (350 + 2000 * STRAIN) / 1.01)  # exact only if the volume is kept
+    result = jf.fit(jf.StressStrain(STRAIN, stress, measure="true"), LINEAR_LAW, LINEAR_START | {"poisson": 0.3})
+    assert (result.kept, result.model.poisson) == (["poisson"], 0.3)
+
+
 def test_lateral_strain_shows_poissons_ratio_though_the_flow_is_not_isotropic():
     elastic = nominal(STRAIN, **TRUTH) * (1 + STRAIN) / 2e5
     lateral = np.expm1(-0.27 * elastic - 0.6 * (np.log1p(STRAIN) - elastic))

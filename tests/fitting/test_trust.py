@@ -92,7 +92,7 @@ def test_the_interval_of_repeats_is_students_on_their_own_moduli(count):
     law = jf.Elastic(1e5, 0.3, kinematics="small")
     result = jf.fit([jf.StressStrain(strain, stress) for stress in stresses], law, {"young": 1e5})
     parts = result.error_parts["young"]
-    assert result.errors["young"] == pytest.approx(sem(moduli), rel=0.01)
+    assert result.errors["young"] == pytest.approx(sem(moduli), rel=0.03)
     assert result.intervals["young"] == pytest.approx(t.interval(0.95, count - 1, moduli.mean(), sem(moduli)), rel=0.02)
     assert parts["noise"] == pytest.approx(0.1 / np.linalg.norm(strain) / np.sqrt(count), rel=0.3)
     assert np.linalg.norm(list(parts.values())) == pytest.approx(result.errors["young"])

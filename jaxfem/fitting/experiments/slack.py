@@ -87,7 +87,9 @@ def toe(drive: np.ndarray, load: np.ndarray, straight: Straight) -> Slack | None
         return None
     level = np.maximum.accumulate(without_outliers(load))
     half = int(np.searchsorted(level, 0.5 * level[straight.knee]))
-    joined = straight.foot + int(np.argmax(offsets[straight.foot :] >= -straight.scatter - 1e-4 * straight.span))
+    # A line through few rows is itself unsure down here.
+    tolerance = straight.scatter * np.clip(15 / np.sqrt(straight.knee - straight.foot), 1, 3) + 1e-4 * straight.span
+    joined = straight.foot + int(np.argmax(offsets[straight.foot :] >= -tolerance))
     # A toe fades, and what the noise hides of it would still lower the modulus.
     rows = int(np.searchsorted(level, 1.5 * level[max(joined - 1, 0)], "right"))
     rows = max(min(rows, half), 1)
