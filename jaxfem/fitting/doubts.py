@@ -55,11 +55,10 @@ def about_values(parameters: Coordinates, point: np.ndarray, uncertainty: Uncert
             f"the data do not determine {_listed(labels[moved])}; other values fit as well as the one that is "
             "written, though the given one does not"
         )
-    if (shifted := np.flatnonzero(uncertainty.other_measure[: len(labels)])).size:
-        yield (
-            "nothing says whether the data are true or engineering values, so the interval allows for both in "
-            f"{_listed(labels[shifted])}; give measure"
-        )
+    for ambiguity, moved in uncertainty.open_questions:
+        if moved[: len(labels)].any():
+            named = _listed(labels[moved[: len(labels)]])
+            yield f"{ambiguity.question}, so the interval allows for both in {named}; {ambiguity.remedy}"
     if (loose := vague & ~lost & ~entangled).any():
         yield f"the data hardly determine {_listed(labels[loose])}: the error is over half the value"
 

@@ -54,15 +54,16 @@ def check_recovered(result: FitResult, mismatch: Mismatch | None) -> None:
 def _check_stiffness(result: FitResult) -> None:
     """A modulus in smaller units spoils only the few elastic rows, so the misfit hardly shows it."""
     material = getattr(result.model, "material", result.model)
+    first = result.starts[0].initial
     for name, each in result.experiments.items():
         if not (isinstance(material, StrainLaw) and isinstance(each.experiment, StressStrain)):
             continue
-        level = np.maximum.accumulate(np.abs(each.measured[:, 0]))
-        low, high = np.searchsorted(level, [0.05 * each.peak, 0.4 * each.peak])
-        run = abs(each.abscissa[high] - each.abscissa[low])
-        rise = level[high] - level[low]
-        if material.young * run > _FAR * rise > 0:
+        runs = np.abs(each.abscissa - each.abscissa[0])
+        rises = np.abs(each.measured[:, 0] - each.measured[0, 0])
+        slope = np.max(rises / np.where((runs > 0) & (rises > 0.02 * each.peak), runs, np.inf))
+        # A modulus that ran away from a sound start is no matter of units.
+        young = min(float(material.young), first.get("young", np.inf), first.get("material.young", np.inf))
+        if young > _FAR * slope > 0 and abs(each.measured[0, 0]) < each.peak / 2:
             raise InputError(
-                f"experiments.{name}: young is {material.young:.3g}, and the curve starts at a slope of "
-                f"{rise / run:.3g}. {_ADVICE}"
+                f"experiments.{name}: young is {young:.3g}, and the curve starts at a slope of {slope:.3g}. {_ADVICE}"
             )

@@ -65,7 +65,8 @@ def predict_one(name: str, comparison: Comparison, target: Any) -> Prediction:
     problem = Problem(Objective.of_experiments({name: comparison}, target, Coordinates(())))
     point = np.zeros(problem.coordinates.size)
     first_cost(problem)
-    if len(point):
+    # What was found in the data is close enough for a prediction, and not worth the derivatives of a meshed run.
+    if len(point) and (comparison.experiment.nuisance or comparison.experiment.at_one_point):
         rescale(problem, [comparison], point)
         search = Search(problem, LevenbergMarquardt())
         point = polished(search, [comparison], *search.descend(point)).point

@@ -12,7 +12,9 @@ SIGNIFICANT = 12.0  # in χ². A free kink that is fitted to noise often gains s
 FARTHEST_PROBE = 12.0
 _MOST_RISE = 0.05  # of the cost, however correlated the noise
 _PROFILE = (1.0, 2.5, 5.0)  # changes of a logarithm
-_BISECTIONS = 3
+_FURTHER = (8.0, 12.0, 16.0, 21.0, 27.0, 35.0)  # a value at zero may have to grow that much to have any effect
+_EDGE = 0.5
+_BISECTIONS = 4
 _ITERATIONS = 30
 
 
@@ -24,6 +26,7 @@ class Refit:
 
     def __init__(self, problem: Problem, best: np.ndarray, linear: Linearised, resolution: float) -> None:
         self._problem = problem
+        self._unbounded = np.isinf(problem.coordinates.limits[1]).tolist()
         cost = cost_of(*problem.residuals([best]))
         white = SIGNIFICANT * cost / linear.freedom
         self._by_chance = cost + SIGNIFICANT * linear.variance / 2
@@ -47,6 +50,21 @@ class Refit:
         trial = np.where(chosen, self._problem.coordinates.given_point, point)
         return point if np.array_equal(trial, point) else self.descended(trial, held | chosen)
 
+    def nearer_to_given(self, point: np.ndarray, index: int, held: np.ndarray) -> np.ndarray:
+        """For a number whose given value is ruled out, and which has run far off: a good point near the edge."""
+        unit = np.arange(len(point)) == index
+        good = point
+        bad = 0.0
+        while abs(good[index] - bad) > _EDGE:
+            middle = (good[index] + bad) / 2
+            if (trial := self.descended(np.where(unit, middle, good), held | unit)) is None:
+                bad = middle
+            else:
+                good = trial
+        inside = good[index] + _EDGE * np.sign(point[index])
+        found = self.descended(np.where(unit, inside, good), held | unit) if abs(inside) < abs(point[index]) else None
+        return point if found is None else found
+
     def profile(self, point: np.ndarray, index: int, held: np.ndarray) -> list[np.ndarray]:
         """Points that fit as well, as far to either side along one coordinate as there are any."""
         unit = np.arange(len(point)) == index
@@ -55,7 +73,7 @@ class Refit:
         for side in (-1, 1):
             good = np.where(unit, centre, point)
             bad = None
-            for step in _PROFILE:
+            for step in _PROFILE + _FURTHER * (side > 0 and self._unbounded[index]):
                 trial = self.descended(np.where(unit, centre + side * step, good), held)
                 if trial is None:
                     bad = centre + side * step

@@ -22,7 +22,9 @@ def suspects_at(assessor: Assessor, point: np.ndarray, linear: Linearised, among
     sizes = np.maximum(np.abs(coordinates.numbers(point)), np.abs(coordinates.numbers(0 * point)))
     # Its interval would span much of the range that it can have, as Poisson's ratio's does on a bare curve.
     anywhere = (errors > (upper - lower) / 8) & (errors > np.minimum(sizes / 2, (upper - lower) / 4))
-    anywhere |= np.isfinite(lower) & (errors > _BOUNDLESS * sizes)
+    # One that may be zero is well enough known by an upper limit.
+    positive = np.isfinite(lower) & ~coordinates.each(each.bounds.includes_lower for each in coordinates.unknowns)
+    anywhere |= positive & (errors > _BOUNDLESS * sizes)
     confined = coordinates.each(each.confined for each in coordinates.unknowns) & (linear.spreads > 1)
     found = among & (unfelt | (anywhere & ~_rest_on_few_rows(linear)) | confined)
     return found | _open_above(problem, point, linear, among & ~found)

@@ -1,13 +1,13 @@
 """How well the data determine the numbers that a fit has found."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 from scipy import special
 
 from jaxfem.fitting.assessor import Assessor
-from jaxfem.fitting.experiments.base import Comparison
+from jaxfem.fitting.experiments.base import Ambiguity, Comparison
 from jaxfem.fitting.linearised import Linearised
 from jaxfem.fitting.problem import Problem
 from jaxfem.fitting.undetermined import settle
@@ -22,7 +22,7 @@ class Uncertainty:
 
     Such a one is `kept` at its given value if that fits as well. `noise` and `specimens` are the parts of the
     errors. `entanglement` is how many times smaller an error would be if all the others were known.
-    `other_measure` is the change, where it matters, if data of no stated measure are engineering values.
+    `open_questions` are other ways to read the data, each with the numbers to which it matters.
     """
 
     point: np.ndarray
@@ -34,7 +34,7 @@ class Uncertainty:
     upper: np.ndarray
     correlation: np.ndarray
     entanglement: np.ndarray
-    other_measure: np.ndarray
+    open_questions: list[tuple[Ambiguity, np.ndarray]]
 
     @property
     def errors(self) -> np.ndarray:
@@ -68,13 +68,17 @@ def assess(
         specimens = np.sqrt(np.maximum(seen**2 + unseen**2 - noise**2, 0))
         reach = np.maximum(reach, np.hypot(special.stdtrit(scatter.freedom, 0.975) * seen, student * unseen))
 
-    # The interval must hold wherever the undetermined numbers lie, and whichever measure the data are in.
+    # The interval must hold wherever the undetermined numbers lie, and however the data are to be read.
     as_good = np.array([numbers, *map(coordinates.numbers, rivals)])
     noise += known * np.abs(as_good - numbers).max(axis=0) / student
-    other_measure = slopes * _shift_by_measure(linear, comparisons)
-    other_measure *= np.abs(other_measure) > np.maximum(_MATTERS * np.abs(numbers), np.hypot(noise, specimens))
+    moves = [to_mean]
+    open_questions = []
+    for ambiguity, change in _ambiguities(comparisons):
+        move = slopes * (linear.inverse @ change)
+        moves.append(move * (np.abs(move) > np.maximum(ambiguity.negligible * np.abs(numbers), noise / 2)))
+        open_questions.append((ambiguity, np.abs(moves[-1]) > np.maximum(_MATTERS * np.abs(numbers), noise)))
     reach = np.where(known, reach, np.inf)
-    shifts = np.array([other_measure, to_mean])
+    shifts = np.array(moves)
     least, most = coordinates.limits
     return Uncertainty(
         point=point,
@@ -86,20 +90,28 @@ def assess(
         upper=np.minimum(as_good.max(axis=0) + shifts.clip(min=0).sum(axis=0) + reach, most),
         correlation=_correlation(linear, specimens / np.where(slopes > 0, slopes, 1), known),
         entanglement=entanglement,
-        other_measure=other_measure,
+        open_questions=open_questions,
     )
 
 
-def _shift_by_measure(linear: Linearised, comparisons: Mapping[str, Comparison]) -> np.ndarray:
+def _ambiguities(comparisons: Mapping[str, Comparison]) -> Iterator[tuple[Ambiguity, np.ndarray]]:
+    """Each kind of ambiguity, with the change that it would make in all the residuals."""
+    sizes = [each.weights.size for each in comparisons.values()]
+    found: dict[str, tuple[Ambiguity, np.ndarray]] = {}
+    for each, first in zip(comparisons.values(), np.cumsum([0, *sizes]), strict=False):
+        for ambiguity in (*each.ambiguities, *_of_measure(each)):
+            _, change = found.setdefault(ambiguity.remedy, (ambiguity, np.zeros(sum(sizes))))
+            own = change[first : first + each.weights.size].reshape(each.weights.shape)
+            own[:, 0] = each.weights[:, 0] * ambiguity.change
+    yield from found.values()
+
+
+def _of_measure(comparison: Comparison) -> list[Ambiguity]:
     """An engineering stress is the true one over 1 + strain."""
-    if all(each.unstated_strain is None for each in comparisons.values()):
-        return np.zeros(len(linear.spreads))
-    changes = []
-    for each in comparisons.values():
-        changes.append(np.zeros(each.weights.shape))
-        if each.unstated_strain is not None:
-            changes[-1][:, 0] = each.weights[:, 0] * each.readings.measured[:, 0] * each.unstated_strain
-    return _MARGIN * linear.inverse @ np.concatenate([change.ravel() for change in changes])
+    if comparison.unstated_strain is None:
+        return []
+    change = _MARGIN * comparison.readings.measured[:, 0] * comparison.unstated_strain
+    return [Ambiguity("nothing says whether the data are true or engineering values", "give measure", change, _MATTERS)]
 
 
 def _correlation(linear: Linearised, specimens: np.ndarray, known: np.ndarray) -> np.ndarray:

@@ -50,7 +50,8 @@ def settle(assessor: Assessor, best: np.ndarray, others: Sequence[np.ndarray], c
     point, linear, held, kept, *_ = _one_by_one(assessor, refit, best, first, suspects)
 
     rivals = [best] if held.any() else []
-    for index in np.flatnonzero(held & first.alive).tolist():
+    felt = first.alive | (problem.jacobians([best])[0].any(axis=0) & np.isinf(problem.coordinates.limits[1]))
+    for index in np.flatnonzero(held & felt).tolist():
         rivals += refit.profile(point, index, held)
     undetermined = held | _dragged(problem.coordinates, point, rivals, suspects)
     combined = undetermined & (np.sum(undetermined & first.alive) > 1)
@@ -82,6 +83,8 @@ def _one_by_one(
             weakness = np.where(linear.alive, linear.weakness, np.inf)
             chosen = np.arange(len(point)) == np.argmax(np.where(pending, weakness, -1))
             found = refit.at_given(point, chosen, held)
+        if found is None:
+            point = refit.nearer_to_given(point, int(np.argmax(chosen)), held)
         held |= chosen
         if found is not None:
             kept |= chosen

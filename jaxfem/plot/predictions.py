@@ -14,7 +14,7 @@ from jaxfem.plot.curves import label, legend
 from jaxfem.plot.figure import Figure
 
 _MOST_TRACKS = 4
-_OMITTED_COLOURS = ("C0", "C4", "C2", "C5", "C6")
+_OMITTED_COLOURS = ("C0", "C9", "C4", "C2", "C8", "C5", "C6")
 
 
 def draw_prediction(prediction: Prediction, title: str = "", units: tuple[str, str] = ("", "")) -> Figure:

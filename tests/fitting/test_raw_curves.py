@@ -37,7 +37,9 @@ def test_a_steel_from_crosshead_travel_and_load(toe):
         force=load, extension=travel, area=AREA, gauge_length=LENGTH, compliance=COMPLIANCE, time=time
     )
     result = jf.fit(experiments=test, model=LAW, start=START)
-    assert holds(result, TRUTH, within=0.02)
+    assert all(
+        abs(result.values[name] - truth) < min(3 * result.errors[name], 0.02 * truth) for name, truth in TRUTH.items()
+    )
     assert list(result.values) == list(START)
     assert result.correlation.shape == (4, 4)
     assert result.experiments["0"].nuisance["slack"] == pytest.approx((0.4 + toe) / LENGTH, rel=0.01)
@@ -54,6 +56,22 @@ def test_the_specimen_carries_nothing_in_its_slack(options):
 
 def test_a_strain_that_was_set_to_zero_under_a_preload():
     assert holds(jf.fit(curve(stress=noisy(nominal(STRAIN + 2e-4, **TRUTH), seed=3)), LAW, START), TRUTH, within=0.02)
+
+
+@pytest.mark.parametrize(("offset", "seating"), [(15, 0), (-40, 0), (0, 10)])
+def test_a_load_that_is_read_in_the_slack(offset, seating):
+    stress = np.maximum(nominal(np.maximum(STRAIN - 0.01, 0), **TRUTH), seating) + offset
+    result = jf.fit(curve(stress=noisy(stress, seed=3)), LAW, START)
+    assert holds(result, {"young": 2e5, "yield_stress": 350}, within=0.04)
+    assert any("may be real" in doubt for doubt in result.doubts) == (offset + seating > 0)
+
+
+@pytest.mark.parametrize("start", [0, 0.01, 1e-9])
+def test_the_intervals_cover_what_a_hardening_that_ends_at_zero_could_be(start):
+    test = curve(stress=noisy(nominal(STRAIN, **TRUTH, hardening=40)))
+    result = jf.fit(test, LAW, START | {"hardening": start}, starts=1)
+    assert result.values["hardening"] < 1
+    assert holds(result, {"voce_stress": 250, "voce_rate": 12, "hardening": 40})
 
 
 def test_rows_after_the_break():

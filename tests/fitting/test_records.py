@@ -54,6 +54,46 @@ def test_a_break_without_a_neck(after, sign):
     assert found["break"].tolist() == list(range(300, 330))
 
 
+@pytest.mark.parametrize("recoil", [0.0005, 0.002, 0.006])
+@pytest.mark.parametrize("rest", [0, 100, -80])
+def test_a_break_at_which_the_gauge_springs_back_or_some_load_is_left(recoil, rest):
+    strain = np.linspace(0, 0.06, 400)
+    stress = np.where(np.arange(400) < 350, nominal(strain, **TRUTH), rest)
+    strain[350:] = strain[349] - recoil
+    assert cuts(strain, noisy(stress))["break"].tolist() == list(range(350, 400))
+
+
+@pytest.mark.parametrize("reads", [0, 0.0375])
+def test_an_extensometer_that_is_taken_off(reads):
+    strain = np.linspace(0, 0.06, 400)
+    found = cuts(np.where(strain < 0.0375, strain, reads), noisy(nominal(strain, **TRUTH)))
+    assert {name: rows.tolist() for name, rows in found.items()} == {"stall": list(range(250, 400))}
+
+
+def test_a_platen_that_returns_under_no_load():
+    strain = through([0, -0.05, 0], 1001)
+    stress = np.minimum(elastoplastic(strain), 0)
+    free = np.flatnonzero(stress[1:] == 0) + 1
+    assert cuts(strain, noisy(stress), measure="true")["lift"].tolist() == free.tolist()
+
+
+@pytest.mark.parametrize("rows", [150, 400, 2000])
+@pytest.mark.parametrize(("height", "lost"), [(50, 0.004), (100, 0.0005), (120, 0.002)])
+def test_a_toe_of_a_lower_slope(rows, height, lost):
+    exact = np.append(0, np.geomspace(1e-6, 0.2, 5000))
+    stress = nominal(exact, **TRUTH)
+    strain = np.linspace(0, 0.1, rows)
+    measured = noisy(np.interp(strain, exact + lost * np.minimum(stress / height, 1), stress))
+    found = prepared(jf.StressStrain(strain, measured, measure="engineering"))
+    assert height - 3 < found.readings.measured[0, 0] < 340
+    assert abs(found.nuisance["slack"].start - lost) < found.nuisance["slack"].scale
+
+
+def test_a_dwell_of_exact_zeros_before_the_crosshead_moves():
+    strain = np.append(np.zeros(20), np.linspace(0, 0.12, 100))
+    assert cuts(strain, np.where(strain > 0, noisy(nominal(strain, **TRUTH)), 0)) == {}
+
+
 def test_a_true_curve_is_cut_only_if_its_stress_falls():
     strain = np.linspace(0, 0.3, 600)
     uniform = nominal(strain, **TRUTH)

@@ -278,3 +278,10 @@ def test_a_garbled_table_gives_numbers_or_our_own_error(tmp_path_factory, place,
         assert len(found.column("time", "s")) == len(found)
     except jf.InputError as error:
         assert name in str(error)
+
+
+def test_columns_that_are_named_in_lines_of_their_own(tmp_path):
+    found = table(
+        tmp_path, "Size\t10.0\t5.0|Sig1\tTime (min)|Sig2\tStatic Force (N)|StartOfData|0.5\t1.5|1.0\t2.5", "utf-16"
+    )
+    assert (found.column("time", "s").tolist(), found["static force"].tolist()) == ([30, 60], [1.5, 2.5])

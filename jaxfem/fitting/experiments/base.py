@@ -32,6 +32,18 @@ class Omitted(NamedTuple):
     measured: np.ndarray
 
 
+class Ambiguity(NamedTuple):
+    """Another way to read the data, which would add `change` to the main quantity in each row.
+
+    The intervals allow for it wherever it moves a value by over the share `negligible`.
+    """
+
+    question: str
+    remedy: str
+    change: np.ndarray
+    negligible: float = 0.0
+
+
 @dataclasses.dataclass(frozen=True)
 class Readings:
     """The rows that count. `measured` is (rows, columns), with NaN where a value is missing.
@@ -74,6 +86,7 @@ class Comparison:
     """Whether that column was changed or cut."""
     unstated_strain: np.ndarray | None = None
     """At each row, if nobody said whether the data are true or engineering. The stresses differ by this share."""
+    ambiguities: tuple[Ambiguity, ...] = ()
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True, eq=False, repr=False)

@@ -24,7 +24,7 @@ from jaxfem.parameters import Curve, curves_in
 from jaxfem.stepping import Probe, QuasiStatic, Reaction
 
 _AXES = ("x", "y", "z", "-x", "-y", "-z")
-_PARTS = ("slack", "spikes", "break")
+_PARTS = ("slack", "offset", "lift", "spikes", "stall", "break")
 
 
 class _Grip(eqx.Module):
@@ -85,7 +85,7 @@ class ForceDisplacement(SpecimenTest):
     With an `extensometer`, two points at rest, the displacement is theirs apart, and the grip moves
     so as to give it. A symmetric part of the specimen has a `force_share` and a `displacement_share`
     of what was measured. `increments` is the number of steps for the whole range of displacement.
-    Slack, spikes and the rows after the break are left out, unless `trim` is false or lists only some of them.
+    As for `StressStrain`, all but the neck is left out, unless `trim` is false or lists only some of them.
     """
 
     displacement: ArrayLike
@@ -138,9 +138,10 @@ class ForceDisplacement(SpecimenTest):
             Partial(_predict, lengths, len(approach) + step, share, sign / self.force_share),
             readings,
             self._weights(rows, readings.abscissa, readings.measured),
-            record.with_slack(asked, self.nuisance, rows),
+            record.with_found(asked, self.nuisance, rows),
             record.drive[np.searchsorted(record.path, rows)],
             record.mended,
+            ambiguities=record.ambiguities(rows),
         )
 
     def _course(self, target: Any) -> _Course:

@@ -1,8 +1,9 @@
 """A testing machine's record of drive and load, made ready to be simulated."""
 
 import dataclasses
+import itertools
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
@@ -10,19 +11,24 @@ from jax import Array
 
 from jaxfem.errors import InputError, unknown
 from jaxfem.fitting.experiments import slack as start
-from jaxfem.fitting.experiments.base import Nuisance, Omitted, Readings
+from jaxfem.fitting.experiments.base import Ambiguity, Nuisance, Omitted, Readings
 from jaxfem.fitting.experiments.drive import reversals, spikes, steadied
-from jaxfem.fitting.experiments.failure import break_row
-from jaxfem.fitting.experiments.signals import first_direction, without_outliers
+from jaxfem.fitting.experiments.failure import break_row, lifted_rows, stall_row
+from jaxfem.fitting.experiments.signals import first_direction, starts_unloaded, without_outliers
+from jaxfem.fitting.experiments.straight import Straight, straight_part
 
 REASONS = {
     "slack": "slack or toe at the start",
+    "lift": "travel under no load after unloading",
     "spikes": "spikes in the strain or displacement",
     "neck": "the neck beyond the greatest load",
+    "stall": "the strain or displacement no longer follows the load",
     "break": "after the break",
     "lateral": "lateral strain beyond the elastic range",
 }
-"""What `trim` may name, and how a report words it."""
+"""The parts that may be left out, and how a report words them."""
+PARTS = (*REASONS, "offset")
+"""What `trim` may name. The last is what the load cell reads in the slack."""
 
 _FEWEST_ROWS = 8
 
@@ -53,7 +59,6 @@ class Approach:
     linear_range: float
     relaxes: bool
     gap: bool = False
-    finds_preload: bool = False
     neck: Callable[[np.ndarray], int | None] | None = None
 
 
@@ -61,18 +66,21 @@ class Approach:
 class Record:
     """`path` are the rows of the file that drive the run, and `drive` and `loose` have an entry for each of those.
 
-    `cuts` are the rows to leave out, by reason. The first loading goes in `direction`, and is elastic up to the
-    row `elastic`, if that can be told. Where `loose`, the specimen has not yet carried load the other way.
+    `cuts` are the rows to leave out, by reason. The first loading is elastic up to the row `elastic`, if that can
+    be told. Where `loose` is not 0, the specimen has not yet carried load the other way.
+    `at_rest` is what the load cell read in the slack, if that is taken for its offset; it is `unsure` if it might
+    as well be a load that seated the specimen.
     """
 
     path: np.ndarray
     drive: np.ndarray
     loose: np.ndarray
-    direction: float
     cuts: dict[str, np.ndarray]
     slack: start.Slack | None
     elastic: int | None
     mended: bool
+    at_rest: float = 0.0
+    unsure: bool = False
 
     def trimmed(self, readings: Readings, rows: np.ndarray) -> tuple[Readings, np.ndarray]:
         """The `readings` of these `rows` without the cuts, and the rows that are left."""
@@ -88,14 +96,33 @@ class Record:
         rest = Readings(readings.abscissa[kept], readings.measured[kept], readings.columns, left_out, omitted=omitted)
         return rest, rows[kept]
 
-    def with_slack(self, asked: dict[str, Nuisance], given: Any, rows: np.ndarray) -> dict[str, Nuisance]:
-        """The nuisance quantities that were `asked` for, and the slack that was found, unless a guess was `given`."""
-        if self.slack is None or (isinstance(given, Mapping) and "slack" in given):
-            return asked
-        # With the straight part outside the window, the slack could only take the place of a parameter.
-        hidden = self.elastic is not None and np.sum(rows <= self.elastic) < 2 and "slack" not in asked
-        scale = np.asarray(0.0 if hidden else self.slack.leeway)
-        return asked | {"slack": Nuisance(np.asarray(self.slack.value), scale, found="slack" not in asked)}
+    def with_found(self, asked: dict[str, Nuisance], given: Any, rows: np.ndarray) -> dict[str, Nuisance]:
+        """The nuisance quantities that were `asked` for, and those that were found, unless a guess was `given`."""
+        found = {}
+        if self.slack is not None:
+            # With the straight part outside the window, the slack could only take the place of a parameter.
+            hidden = self.elastic is not None and not np.any(rows <= self.elastic) and "slack" not in asked
+            found["slack"] = (self.slack.value, 0.0 if hidden else self.slack.leeway)
+        if self.at_rest:
+            hidden = not np.any(self._in_slack(rows)) and "zero_offset" not in asked
+            found["zero_offset"] = (self.at_rest, 0.0 if hidden else abs(self.at_rest))
+        guessed = given if isinstance(given, Mapping) else ()
+        return asked | {
+            name: Nuisance(np.asarray(value), np.asarray(scale), found=name not in asked)
+            for name, (value, scale) in found.items()
+            if name not in guessed
+        }
+
+    def ambiguities(self, rows: np.ndarray) -> tuple[Ambiguity, ...]:
+        """How the `rows` that count would differ if the load in the slack were real."""
+        if not self.unsure:
+            return ()
+        question = f"the load reads {self.at_rest:.3g} in the slack, and is taken for an offset, but may be real"
+        remedy = 'give nuisance = ["zero_offset"] if it is an offset, or a trim without "offset" if not'
+        return (Ambiguity(question, remedy, self.at_rest * ~self._in_slack(rows)),)
+
+    def _in_slack(self, rows: np.ndarray) -> np.ndarray:
+        return np.isin(rows, self.path[: self.slack.rows if self.slack else 0])
 
 
 def taken_up(drive: Array, slack: Array, loose: Array) -> Array:
@@ -105,66 +132,98 @@ def taken_up(drive: Array, slack: Array, loose: Array) -> Array:
 
 def read_record(drive: np.ndarray, load: np.ndarray, path: np.ndarray, how: Approach) -> Record:
     """Of the rows `path` of two columns."""
-    cuts: dict[str, np.ndarray] = {}
-
-    def cut_from(name: str, row: int | None) -> np.ndarray:
-        if row is not None:
-            cuts[REASONS[name]] = path[row:]
-        return path[:row]
-
-    if len(path) >= _FEWEST_ROWS:
-        if "spikes" in how.trim and (wild := spikes(drive[path], load[path])).any():
-            cuts[REASONS["spikes"]] = path[wild]
-            path = path[~wild]
-        if "break" in how.trim:
-            path = cut_from("break", break_row(drive[path], load[path], how.relaxes))
-        if "neck" in how.trim and how.neck:
-            path = cut_from("neck", how.neck(path))
-
+    path, cuts = _without_faults(drive, load, path, how)
     steady = steadied(drive[path], load[path])
     direction = first_direction(load[path])
-    slack = elastic = None
-    if len(path) >= _FEWEST_ROWS:
-        count = _first_loading(direction * steady, direction * load[path])
-        first_rows = path[:count]
-        slack, last = _start(
-            direction * steady[:count], direction * load[first_rows], direction * drive[first_rows], how
-        )
-        elastic = None if last is None else int(path[last])
+    rising = direction * steady
+    carried = direction * load[path]
+    slack, straight, elastic, at_rest = _start(rising, carried, direction * drive[path], how)
+
+    after_break = load[cuts.get(REASONS["break"], path[:0])]
+    unsure = at_rest > 0 and "zero_offset" not in how.nuisance
+    idle = start.idle_rows(carried[: slack.rows + 3]) // 2 if slack else 0
+    if unsure and len(after_break) > 2:  # a broken specimen carries nothing, so those rows tell
+        unsure = False
+        at_rest *= direction * np.median(after_break) > at_rest / 2
     if slack is not None:
-        slack = slack._replace(value=direction * slack.value)
         # Only the rows under no load can show what the load cell reads at rest.
-        first = slack.idle // 2 if "zero_offset" in how.nuisance else 0
+        first = idle if at_rest or "zero_offset" in how.nuisance else 0
         if "slack" in how.trim and slack.rows > first:
             cuts = {REASONS["slack"]: path[first : slack.rows]} | cuts
+        slack = slack._replace(value=direction * slack.value)
 
-    level = direction * without_outliers(load[path])
-    loose = ~np.logical_or.accumulate(level < -0.05 * np.abs(level).max())
+    kept = np.ones(len(path), bool)
+    if "lift" in how.trim and straight and straight.yields and not how.relaxes:
+        kept = ~lifted_rows(rising, carried - at_rest, straight.span)
+        cuts |= {} if kept.all() else {REASONS["lift"]: path[~kept]}
+    level = without_outliers(carried) - at_rest
     has_slack = slack is not None or "slack" in how.nuisance
+    loose = direction * has_slack * ~np.logical_or.accumulate(level < -0.05 * np.abs(level).max())
     mended = bool(cuts) or has_slack or not np.array_equal(steady, drive[path])
-    return Record(path, steady, direction * loose * has_slack, direction, cuts, slack, elastic, mended)
+    last_elastic = None if elastic is None else int(path[elastic])
+    return Record(path[kept], steady[kept], loose[kept], cuts, slack, last_elastic, mended, direction * at_rest, unsure)
+
+
+def _without_faults(
+    drive: np.ndarray, load: np.ndarray, path: np.ndarray, how: Approach
+) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """The `path` without its spikes, its break, a stalled gauge and its neck, and the rows of those."""
+    cuts: dict[str, np.ndarray] = {}
+    if len(path) < _FEWEST_ROWS:
+        return path, cuts
+    if "spikes" in how.trim and (wild := spikes(drive[path], load[path])).any():
+        cuts[REASONS["spikes"]] = path[wild]
+        path = path[~wild]
+    if "break" in how.trim and (row := break_row(drive[path], load[path], how.relaxes)):
+        cuts[REASONS["break"]] = path[row:]
+        path = path[:row]
+    if "stall" in how.trim and not how.relaxes and (row := stall_row(drive[path], load[path])):
+        cuts[REASONS["stall"]] = path[row:]
+        path = path[:row]
+    if "neck" in how.trim and how.neck and (row := how.neck(path)):
+        cuts[REASONS["neck"]] = path[row:]
+        path = path[:row]
+    return path, cuts
 
 
 def _first_loading(drive: np.ndarray, load: np.ndarray) -> int:
-    """The number of rows up to the first reversal under load."""
+    """The number of rows up to the first reversal under load. Small cycles that only seat the specimen do not count."""
     level = without_outliers(load)
-    loaded = np.argmax(level > 0.1 * np.abs(level).max())
-    return next((row for row in reversals(drive, load) if row > loaded), len(load) - 1) + 1
+    peak = np.abs(level).max()
+    loaded = np.argmax(level - level[0] > 0.1 * peak)
+    turns = [row for row in reversals(drive, load) if row > loaded]
+    for row, following in itertools.pairwise(turns):
+        if level[row] > 0.4 * peak or level[following] < min(level[0], 0) - 0.05 * peak:
+            return row + 1
+    return len(load)
 
 
-def _start(
-    drive: np.ndarray, load: np.ndarray, reading: np.ndarray, how: Approach
-) -> tuple[start.Slack | None, int | None]:
-    """The slack of a first loading, and its last elastic row. The `drive` is the `reading`, steadied."""
-    straight = start.straight_part(drive, load)
-    if straight and straight.span > how.linear_range:
-        straight = None
-    elastic = straight.elastic_end(drive, load) if straight else None
-    if how.gap or not ("slack" in how.trim or "slack" in how.nuisance):
-        return None, elastic
-    if straight is None:
-        return start.free_travel(drive, load), elastic
-    slack = start.toe(drive, load, straight) or start.free_travel(drive, load)
-    if slack is None and how.finds_preload and "zero_offset" not in how.nuisance:
-        slack = start.offset(drive, load, straight, reading)
-    return slack, elastic
+class _Start(NamedTuple):
+    slack: start.Slack | None = None
+    straight: Straight | None = None
+    elastic: int | None = None
+    at_rest: float = 0.0
+
+
+def _start(drive: np.ndarray, load: np.ndarray, reading: np.ndarray, how: Approach) -> _Start:
+    """Of a record that is turned so as to rise at first. The `drive` is the `reading`, steadied."""
+    if len(load) < _FEWEST_ROWS or not starts_unloaded(load):
+        return _Start()
+    count = _first_loading(drive, load)
+    wanted = not how.gap and ("slack" in how.trim or "slack" in how.nuisance)
+    drive = drive[:count]
+    at_rest = start.idle_reading(drive, load[:count]) if wanted and "offset" in how.trim else 0.0
+    load = load[:count] - at_rest
+
+    straight = straight_part(drive, load)
+    if straight is None or straight.span > how.linear_range:
+        slack = start.free_travel(drive, load) if wanted else None
+        return _Start(slack, at_rest=at_rest * (slack is not None))
+    elastic = straight.elastic_end(drive, load)
+    if not wanted:
+        return _Start(None, straight, elastic)
+    if slack := start.toe(drive, load, straight) or start.free_travel(drive, load):
+        return _Start(slack, straight, elastic, at_rest)
+    if "zero_offset" in how.nuisance or at_rest:
+        return _Start(None, straight, elastic)
+    return _Start(start.offset(drive, load, straight, reading[:count]), straight, elastic)

@@ -18,6 +18,11 @@ def without_outliers(values: np.ndarray) -> np.ndarray:
     return median_filter(values, 5, mode="nearest")
 
 
+def envelope(load: np.ndarray) -> np.ndarray:
+    """The greatest load so far, without outliers."""
+    return np.maximum.accumulate(without_outliers(load))
+
+
 def turning_points(values: np.ndarray, hysteresis: float) -> list[int]:
     """The ends, and each extreme from which the values come back by more than `hysteresis`."""
     numbers = values.tolist()
@@ -39,4 +44,10 @@ def turning_points(values: np.ndarray, hysteresis: float) -> list[int]:
 def first_direction(load: np.ndarray) -> float:
     """1 if the specimen is first pulled, and -1 if it is first pushed."""
     level = without_outliers(load)
-    return float(np.sign(level[np.argmax(np.abs(level) > 0.1 * np.abs(level).max())])) or 1.0
+    change = level - (level[0] if starts_unloaded(load) else 0)
+    return float(np.sign(change[np.argmax(np.abs(change) > 0.1 * np.abs(change).max())])) or 1.0
+
+
+def starts_unloaded(load: np.ndarray) -> bool:
+    """Whether the first load is small enough for a preload, or for a load cell that was not set to zero."""
+    return bool(abs(load[0]) < 0.3 * np.abs(without_outliers(load)).max())

@@ -14,7 +14,7 @@ from jaxfem.fitting.experiments.base import Comparison, Nuisance, Readings, chec
 from jaxfem.fitting.experiments.columns import Columns, UniaxialColumns
 from jaxfem.fitting.experiments.failure import neck_row
 from jaxfem.fitting.experiments.point import material_of, predict_rows
-from jaxfem.fitting.experiments.record import REASONS, Approach, Record, parts_to_trim, read_record
+from jaxfem.fitting.experiments.record import PARTS, REASONS, Approach, Record, parts_to_trim, read_record
 from jaxfem.materials import Material, StrainLaw
 
 _STRAINS = {"true": (-4, 4), "engineering": (-1, 50), None: (-4, 50)}  # those that can be meant
@@ -30,8 +30,8 @@ class StressStrain(UniaxialColumns):
     `compliance`, a length over a force, is taken out of the extension. `lateral_strain` shows Poisson's ratio. Only a
     rate-dependent law needs `time`.
 
-    Slack, spikes, the neck, the rows after the break and a plastic lateral strain are left out, unless `trim` is
-    false or lists only some of "slack", "spikes", "neck", "break" and "lateral".
+    What is no part of the material's curve is left out, unless `trim` is false or lists only some of "slack",
+    "offset", "lift", "spikes", "stall", "neck", "break" and "lateral".
 
         StressStrain(force=load, extension=travel, area=25, gauge_length=50, compliance=2e-5)
     """
@@ -44,7 +44,7 @@ class StressStrain(UniaxialColumns):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        parts_to_trim(self.trim, list(REASONS))
+        parts_to_trim(self.trim, PARTS)
 
     @property
     def quantities(self) -> tuple[str, str]:
@@ -61,13 +61,12 @@ class StressStrain(UniaxialColumns):
         complete = np.isfinite(strain + stress + time)
         rows, left_out = self._select(strain, stress, complete)
 
-        trim = parts_to_trim(self.trim, list(REASONS))
+        trim = parts_to_trim(self.trim, PARTS)
         approach = Approach(
             trim,
             self.nuisance,
             linear_range=_LINEAR_RANGE if isinstance(material, StrainLaw) else 0.0,
             relaxes=material.rate_dependent,
-            finds_preload=True,
             neck=functools.partial(self._neck, material, columns, time),
         )
         # What comes before a window still leaves its history.
@@ -77,7 +76,7 @@ class StressStrain(UniaxialColumns):
         readings, rows = record.trimmed(Readings(strain[rows], stress[rows, None], ["stress"], left_out), rows)
         weights = self._weights(rows, readings.abscissa, readings.measured)
         asked = self._nuisance(zero_offset=0.1 * np.abs(readings.measured).max(), slack=0.01 * np.ptp(record.drive))
-        nuisance = record.with_slack(asked, self.nuisance, rows)
+        nuisance = record.with_found(asked, self.nuisance, rows)
 
         if self.lateral_strain is not None:
             readings = self._with_lateral(readings, rows, material, record if "lateral" in trim else None)
@@ -99,6 +98,7 @@ class StressStrain(UniaxialColumns):
             record.drive[places],
             record.mended,
             self._unstated(material, record.drive[places] - slack),
+            record.ambiguities(rows),
         )
 
     def _time(self, material: Material, count: int) -> np.ndarray:

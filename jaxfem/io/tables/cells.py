@@ -3,6 +3,7 @@
 import csv
 import functools
 import io
+import itertools
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -57,7 +58,18 @@ def read_cells(path: Path, encoding: str | None, sheet: str | None, separator: s
         separator = max(_SEPARATORS, key=lambda each: sum(_score(line, each) for line in sample))
     elif not (isinstance(separator, str) and len(separator) == 1):
         raise InputError(f"separator must be one character, not {separator!r}")
-    return [_cells(_split(lines, separator), separator, None)]
+    return [_cells(_with_signals_as_header(_split(lines, separator)), separator, None)]
+
+
+def _with_signals_as_header(numbered: Iterable[tuple[int, list[str]]]) -> Iterator[tuple[int, list[str]]]:
+    """TA's Universal Analysis names each column in a line of its own, `Sig1` and so on, above `StartOfData`."""
+    signals: list[str] = []
+    rows = iter(numbered)
+    for line, row in itertools.islice(rows, _SAMPLE):
+        if len(row) > 1 and row[0] == f"Sig{len(signals) + 1}":
+            signals.append(row[1])
+        yield line, signals if signals and row[:1] == ["StartOfData"] else row
+    yield from rows
 
 
 def cell_at(row: list[str], column: int) -> str:
