@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import jaxfem as jf
 from jaxfem.fitting.experiments.drive import steadied
@@ -215,6 +217,28 @@ def test_noise_that_turns_the_strain_back_is_told_from_unloading():
     steady = steadied(noisy(strain, 3e-5, 1), noisy(elastoplastic(strain)))
     assert np.std(steady - strain) < 3e-5 / 2
     assert np.count_nonzero(np.diff(np.sign(np.diff(steady)[np.diff(steady) != 0]))) == 2
+
+
+def test_a_small_unloading_among_uneven_rows_is_kept():
+    strain = np.sort(np.random.default_rng(0).uniform(0, 0.1, 60))
+    strain = np.insert(strain, 30, strain[29] - [4e-4, 8e-4, 12e-4, 6e-4])
+    np.testing.assert_array_equal(steadied(strain, noisy(elastoplastic(strain))), strain)
+
+
+CORNERS = st.lists(st.sampled_from([0, 0, 0, 0.001, 0.1, 0.5, 1, 1, -1]), min_size=2, max_size=6)
+
+
+@settings(max_examples=300)
+@given(CORNERS, CORNERS, st.sampled_from([2, 8, 9, 21, 150]), st.sampled_from([0, 1e-3, 0.1]), st.sampled_from([1, 12]))
+def test_any_record_is_read_or_gives_our_own_error(strains, stresses, rows, noise, digits):
+    strain = 0.05 * noisy(through(strains, rows), noise / 10).round(digits)
+    stress = noisy(through(stresses, rows), noise, 1).round(digits)
+    try:
+        found = prepared(jf.StressStrain(strain, stress, measure="engineering"))
+    except jf.InputError:
+        return
+    assert len(found.readings.measured) + sum(found.readings.left_out.values()) == rows
+    assert np.isfinite([*found.drive, *(each.start + each.scale for each in found.nuisance.values())]).all()
 
 
 def test_a_meshed_test_loses_its_slack_and_its_break_but_not_its_neck():

@@ -119,7 +119,7 @@ def test_a_manifest_of_a_later_version_is_refused():
 @pytest.mark.parametrize("old", [OLD, OLD / "run/out"])
 @pytest.mark.parametrize("users", [None, *USERS])
 def test_in_a_folder_with_no_manifest_our_files_are_told_from_the_users(old, users):
-    shutil.copytree(old, "out", ignore=shutil.ignore_patterns("run"), copy_function=shutil.copyfile)
+    shutil.copytree(old, "out", ignore=shutil.ignore_patterns("run", "fit"), copy_function=shutil.copyfile)
     if users:
         Path("out", users).write_text(USERS[users])
     with pytest.raises(jf.InputError, match="already holds results"):
@@ -129,7 +129,7 @@ def test_in_a_folder_with_no_manifest_our_files_are_told_from_the_users(old, use
 
 
 def test_with_no_manifest_a_config_that_was_edited_later_is_the_users():
-    shutil.copytree(OLD, "out", ignore=shutil.ignore_patterns("run"), copy_function=shutil.copyfile)
+    shutil.copytree(OLD, "out", ignore=shutil.ignore_patterns("run", "fit"), copy_function=shutil.copyfile)
     fitted = Path("out/fitted.toml")
     fitted.write_text(fitted.read_text().replace("stop = 0.2", "stop = 0.4"))
     os.utime(fitted, (time.time() + 600,) * 2)

@@ -87,7 +87,10 @@ def reversals(drive: np.ndarray, load: np.ndarray) -> list[int]:
 def _jitter(drive: np.ndarray, load: np.ndarray) -> float:
     """The size below which no reversal counts. A machine that really shakes moves the load with it."""
     shaken = np.mean(np.sign(np.diff(drive, 2) * np.diff(load, 2))) > 0.4
-    return 0.0 if shaken else _JITTER * noise_of(drive)
+    moves = np.diff(drive)[np.diff(drive) != 0]
+    # With rare reversals, what looks like noise is only an uneven spacing of the rows.
+    rare = np.sum(moves[1:] * moves[:-1] < 0) < 0.1 * len(moves)
+    return 0.0 if shaken or rare else _JITTER * noise_of(drive)
 
 
 def resolution(drive: np.ndarray) -> float:

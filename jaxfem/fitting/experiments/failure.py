@@ -127,7 +127,7 @@ def _roughness(stress: np.ndarray) -> float:
 def _greatest(load: np.ndarray) -> int:
     """The top is flat, so the highest single row would lie wherever the noise put it."""
     level = without_outliers(load)
-    near = np.flatnonzero(level > level.max() - 5 * noise_of(load) - 1e-12 * abs(level.max()))
+    near = np.flatnonzero(level >= level.max() - 5 * noise_of(load))
     width = (near[-1] - near[0]) // 2 | 1
     if width < 5:
         return int(near[np.argmax(load[near])])
