@@ -3,16 +3,20 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal
 
-.PHONY: demo test verify quick lint bench
+.PHONY: demo test verify long quick lint bench
 
 demo: $(VENV)/.base
 	$(BIN)/jaxfem demo
 
 test: $(VENV)/.dev
-	$(PYTEST) --ignore tests/verification
+	$(PYTEST) --ignore tests/verification --ignore tests/long
 
 verify: $(VENV)/.dev
 	$(PYTEST) tests/verification
+
+# Hundreds of seeded fits, which count how often the intervals hold the truth.
+long: $(VENV)/.dev
+	$(PYTEST) -rP tests/long
 
 # For another Python, and so another JAX: make quick PYTHON=python3.12 VENV=.venv-3.12
 quick: $(VENV)/.quick

@@ -6,6 +6,7 @@ a drive that should advance smoothly. So stretches of those rows serve as sample
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from scipy import special
 
 _FEWEST_ROWS = 12
 _TREND = 10  # times the elastic rows: the length over which the true drive is taken for a parabola
@@ -38,7 +39,8 @@ def noise_samples(drive: np.ndarray, errors: np.ndarray, steep: np.ndarray) -> t
     if np.std(wiggles) < 0.4 * np.percentile(sizes, 5):  # the later rows really move unevenly, as in serrated flow
         return None
     whole = np.sqrt(np.mean(samples**2, axis=1))
-    return rows, samples[whole < 4 * np.median(whole)]  # the rest hold a change of speed
+    student = special.stdtrit(len(later) / count, 0.975) / special.ndtri(0.975)  # the samples are few
+    return rows, student * samples[whole < 4 * np.median(whole)]  # the rest hold a change of speed
 
 
 def _detrended(values: np.ndarray, degree: int) -> np.ndarray:

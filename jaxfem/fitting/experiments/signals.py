@@ -51,3 +51,13 @@ def first_direction(load: np.ndarray) -> float:
 def starts_unloaded(load: np.ndarray) -> bool:
     """Whether the first load is small enough for a preload, or for a load cell that was not set to zero."""
     return bool(abs(load[0]) < 0.3 * np.abs(without_outliers(load)).max())
+
+
+def wiggle(drive: np.ndarray, knee: int, length: int) -> float:
+    """The scatter of `drive` about a line, in stretches of this `length` beyond the `knee`. Slow noise shows there."""
+    count = (len(drive) - knee) // max(length, 1)
+    if length < 12 or count < 3:
+        return 0.0
+    stretches = drive[knee : knee + count * length].reshape(count, length).T
+    squares = np.polyfit(np.arange(length), stretches, 1, full=True)[1]
+    return float(np.sqrt(np.median(squares) / length))

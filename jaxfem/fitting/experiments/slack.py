@@ -9,7 +9,7 @@ import numpy as np
 from scipy import special
 
 from jaxfem.fitting.experiments.drive import resolution
-from jaxfem.fitting.experiments.signals import envelope, noise_of, without_outliers
+from jaxfem.fitting.experiments.signals import envelope, noise_of, wiggle, without_outliers
 from jaxfem.fitting.experiments.straight import FEWEST_ROWS, Straight, line
 
 _LEEWAY = 0.15  # of the straight part's travel
@@ -54,7 +54,7 @@ def toe(drive: np.ndarray, load: np.ndarray, straight: Straight) -> Slack | None
     lost = smooth[straight.foot] - smooth[0]
     scatter = straight.scatter * (1.5 if straight.sparse else 1)
     slow_noise = min(
-        _CLEAR_TOE * _wiggle(drive, straight.knee, straight.knee - straight.foot), _SURE_TOE * straight.span
+        _CLEAR_TOE * wiggle(drive, straight.knee, straight.knee - straight.foot), _SURE_TOE * straight.span
     )
     if lost < max(_LEAST_TOE * straight.span, _CLEAR_TOE * scatter, slow_noise):
         return None
@@ -70,16 +70,6 @@ def toe(drive: np.ndarray, load: np.ndarray, straight: Straight) -> Slack | None
     highest = max(0.5 * level[straight.knee], level[straight.first])
     rows = int(np.searchsorted(level, min(1.5 * level[max(joined - 1, 0)], highest), "right"))
     return Slack(straight.origin, _LEEWAY * straight.span, max(rows, 1))
-
-
-def _wiggle(drive: np.ndarray, knee: int, length: int) -> float:
-    """The scatter of `drive` about a line, in stretches of this `length` beyond the `knee`. Slow noise shows there."""
-    count = (len(drive) - knee) // max(length, 1)
-    if length < 12 or count < 3:
-        return 0.0
-    stretches = drive[knee : knee + count * length].reshape(count, length).T
-    squares = np.polyfit(np.arange(length), stretches, 1, full=True)[1]
-    return float(np.sqrt(np.median(squares) / length))
 
 
 def offset(drive: np.ndarray, load: np.ndarray, straight: Straight, reading: np.ndarray) -> Slack | None:

@@ -5,12 +5,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.ndimage import median_filter
 
-from jaxfem.fitting.experiments.signals import envelope, noise_of, without_outliers
+from jaxfem.fitting.experiments.signals import envelope, noise_of, wiggle, without_outliers
 
 FEWEST_ROWS = 4
 _ELASTIC = 0.75  # of the load at the knee
 _HIGHEST_FOOT = 0.3  # of the same; a curve that keeps growing steeper has a higher one
 _HIGHEST_FOOT_BEFORE_YIELD = 0.55
+_SURELY_LOST = 0.3  # of the elastic travel
 _LOWEST_KNEE = 0.1  # of the greatest load; a lower one is a step in the noise
 
 
@@ -55,7 +56,7 @@ def straight_part(drive: np.ndarray, load: np.ndarray) -> Straight | None:
     if not steepest:
         return None
     knee = middle + int(np.argmax((level - 0.5 * steepest * drive)[middle:]))
-    foot = middle - int(np.argmin((level - 0.8 * steepest * drive)[middle::-1]))
+    foot = _foot(drive, load, steepest, middle, knee)
     top = level[knee]
     yields = drive[-1] - drive[knee] > 0.5 * top / steepest
     # The knee's row may lie well below the yield, and then the next one tells.
@@ -78,6 +79,16 @@ def straight_part(drive: np.ndarray, load: np.ndarray) -> Straight | None:
     floor = noise_of(load) * compliance
     span = top * compliance
     return Straight(foot, first, knee, 1 / compliance, origin, span, max(scatter, floor), floor, sparse, bool(yields))
+
+
+def _foot(drive: np.ndarray, load: np.ndarray, steepest: float, middle: int, knee: int) -> int:
+    """Where the slope rises to 0.6 of the `steepest`; or to 0.8, if noise cannot explain the travel lost until then."""
+    level = envelope(load)
+    sure, mild = (middle - int(np.argmin((level - share * steepest * drive)[middle::-1])) for share in (0.6, 0.8))
+    elastic = (level[mild] - level[sure]) / steepest
+    lost = drive[mild] - drive[sure] - elastic
+    noise = noise_of(load) / steepest + max(noise_of(drive[knee:]), wiggle(drive, knee, knee - sure))
+    return mild if lost > min(6 * noise, _SURELY_LOST * level[knee] / steepest) + 0.1 * elastic else sure
 
 
 def _steepest_chord(drive: np.ndarray, level: np.ndarray, noise: float) -> tuple[float, int]:

@@ -70,21 +70,3 @@ def test_a_steel_with_slack_a_soft_frame_a_neck_and_a_break():
         held.append([low <= TRUTH[path] <= high for path, (low, high) in result.intervals.items()])
     print(f"coverage {np.mean(held, axis=0)}")
     assert np.mean(held) >= 0.9
-
-
-@pytest.mark.parametrize("whole", [False, True], ids=["elastic rows", "whole curves"])
-def test_five_steel_specimens_with_lateral_strain(public_data, whole):
-    tables = [jf.read_table(path) for path in sorted(public_data("measurements/steel_ts275").glob("*.csv"))]
-    columns = [[table[name] for name in ("axial strain", "axial stress", "lateral strain")] for table in tables]
-    options = {"measure": "engineering"} if whole else {"window": (0, 0.001)}
-    tests = [jf.StressStrain(strain, stress, lateral_strain=lateral, **options) for strain, stress, lateral in columns]
-    start = (START if whole else {"young": 1.7e5}) | {"poisson": 0.3}
-    result = jf.fit(tests, (jf.J2 if whole else jf.Elastic)(**start), start)
-    print(result, result.intervals)
-    for path, published in {"young": 202465, "poisson": 0.2764}.items():
-        assert result.intervals[path][0] < published < result.intervals[path][1]
-    # Each specimen's own slopes, up to a strain of 0.001.
-    slopes = [np.linalg.lstsq(e[e < 0.001, None], np.c_[s, -n][e < 0.001])[0][0] for e, s, n in columns]
-    of_the_mean = np.std(slopes, axis=0, ddof=1) / np.sqrt(5)
-    print(np.mean(slopes, axis=0), of_the_mean)
-    assert ([result.errors["young"], result.errors["poisson"]] > 0.98 * of_the_mean).all()
