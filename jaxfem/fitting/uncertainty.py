@@ -11,6 +11,7 @@ from jaxfem.fitting.experiments.base import Ambiguity, Comparison
 from jaxfem.fitting.linearised import Linearised
 from jaxfem.fitting.problem import Problem
 from jaxfem.fitting.undetermined import settle
+from jaxfem.fitting.valley import valley_points
 
 _MATTERS = 0.01  # of a value
 _MARGIN = 1.25  # for the smaller difference between the strains
@@ -50,7 +51,8 @@ def assess(
 ) -> Uncertainty:
     """Of the `best` point of a `problem`, which fits these `comparisons`. Further descents ended at `others`."""
     coordinates = problem.coordinates
-    settled = settle(Assessor(problem, comparisons), best, others, converged)
+    assessor = Assessor(problem, comparisons)
+    settled = settle(assessor, best, others, converged)
     point, linear, undetermined, kept, entanglement, rivals = settled
     numbers = np.where(kept, coordinates.given, coordinates.numbers(point))
     known = ~undetermined & np.isfinite(linear.spreads)
@@ -80,14 +82,18 @@ def assess(
     reach = np.where(known, reach, np.inf)
     shifts = np.array(moves)
     least, most = coordinates.limits
+    along_valley = valley_points(assessor, settled, student) if converged else []
+    valley = np.array([numbers, *map(coordinates.numbers, along_valley)])
+    lower = np.minimum(as_good.min(axis=0) - reach, valley.min(axis=0)) + shifts.clip(max=0).sum(axis=0)
+    upper = np.maximum(as_good.max(axis=0) + reach, valley.max(axis=0)) + shifts.clip(min=0).sum(axis=0)
     return Uncertainty(
         point=point,
         numbers=numbers,
         kept=kept,
         noise=np.where(known, noise, np.inf),
         specimens=specimens,
-        lower=np.maximum(as_good.min(axis=0) + shifts.clip(max=0).sum(axis=0) - reach, least),
-        upper=np.minimum(as_good.max(axis=0) + shifts.clip(min=0).sum(axis=0) + reach, most),
+        lower=np.maximum(lower, least),
+        upper=np.minimum(upper, most),
         correlation=_correlation(linear, specimens / np.where(slopes > 0, slopes, 1), known),
         entanglement=entanglement,
         open_questions=open_questions,

@@ -6,7 +6,19 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.signal import lfilter
 
 import jaxfem as jf
-from tests.steel import AREA, COMPLIANCE, LENGTH, LINEAR_START, LINEAR_TRUTH, START, TRUTH, machine_record, noisy
+from tests.steel import (
+    AREA,
+    COMPLIANCE,
+    LENGTH,
+    LINEAR_START,
+    LINEAR_TRUTH,
+    START,
+    TRUTH,
+    holds,
+    machine_record,
+    noisy,
+    nominal,
+)
 
 LAW = jf.J2(poisson=0.3, kinematics="small", **LINEAR_START)
 DENSE = np.linspace(0, 0.05, 2000)
@@ -70,3 +82,11 @@ def test_a_steel_with_slack_a_soft_frame_a_neck_and_a_break():
         held.append([low <= TRUTH[path] <= high for path, (low, high) in result.intervals.items()])
     print(f"coverage {np.mean(held, axis=0)}")
     assert np.mean(held) >= 0.9
+
+
+def test_linear_and_voce_hardening_that_trade_off_along_a_curved_valley():
+    strain = np.linspace(0, 0.06, 1000)
+    exact = nominal(strain, **TRUTH, hardening=300)
+    tests = [jf.StressStrain(strain, noisy(exact, 2, seed), measure="engineering") for seed in range(12)]
+    results = [jf.fit(test, jf.J2(poisson=0.3, **START), START | {"hardening": 500}, starts=1) for test in tests]
+    assert sum(holds(each, {"voce_stress": 250}) for each in results) >= 11
