@@ -42,6 +42,8 @@ class Failure(enum.IntEnum):
     SUDDEN_TURN = enum.auto()
     ROUGH_EQUATIONS = enum.auto()
     LOAD_HAS_STIFFNESS = enum.auto()
+    BUCKLES = enum.auto()
+    SNAPS = enum.auto()
 
 
 _MESSAGES = {
@@ -87,6 +89,15 @@ _MESSAGES = {
     ),
     Failure.ROUGH_EQUATIONS: "the equations depend on each other too closely to be met in this precision; use float64",
     Failure.LOAD_HAS_STIFFNESS: "a load depends on the displacement, which LinearStatic would ignore; use QuasiStatic",
+    Failure.BUCKLES: (
+        "the body loses its stability at t = {time:.6g}, under a critical load of {detail:.5g}: it buckles, necks or "
+        "collapses, most at {node}. To follow it further, give its shape an imperfection or use a dynamic integrator"
+    ),
+    Failure.SNAPS: (
+        "the body reaches a limit point at t = {time:.6g}, under a critical load of {detail:.5g}, and has no "
+        "equilibrium nearby: it snaps through, collapses or loses its support, most at {node}. To follow it further, "
+        "prescribe a displacement in place of the force, or use a dynamic integrator"
+    ),
     Failure.GAUGE_LAGS: (
         "no equilibrium was found with the extensometer's reading at t = {time:g}; the forces are worst at {node}. "
         "Check its points, and that the specimen necks between them"
