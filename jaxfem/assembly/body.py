@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
 
@@ -11,7 +12,7 @@ from jaxfem.assembly.dynamics import Damping, Inertia
 from jaxfem.assembly.solid import Solid
 from jaxfem.assembly.state import State
 from jaxfem.assembly.system import System
-from jaxfem.assembly.term import AppliedLoad, Increment, LoadTangent, Tangent, Term
+from jaxfem.assembly.term import AppliedLoad, Increment, LoadTangent, Response, Tangent, Term
 from jaxfem.kernels import Struct
 from jaxfem.mesh.arranged import ArrangedMesh
 from jaxfem.model import Load, Model, Obstacle, PointMass
@@ -100,7 +101,21 @@ class Body(Struct):
     def forces_at(self, state: State) -> Nodal:
         """The net force of the static terms in a `state`."""
         standstill = Increment(state, state.time, 0.0, state.displacement)
-        return total(term.respond(standstill).forces for term in self.static_terms)
+        return total(response.forces for response in self.static_responses(standstill, state.remainders.displacement))
+
+    def static_responses(self, increment: Increment, remainder: Nodal | None) -> list[Response]:
+        """Those of the static terms. `remainder` is what rounding left out of the increment's displacement."""
+        straining = increment._replace(displacement=self.straining(increment.displacement, remainder))
+        return [term.respond(straining if term is self.solid else increment) for term in self.static_terms]
+
+    def straining(self, displacement: Nodal, remainder: Nodal | None) -> Nodal:
+        """A displacement with the same strain. Less the travel that all nodes share, it has room for a `remainder`."""
+        if remainder is None:
+            return displacement
+        connected = self.mesh.connected[:, None]
+        least = displacement.min(axis=0, where=connected, initial=jnp.inf)
+        most = displacement.max(axis=0, where=connected, initial=-jnp.inf)
+        return displacement - jax.lax.stop_gradient(jnp.clip(0, least, most)) + remainder
 
     def system(self, tangent: Tangent, displacement: Nodal | None = None) -> System:
         """The equations of a `tangent` that was taken at a `displacement`, or at rest."""

@@ -9,6 +9,7 @@ from jaxtyping import Array, Float
 from jaxfem.materials import History
 from jaxfem.parameters import as_floats
 from jaxfem.shapes import Nodal, Number
+from jaxfem.tensors import precision
 
 Histories: TypeAlias = tuple[History, ...]
 """The history of each region, with leaves of shape (points, cells, ...)."""
@@ -32,6 +33,27 @@ class ContactState(NamedTuple):
         return ContactState(vectors, vectors, jnp.zeros(node_count), zero, zero, zero)
 
 
+class Remainders(NamedTuple):
+    """What rounding has left out of the sums that grow by a little in each step. Float64 keeps none."""
+
+    time: Number | None = None
+    displacement: Nodal | None = None
+    velocity: Nodal | None = None
+    dissipated: Number | None = None
+
+    @staticmethod
+    def at_start(node_count: int) -> "Remainders":
+        if precision().bits == 64:
+            return Remainders()
+        vectors = jnp.zeros((node_count, 3))
+        return Remainders(jnp.zeros(()), vectors, vectors, jnp.zeros(()))
+
+
+class Accumulated(NamedTuple):
+    value: Array
+    remainder: Array | None
+
+
 class State(eqx.Module):
     """A body at one time. `initial_state`, `step` and `simulate` make these.
 
@@ -43,6 +65,7 @@ class State(eqx.Module):
         contacts: the forces and energies of each obstacle.
         dissipated: the energy that damping has taken.
         acceleration_lag: generalised-α's acceleration, less the true one.
+        remainders: in float32, the digits that the time, the motion and `dissipated` cannot hold.
 
     Example:
         tip = run.state.displacement[-1]
@@ -56,3 +79,14 @@ class State(eqx.Module):
     contacts: tuple[ContactState, ...] = eqx.field()
     dissipated: Number = eqx.field(converter=as_floats)
     acceleration_lag: Nodal = eqx.field(converter=as_floats)
+    remainders: Remainders = eqx.field(default=Remainders(), repr=False)
+
+    def plus(self, name: str, change: Array) -> Accumulated:
+        """The field of this `name` after a `change` that may be smaller than its last digit, by Kahan's summation."""
+        value = getattr(self, name)
+        remainder = getattr(self.remainders, name)
+        if remainder is None:
+            return Accumulated(value + change, None)
+        change += remainder
+        rounded = value + change
+        return Accumulated(rounded, change - (rounded - value))

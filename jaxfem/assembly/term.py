@@ -51,7 +51,7 @@ class Response(NamedTuple):
     """The change during the increment, of a force that switches on and off."""
 
 
-def changed(state: State, responses: Iterable[Response], **fields: ArrayLike) -> State:
+def changed(state: State, responses: Iterable[Response], **fields: PyTree) -> State:
     """The `state` with the changes of all `responses`, and with new `fields`."""
     changes: dict[str, PyTree] = dict(fields)
     for response in responses:

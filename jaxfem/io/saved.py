@@ -18,6 +18,7 @@ from jaxfem.stepping import State
 from jaxfem.stepping.state import state_shapes
 
 STATE_VERSION = 3
+_REMAINDERS = "state.remainders."
 
 
 class Archive(NamedTuple):
@@ -58,6 +59,9 @@ def state_from(arrays: Mapping[str, np.ndarray], model: Model) -> State:
     expected = named_leaves(shapes, "state")
     if int(arrays["version"]) < 3:  # a run went on from such a state with no lag
         arrays = {**arrays, "state.acceleration_lag": np.zeros(shapes.acceleration_lag.shape)}
+    # Only a state of float32 has remainders, and either precision may read it.
+    remainders = {name: np.zeros(leaf.shape) for name, leaf in expected.items() if name.startswith(_REMAINDERS)}
+    arrays = remainders | {name: each for name, each in arrays.items() if remainders or _REMAINDERS not in name}
     for name in sorted(expected.keys() | {name for name in arrays if name.startswith("state.")}):
         have, want = (each[name].shape if name in each else "absent" for each in (arrays, expected))
         if have != want:

@@ -111,16 +111,20 @@ class Explicit(Integrator):
         # Damping in proportion to the mass is centred in time. That in proportion to the stiffness has to lag.
         drag = damping.rate * dt / 2
         viscous = damping.viscous_forces(before.displacement, before.velocity)
-        midway = (1 - drag) * before.velocity + dt * plan.mobility * (forces / 2 + viscous)
-        displacement = constraints.enforce(before.displacement + dt * midway, time)
+        first_kick = dt * plan.mobility * (forces / 2 + viscous) - drag * before.velocity
+        midway = before.velocity + first_kick
+        displacement, travel_left = before.plus("displacement", dt * midway)
+        displacement = constraints.enforce(displacement, time)
         mean_velocity = constraints.blend(midway, (displacement - before.displacement) / dt)
 
-        responses = [term.respond(Increment(before, time, dt, displacement)) for term in body.static_terms]
+        responses = body.static_responses(Increment(before, time, dt, displacement), travel_left)
         forces = total(response.forces for response in responses)
         kick = dt / 2 * plan.mobility * forces
-        velocity = constraints.blend((midway + kick) / (1 + drag), mean_velocity)
+        velocity, speed_left = before.plus("velocity", (first_kick + kick - drag * before.velocity) / (1 + drag))
+        velocity = constraints.blend(velocity, mean_velocity)
 
         resistance = viscous - damping.rate * body.mass * (before.velocity + velocity) / 2
+        dissipated, energy_left = before.plus("dissipated", -dt * inner(resistance, mean_velocity))
         state = changed(
             before,
             responses,
@@ -128,7 +132,10 @@ class Explicit(Integrator):
             displacement=displacement,
             velocity=velocity,
             reaction=constraints.reaction(forces + resistance - body.mass * (velocity - before.velocity) / dt),
-            dissipated=before.dissipated - dt * inner(resistance, mean_velocity),
+            dissipated=dissipated,
+            remainders=before.remainders._replace(
+                displacement=travel_left, velocity=speed_left, dissipated=energy_left
+            ),
         )
         runaway = ~(2 * dt * jnp.abs(kick) < _RUNAWAY * plan.extent).all()
         node = jax.lax.cond(runaway, lambda: worst_row(kick), lambda: jnp.zeros((), int))  # the search is slow

@@ -38,7 +38,9 @@ class Instant:
 
     @functools.cached_property
     def _gradients(self) -> list[Tensor]:
-        return self.body.solid.gradients(self.state.displacement)
+        return self.body.solid.gradients(
+            self.body.straining(self.state.displacement, self.state.remainders.displacement)
+        )
 
     def at_points(self, function: PointFunction) -> list[Array]:
         """`function(material, gradient, history)` at the quadrature points of each region."""

@@ -42,7 +42,8 @@ class SemiImplicit(Solving):
         constraints = body.constraints
         damping = body.damping
         assert damping is not None
-        responses = [term.respond(Increment(before, time, dt, before.displacement)) for term in body.static_terms]
+        standstill = Increment(before, time, dt, before.displacement)
+        responses = body.static_responses(standstill, before.remainders.displacement)
         forces = total(response.forces for response in responses)
 
         # (M + dt·C + dt²·K) v = M v_before + dt·f
@@ -57,14 +58,20 @@ class SemiImplicit(Solving):
         impulse -= body.mass * (guess - before.velocity)
         inverse = Conjugate(system, self.solver, self.solve_tolerance, self.max_iterations, inertia)
         change, convergence = inverse.solve(system, impulse)
-        velocity = guess + change
+        velocity, speed_left = before.plus("velocity", guess - before.velocity + change)
+        displacement, travel_left = before.plus("displacement", dt * velocity)
+        resistance = damping.forces(before.displacement, velocity)
+        dissipated, energy_left = before.plus("dissipated", -dt * inner(resistance, velocity))
         state = changed(
             before,
             responses,
             time=time,
-            displacement=constraints.enforce(before.displacement + dt * velocity, time),
+            displacement=constraints.enforce(displacement, time),
             velocity=velocity,
             reaction=constraints.reaction(impulse - system.tangent @ change) / dt,
-            dissipated=before.dissipated - dt * inner(damping.forces(before.displacement, velocity), velocity),
+            dissipated=dissipated,
+            remainders=before.remainders._replace(
+                displacement=travel_left, velocity=speed_left, dissipated=energy_left
+            ),
         )
         return Carry(state, None, judged(status, convergence, self.solve_tolerance, time))

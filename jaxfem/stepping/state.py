@@ -6,7 +6,7 @@ from jaxtyping import ArrayLike, Float
 
 from jaxfem.assembly import Body
 from jaxfem.assembly.renumbering import inward, outward
-from jaxfem.assembly.state import ContactState, State
+from jaxfem.assembly.state import ContactState, Remainders, State
 from jaxfem.assembly.term import Increment
 from jaxfem.errors import InputError
 from jaxfem.kernels import kernel
@@ -61,9 +61,12 @@ def contacts_of(model: Model, given: State | None) -> tuple[ContactState, ...] |
 def starting_state(model: Model, body: Body, given: State | None) -> State:
     """The state at rest, or the one `given`, in the body's order."""
     apart = (ContactState.apart(body.node_count),) * len(body.contacts)
+    remainders = Remainders.at_start(body.node_count)
     if given is not None:
         state = inward(body, given)
-        return replace(state, {"contacts": contacts_of(model, state) or apart})
+        if jax.tree.structure(state.remainders) == jax.tree.structure(remainders):  # it is of this precision
+            remainders = state.remainders
+        return replace(state, {"contacts": contacts_of(model, state) or apart, "remainders": remainders})
     zero = jnp.zeros_like(body.mesh.points)
     velocity = zero
     for condition in model.conditions_of(InitialVelocity):
@@ -77,6 +80,7 @@ def starting_state(model: Model, body: Body, given: State | None) -> State:
         contacts=apart,
         dissipated=jnp.zeros(()),
         acceleration_lag=zero,
+        remainders=remainders,
     )
 
 

@@ -44,7 +44,21 @@ class Failure(enum.IntEnum):
     LOAD_HAS_STIFFNESS = enum.auto()
     BUCKLES = enum.auto()
     SNAPS = enum.auto()
+    ROUNDED_POSITIONS = enum.auto()
+    NEEDS_FLOAT64 = enum.auto()
 
+
+_USE_FLOAT64 = 'call jax.config.update("jax_enable_x64", True) first, or leave out --float32'
+
+# In float32 these are what rounding does to a slender or a nearly incompressible body.
+_FAILURES_OF_ROUNDING = (
+    Failure.NOT_CONVERGED,
+    Failure.NO_EQUILIBRIUM,
+    Failure.TOO_MANY_CUTS,
+    Failure.ILL_CONDITIONED,
+    Failure.GAUGE_LAGS,
+    Failure.ROUGH_EQUATIONS,
+)
 
 _MESSAGES = {
     Failure.NONE: "the run succeeded",
@@ -67,16 +81,15 @@ _MESSAGES = {
         "the linear solve did not converge at t = {time:g}: its relative residual is {detail:.2g}, largest at "
         "{node}. Give a larger tolerance, more max_iterations or, in dynamics, more substeps"
     ),
-    Failure.NOT_HELD: "the body that holds {node} is not held: it has {detail:.0f} free rigid motions",
+    Failure.NOT_HELD: "the part that holds {node} is not held: it has {detail:.0f} free rigid motions",
     Failure.NO_EQUILIBRIUM: (
         "no equilibrium was found at t = {time:g}, even with the step cut to 1/4096; the forces are worst at "
-        "{node}. The load may be more than the body can carry, the body may have lost its support, "
-        "or, in float32, it may be too slender"
+        "{node}. The load may be more than the body can carry, or the body may have lost its support"
     ),
     Failure.TOO_MANY_CUTS: "the step was cut too often, and ended at t = {time:g}. Give more times or substeps",
     Failure.ILL_CONDITIONED: (
         "the static solution at t = {time:g} is uncertain by {detail:.0%}. Check that the supports hold "
-        "every part of the body, and use float64"
+        "every part of the body"
     ),
     Failure.LOCKING: (
         "Poisson's ratio reached 0.45 under a transformation, in a model that was made with plain elements, "
@@ -87,7 +100,7 @@ _MESSAGES = {
         "a PrescribedRotation starts at {detail:.3g} radians, and half a turn or more from rest could go either way. "
         "Make its angle a Curve from 0"
     ),
-    Failure.ROUGH_EQUATIONS: "the equations depend on each other too closely to be met in this precision; use float64",
+    Failure.ROUGH_EQUATIONS: "the equations depend on each other too closely to be met in this precision",
     Failure.LOAD_HAS_STIFFNESS: "a load depends on the displacement, which LinearStatic would ignore; use QuasiStatic",
     Failure.BUCKLES: (
         "the body loses its stability at t = {time:.6g}, under a critical load of {detail:.5g}: it buckles, necks or "
@@ -97,6 +110,14 @@ _MESSAGES = {
         "the body reaches a limit point at t = {time:.6g}, under a critical load of {detail:.5g}, and has no "
         "equilibrium nearby: it snaps through, collapses or loses its support, most at {node}. To follow it further, "
         "prescribe a displacement in place of the force, or use a dynamic integrator"
+    ),
+    Failure.ROUNDED_POSITIONS: (
+        "float64 is needed: float32 rounds the positions of nodes or conditions by {detail:.1%} of the size of cell "
+        "{place}. Give positions as NumPy's float64, or nearer to the origin; or " + _USE_FLOAT64
+    ),
+    Failure.NEEDS_FLOAT64: (
+        "float64 is needed: at t = {time:g}, float32's rounding leaves the forces uncertain by {detail:.1%}, most at "
+        "{node}. The body is too slender or too nearly incompressible, or the steps too short; " + _USE_FLOAT64
     ),
     Failure.GAUGE_LAGS: (
         "no equilibrium was found with the extensometer's reading at t = {time:g}; the forces are worst at {node}. "
@@ -161,6 +182,8 @@ class Status(Struct):
         place = int(self.place)
         facts = {}
         message = _MESSAGES[self.failure]
+        if self.failure in _FAILURES_OF_ROUNDING and self.time.dtype == np.float32:
+            message = f"float64 may be needed ({_USE_FLOAT64}). In float32, {message}"
         if "{node}" in message:
             position = ", ".join(f"{x:.4g}" for x in np.asarray(jax.lax.stop_gradient(model.mesh.points))[place])
             facts["node"] = f"node {place} ({position})"
