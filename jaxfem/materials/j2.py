@@ -7,8 +7,9 @@ from jaxtyping import Array, Float
 from jaxfem.errors import ParameterError
 from jaxfem.materials.elasticity import Isotropic
 from jaxfem.materials.hardening import ArmstrongFrederick, Hardening, LinearHardening, VoceHardening
+from jaxfem.materials.multiplicative import PlasticHistory, multiplicative_update
 from jaxfem.materials.part import number, series
-from jaxfem.materials.plastic import Plastic, PlasticHistory
+from jaxfem.materials.plastic import Plastic
 from jaxfem.materials.strain_law import StrainLaw
 from jaxfem.parameters import Value
 from jaxfem.tensors import Scalar, Symmetric, Tensor
@@ -24,7 +25,7 @@ class J2(StrainLaw):
         hardening: a stress, the slope of the flow stress against the equivalent plastic strain p.
         voce_stress, voce_rate: a stress and a number. Give both or neither.
         backstress_modulus, backstress_rate: a stress and a number for each backstress, as in `ArmstrongFrederick`.
-        kinematics: "logarithmic", "corotational" or "small".
+        kinematics: "logarithmic", which splits the deformation as F = Fᵉ Fᵖ, "corotational" or "small".
         density: as for every `Material`.
 
     Example:
@@ -66,6 +67,11 @@ class J2(StrainLaw):
 
     def initial_history(self) -> PlasticHistory:
         return self._from_parts().initial_history()
+
+    def update(self, gradient: Tensor, history: PlasticHistory, dt: Scalar) -> tuple[Tensor, PlasticHistory]:
+        if self.kinematics == "logarithmic":
+            return multiplicative_update(self, Isotropic(self.young, self.poisson), gradient, history, dt)
+        return super().update(gradient, history, dt)
 
     def stress(self, strain: Symmetric, history: PlasticHistory, dt: Scalar) -> tuple[Symmetric, PlasticHistory]:
         return self._from_parts().stress(strain, history, dt)

@@ -20,6 +20,7 @@ from jaxfem.tensors import (
     logarithmic_strain_and_transpose,
     nearest_rotation,
     spin,
+    stretch_less_identity,
     volume_change,
 )
 
@@ -87,8 +88,7 @@ class Corotational(Kinematics):
 
     def __call__(self, gradient: Tensor) -> tuple[Symmetric, ToPiola]:
         rotation = self.frame(gradient)
-        # sym(R) − I = −(R − I)ᵀ(R − I)/2. This form keeps the digits of a small strain.
-        strain = stage((rotation.T @ gradient).symmetric - (rotation - IDENTITY).gram / 2)
+        strain = stage(stretch_less_identity(gradient, rotation))
 
         def to_piola(stress: Symmetric) -> Tensor:
             if self.force == "warped":

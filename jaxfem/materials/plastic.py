@@ -14,6 +14,7 @@ from jaxfem.fusion import stage
 from jaxfem.materials.elasticity import Elasticity, Isotropic
 from jaxfem.materials.hardening import ArmstrongFrederick, Backstresses, Hardening, KinematicHardening, LinearHardening
 from jaxfem.materials.local import local_root
+from jaxfem.materials.multiplicative import PlasticHistory, elastic_strain, multiplicative_update
 from jaxfem.materials.part import part
 from jaxfem.materials.strain_law import SmallStrainLaw
 from jaxfem.materials.yielding import FlowRule, MisesSurface, YieldSurface, von_mises
@@ -21,15 +22,6 @@ from jaxfem.tensors import Scalar, Symmetric, Tensor, gradient_of, precision, to
 
 # Where a point does not yield, the surface is looked at in this direction, in which no common one has a corner.
 _SMOOTH_DIRECTION = Symmetric(1.0, -0.3, 0.2, 0.4, -0.1, 0.25)
-
-
-class PlasticHistory(NamedTuple):
-    plastic_strain: Symmetric
-    accumulated: Float[Array, ""]
-    """The equivalent plastic strain."""
-    backstresses: Backstresses
-    work: Float[Array, ""]
-    """The plastic work beyond that of the flow stress, which follows from `accumulated`."""
 
 
 class _Flow(NamedTuple):
@@ -48,7 +40,7 @@ class Plastic(SmallStrainLaw):
         surface: `MisesSurface()`, or a `YieldSurface` of your own.
         backstress: None, `ArmstrongFrederick`, or a `KinematicHardening` of your own.
         flow: a `FlowRule`. By default the flow is associated, and does not depend on the rate.
-        kinematics: "logarithmic", "corotational" or "small".
+        kinematics: "logarithmic", which splits the deformation as F = Fᵉ Fᵖ, "corotational" or "small".
         density, orientation: as for every `Material`.
 
     Example:
@@ -85,7 +77,13 @@ class Plastic(SmallStrainLaw):
 
     def initial_history(self) -> PlasticHistory:
         backstresses = () if self.backstress is None else self.backstress.initial_backstresses()
-        return PlasticHistory(Symmetric.zero(), jnp.zeros(()), backstresses, jnp.zeros(()))
+        inverse = Symmetric.zero().full if self.kinematics == "logarithmic" else None
+        return PlasticHistory(Symmetric.zero(), jnp.zeros(()), backstresses, jnp.zeros(()), inverse)
+
+    def update(self, gradient: Tensor, history: PlasticHistory, dt: Scalar) -> tuple[Tensor, PlasticHistory]:
+        if self.kinematics == "logarithmic":
+            return multiplicative_update(self, self.elasticity, gradient, history, dt)
+        return super().update(gradient, history, dt)
 
     def stress(self, strain: Symmetric, history: PlasticHistory, dt: Scalar) -> tuple[Symmetric, PlasticHistory]:
         return_map = self._radial_return if self._returns_radially else self._closest_point_return
@@ -100,9 +98,11 @@ class Plastic(SmallStrainLaw):
             backstresses = stage(self.backstress.updated(backstresses, change, increment))
         if self.rate_dependent or self.flow.potential is not None:
             work += _less(stress, backstresses).ddot(change) - self.hardening.flow_stress(accumulated) * increment
-        return stress, PlasticHistory(plastic, accumulated, backstresses, work)
+        return stress, PlasticHistory(plastic, accumulated, backstresses, work, history.plastic_inverse)
 
     def stored_energy(self, gradient: Tensor, history: PlasticHistory) -> Float[Array, ""]:
+        if self.kinematics == "logarithmic":
+            return self.elasticity.energy(elastic_strain(gradient, history))
         return self.elasticity.energy(self.strain_measure(gradient)[0] - history.plastic_strain)
 
     def dissipated_energy(self, history: PlasticHistory) -> Float[Array, ""]:

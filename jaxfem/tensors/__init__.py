@@ -1,8 +1,20 @@
 """3×3 algebra that is fast under `vmap` and smooth at rest."""
 
 from jaxfem.tensors.algebra import IDENTITY, Scalar, Symmetric, Tensor, Vector, gradient_of, precision, safe_sqrt, total
-from jaxfem.tensors.logarithm import logarithmic_strain, logarithmic_strain_and_transpose, mean_decay, volume_change
-from jaxfem.tensors.rotations import gram_schmidt_rotation, largest_eigenvalue, nearest_rotation, spin
+from jaxfem.tensors.logarithm import (
+    deviator_expm1,
+    logarithmic_strain,
+    logarithmic_strain_and_transpose,
+    mean_decay,
+    volume_change,
+)
+from jaxfem.tensors.rotations import (
+    gram_schmidt_rotation,
+    largest_eigenvalue,
+    nearest_rotation,
+    spin,
+    stretch_less_identity,
+)
 
 __all__ = [
     "IDENTITY",
@@ -10,6 +22,7 @@ __all__ = [
     "Symmetric",
     "Tensor",
     "Vector",
+    "deviator_expm1",
     "gradient_of",
     "gram_schmidt_rotation",
     "largest_eigenvalue",
@@ -20,6 +33,7 @@ __all__ = [
     "precision",
     "safe_sqrt",
     "spin",
+    "stretch_less_identity",
     "total",
     "volume_change",
 ]

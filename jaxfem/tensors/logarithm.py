@@ -1,9 +1,9 @@
-"""Logarithms and exponential decays with every derivative finite at rest."""
+"""Logarithms and exponentials with every derivative finite at rest."""
 
 import functools
 import math
 from collections.abc import Callable
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import jax
 import jax.numpy as jnp
@@ -15,9 +15,22 @@ from jaxfem.fusion import stage
 from jaxfem.tensors.algebra import IDENTITY, Scalar, Symmetric, Tensor, precision, total
 
 _GAUSS_POINTS = {32: 16, 64: 28}
+_TAYLOR_TERMS = {32: 8, 64: 14}
 
 _Invariants: TypeAlias = tuple[Scalar, Scalar, Scalar]
 _Moments: TypeAlias = dict[tuple[int, int], Float[Array, "..."]]
+
+
+class _Logarithm(NamedTuple):
+    """The strain, and the steps on the way to it."""
+
+    strain: Symmetric
+    swelling: Scalar
+    scale: Scalar
+    shifted: Symmetric
+    cofactor: Symmetric
+    invariants: _Invariants
+    moments: _Moments
 
 
 def volume_change(gradient: Tensor) -> Float[Array, "..."]:
@@ -30,15 +43,13 @@ def logarithmic_strain(gradient: Tensor) -> Symmetric:
 
     In float64 it is exact to rounding for principal strains up to 2.5 apart, and good to 1e-6 up to 4.
     """
-    return logarithmic_strain_and_transpose(gradient)[0]
+    return _logarithm(gradient, highest_power=1).strain
 
 
-def logarithmic_strain_and_transpose(gradient: Tensor) -> tuple[Symmetric, Callable[[Symmetric], Tensor]]:
-    """The strain E, and the transpose of its derivative: the map from T to the P with P : d∇u = T : dE.
+def _logarithm(gradient: Tensor, highest_power: int) -> _Logarithm:
+    """log(I + A) = ∫₀¹ A(I + tA)⁻¹ dt, which needs no eigenvectors.
 
-    log(I + A) = ∫₀¹ A(I + tA)⁻¹ dt. By Cayley–Hamilton its deviator is that of m₀A − m₁ cof A, with
-    mₖ = ∫₀¹ tᵏ/det(I + tA) dt, which needs no eigenvectors. The transpose is written out, because the
-    program that `jax.vjp` makes of it is twice as long.
+    By Cayley–Hamilton its deviator is that of m₀A − m₁ cof A, with mₖ = ∫₀¹ tᵏ/det(I + tA) dt.
     """
     doubled_green, swelling = stage((2 * gradient.symmetric + gradient.gram, volume_change(gradient)))
     scale = _middle_eigenvalue(*lax.stop_gradient((doubled_green, swelling)))
@@ -46,9 +57,18 @@ def logarithmic_strain_and_transpose(gradient: Tensor) -> tuple[Symmetric, Calla
     cofactor = shifted.cofactor
     invariants = (shifted.trace, cofactor.trace, shifted.rows[0].dot(cofactor.rows[0]))
     shifted, cofactor, invariants = stage((shifted, cofactor, invariants))
-    moments = _moments(2, invariants)
+    moments = _moments(highest_power, invariants)
     half_logarithm = moments[1, 0] / 2 * shifted - moments[1, 1] / 2 * cofactor
     strain = stage(half_logarithm + (jnp.log1p(swelling) - half_logarithm.trace) / 3 * IDENTITY)
+    return _Logarithm(strain, swelling, scale, shifted, cofactor, invariants, moments)
+
+
+def logarithmic_strain_and_transpose(gradient: Tensor) -> tuple[Symmetric, Callable[[Symmetric], Tensor]]:
+    """The strain E, and the transpose of its derivative: the map from T to the P with P : d∇u = T : dE.
+
+    The transpose is written out, because the program that `jax.vjp` makes of it is twice as long.
+    """
+    strain, swelling, scale, shifted, cofactor, invariants, moments = _logarithm(gradient, highest_power=2)
 
     def transpose(stress: Symmetric) -> Tensor:
         mean = stress.trace / 3
@@ -113,6 +133,24 @@ def _moments_jvp(
         for power, degree in asked
     }
     return asked, stage(changes)
+
+
+def deviator_expm1(tensor: Symmetric) -> Symmetric:
+    """exp(A) − I for the deviator A. It is exact to rounding for eigenvalues up to 0.6, as an elastic strain has.
+
+    By Cayley–Hamilton A³ = J₂A + J₃I, so Horner's rule for Taylor's series works on the coefficients of I, A and A².
+    """
+    deviator = tensor.deviator
+    square = deviator.gram
+    second = square.trace / 2
+    third = deviator.det
+    terms = _TAYLOR_TERMS[precision().bits]
+    constant, linear, quadratic = (1 / math.factorial(terms - k) for k in (2, 1, 0))
+    for degree in reversed(range(terms - 2)):
+        coefficient = 1 / math.factorial(degree) if degree else 0.0
+        constant, linear, quadratic = coefficient + third * quadratic, constant + second * quadratic, linear
+    constant, linear, quadratic = stage((constant, linear, quadratic))
+    return constant * IDENTITY + linear * deviator + quadratic * square
 
 
 def mean_decay(x: Scalar, order: int = 1) -> Float[Array, "..."]:

@@ -37,6 +37,11 @@ def _nearest_rotation_jvp(primals: tuple[Tensor], tangents: tuple[Tensor]) -> tu
     return rotation, stage(rotation @ spin(stretch, rotation.T @ change))
 
 
+def stretch_less_identity(gradient: Tensor, rotation: Tensor) -> Symmetric:
+    """sym(RᵀF) − I. With sym(R) − I = −(R − I)ᵀ(R − I)/2, it keeps the digits of a small strain."""
+    return (rotation.T @ gradient).symmetric - (rotation - IDENTITY).gram / 2
+
+
 def spin(stretch: Symmetric, tensor: Tensor) -> Tensor:
     """The skew W with WS + SW = A − Aᵀ, for the stretch S and any tensor A.
 
