@@ -47,7 +47,10 @@ class Body(Struct):
             mass = mass.at[mesh.nodes(extra.set)].add(extra.mass / len(mesh.nodes(extra.set)))
         self.mass = mass[:, None]
         self.constraints = Constraints(model, mesh, model.is_finite and not linear, self.mass if dynamic else None)
-        self.loads = tuple(AppliedLoad(load, mesh, self.mass) for load in model.conditions_of(Load))
+        self.loads = tuple(
+            AppliedLoad(load, mesh if load.is_local else ArrangedMesh(model.mesh, local=False), self.mass)
+            for load in model.conditions_of(Load)
+        )
 
         obstacles = model.conditions_of(Obstacle)
         moduli = solid.moduli_at_rest() if dynamic or obstacles else ()
@@ -63,7 +66,7 @@ class Body(Struct):
                 moduli
             )
             dashpots = 2 * dynamic * obstacle.damping * safe_sqrt(springs * mass)
-            contacts.append(Contact(obstacle, number, mesh.points, factor, springs, dashpots))
+            contacts.append(Contact(obstacle, number, mesh, factor, springs, dashpots))
         self.contacts = tuple(contacts)
 
     @property

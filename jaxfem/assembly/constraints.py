@@ -19,6 +19,7 @@ from jaxfem.kernels import Struct, kernel
 from jaxfem.mesh.arranged import ArrangedMesh
 from jaxfem.model import Model, PrescribedRotation, Support
 from jaxfem.model.equations import Equation, Extensometer, Rows
+from jaxfem.model.positions import seen_from
 from jaxfem.model.supports import Restraint
 from jaxfem.parameters import at_time
 from jaxfem.shapes import Flag, Nodal, Number, Time
@@ -40,7 +41,8 @@ class _Placed(NamedTuple):
     def of(support: Support, mesh: ArrangedMesh) -> "_Placed":
         nodes = mesh.nodes(support.set)
         members = jnp.zeros_like(mesh.connected).at[nodes].set(True)
-        return _Placed(support, nodes, members[:, None], mesh.points[nodes] if support.needs_points else None)
+        points = mesh.points[nodes] if support.needs_points else None
+        return _Placed(seen_from(mesh.origin, support), nodes, members[:, None], points)
 
     def with_value(self, nodal: Nodal, axis: int, value: ArrayLike) -> Nodal:
         """`nodal`, with this `value` along an `axis` at the support's nodes."""

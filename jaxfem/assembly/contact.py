@@ -3,13 +3,15 @@
 import equinox as eqx
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float
 
 from jaxfem.assembly.state import ContactState
 from jaxfem.assembly.term import BlockDiagonal, Increment, Response, Term
 from jaxfem.kernels import kernel
+from jaxfem.mesh.arranged import ArrangedMesh
 from jaxfem.model import Obstacle
-from jaxfem.parameters import at_time
+from jaxfem.parameters import Curve, Value, at_time
 from jaxfem.shapes import Nodal, Number, Time
 from jaxfem.tensors import Vector, precision, safe_sqrt
 
@@ -18,12 +20,46 @@ class Contact(Term):
     obstacle: Obstacle
     number: int = eqx.field(static=True)
     """Among the model's obstacles."""
-    points: Nodal
+    offsets: Nodal
+    """Of the nodes at rest, from where the obstacle starts."""
+    clearances: Float[Array, " nodes"]
+    """The gaps at those offsets."""
+    travel: Value
+    """Of the obstacle, from where it starts."""
     stiffness: Number
     springs: Float[Array, " nodes"]
     """The stiffness at each node; zero where the obstacle does not act."""
     dashpots: Float[Array, " nodes"]
     """Beside the springs. Without them, nodes chatter on the obstacle and friction loses its grip."""
+
+    def __init__(
+        self,
+        obstacle: Obstacle,
+        number: int,
+        mesh: ArrangedMesh,
+        stiffness: Number,
+        springs: Float[Array, " nodes"],
+        dashpots: Float[Array, " nodes"],
+    ) -> None:
+        self.obstacle = obstacle
+        self.number = number
+        self.stiffness = stiffness
+        self.springs = springs
+        self.dashpots = dashpots
+        start = obstacle.point_from(mesh.origin)
+        self.travel = jnp.zeros(3)
+        if isinstance(start, Curve):
+            start = start.values[0]
+            path = obstacle.point_from(obstacle.point.values[0])
+            self.travel = eqx.tree_at(lambda curve: curve.values, path, path.values - path.values[0])
+        self.offsets = mesh.points - start
+
+        # A node that only rounding parts from the obstacle lies on it, so that a body can rest there from the start.
+        gaps, normal = obstacle.gap(Vector.of(self.offsets))
+        lengths = jnp.abs(mesh.points).max(axis=0) + jnp.abs(self.offsets)
+        rounding = 2 * precision().eps * jnp.sum(jnp.abs(normal.array) * lengths, axis=-1)
+        rounding += 16 * np.finfo(float).eps * jnp.abs(mesh.origin + mesh.points).max()
+        self.clearances = gaps - jax.lax.stop_gradient(jnp.where(jnp.abs(gaps) <= rounding, gaps, 0))
 
     def respond(self, increment: Increment) -> Response:
         state = self._after(increment)
@@ -39,31 +75,33 @@ class Contact(Term):
         return self.respond(increment), BlockDiagonal(own * (1 + increment.motion.lead) if increment.motion else own)
 
     def drive(self, time: Time) -> Float[Array, "3"]:
-        return at_time(self.obstacle.point, time)
+        return at_time(self.travel, time)
 
     def _after(self, increment: Increment) -> ContactState:
         before = increment.before
         earlier = before.contacts[self.number]
         springs = self.springs
-        place = self.drive(increment.time)
-        earlier_place = self.drive(before.time)
+        offsets = Vector.of(self.offsets)
+        move = Vector.of(increment.displacement - self.drive(increment.time))
+        earlier_move = Vector.of(before.displacement - self.drive(before.time))
 
-        gap, normal = self.obstacle.gap(Vector.of(self.points - place + increment.displacement))
-        # A node that only just touches counts, so that a body resting on an obstacle is held from the start.
-        touching = gap <= 16 * precision().eps * jnp.abs(self.points).max()
-        depth = jnp.where(touching, -gap, 0)
-        earlier_gap, _ = self.obstacle.gap(Vector.of(self.points - earlier_place + before.displacement))
+        _, normal = self.obstacle.gap(offsets + move)
+        gap = self.clearances + self.obstacle.opening(offsets, move)
+        earlier_gap = self.clearances + self.obstacle.opening(offsets, earlier_move)
+        # A node that only just touches has the spring's stiffness, which holds a body, but no force, which would pull.
+        travelled = jnp.abs(increment.displacement).sum(axis=1) + jnp.abs(before.displacement).sum(axis=1)
+        touching = gap <= 16 * precision().eps * travelled
+        depth = jnp.where(touching, jax.lax.stop_gradient(jnp.maximum(gap, 0)) - gap, 0)
         sinking = depth - jnp.where(earlier_gap < 0, -earlier_gap, 0)
-        moving = increment.time > before.time
-        duration = jnp.where(moving, increment.time - before.time, 1)
+        moving = increment.dt > 0
+        duration = jnp.where(moving, increment.dt, 1)
         damping = jnp.where(moving, self.dashpots * sinking / duration, earlier.damping)
         would_pull = (self.dashpots > 0) & (damping < -springs * depth)
         damping = jnp.where(would_pull, -springs * depth, damping)
         pressure = springs * depth + damping
 
         # Coulomb's friction, by return mapping.
-        slip = Vector.of(increment.displacement - before.displacement - (place - earlier_place))
-        trial = Vector.of(earlier.friction) - springs * slip
+        trial = Vector.of(earlier.friction) - springs * (move - earlier_move)
         trial = trial - trial.dot(normal) * normal
         size = safe_sqrt(trial.dot(trial))
         limit = self.obstacle.friction * jnp.where(pressure > 0, pressure, 0)

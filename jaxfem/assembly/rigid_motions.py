@@ -1,64 +1,119 @@
 """The rigid motions that a model's constraints leave free, which make a static problem singular."""
 
+from collections.abc import Callable
+
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, Int
 
 from jaxfem.assembly.constraints import Constraints
+from jaxfem.assembly.term import AppliedLoad, LoadTangent
 from jaxfem.kernels import kernel
+from jaxfem.mesh import Mesh
 from jaxfem.mesh.arranged import ArrangedMesh
-from jaxfem.model import Model, Obstacle
+from jaxfem.model import Load, Model, Obstacle
 from jaxfem.model.supports import AXES
 from jaxfem.parameters import at_time
-from jaxfem.shapes import Nodal, Time
+from jaxfem.shapes import AnyArray, Nodal, Time
 from jaxfem.solvers.indexing import add_up
 from jaxfem.tensors import Vector, precision
 
 _TOUCHING = 1e-6  # of the size of the mesh
+_LEAST_GRIP = {32: 5e-6, 64: 5e-8}  # on a motion that is held, over that on the best held
+
+Motions = Float[Array, "nodes 3 6"]
+"""How each node moves as its piece of the mesh slides and turns."""
 
 
 @kernel
 def free_motions(
     model: Model, mesh: ArrangedMesh, constraints: Constraints, time: Time, displacement: Nodal
-) -> Float[Array, "bodies 6 6"]:
-    """For each connected body, the projector onto its free translations and rotations.
+) -> Float[Array, "pieces 6 6"]:
+    """The projector onto the free translations and rotations of each body, and then of each part of `mesh.joints`."""
+    positions = mesh.points + displacement
+    held = _held_directions(model, mesh, constraints, time, displacement)
+    arrangement = mesh.arrangement
+    of_bodies = _free(mesh, constraints, positions, held, arrangement.bodies, arrangement.body_count, None)
+    if (joints := mesh.joints) is None:
+        return mesh.whole(of_bodies)
 
-    An obstacle holds the nodes that touch it: along its normal, or with friction in every direction.
+    # A node that two parts share is listed once more, for the other part, and the two must move alike.
+    shared = mesh.places(joints.nodes)
+    parts = jnp.concatenate([jnp.where(mesh.connected, mesh.inward(joints.parts), joints.count), joints.others])
+    positions = jnp.concatenate([positions, positions[shared]])
+    held = jnp.concatenate([held, held[shared]])
+    twins = jnp.stack([shared, mesh.node_count + jnp.arange(len(shared))], axis=1)
+    of_parts = _free(mesh, constraints, *mesh.whole((positions, held, parts)), joints.count, twins)
+    return mesh.whole(jnp.concatenate([of_bodies, of_parts]))
+
+
+def _held_directions(
+    model: Model, mesh: ArrangedMesh, constraints: Constraints, time: Time, displacement: Nodal
+) -> Float[Array, "nodes 3 3"]:
+    """A matrix for each node, whose null space is what nothing holds.
+
+    An obstacle holds the nodes that touch it: along its normal, or with friction in every direction. A load holds them
+    along each axis on which it acts as a spring.
     """
     supports = constraints.supports
     positions = mesh.points + displacement
     held = jnp.eye(3) - (supports.free[:, :, None] * jnp.eye(3) if supports.projectors is None else supports.projectors)
     for obstacle in model.conditions_of(Obstacle):
         nodes = mesh.nodes(obstacle.set)
-        gap, normal = obstacle.gap(Vector.of(positions[nodes] - at_time(obstacle.point, time)))
+        gap, normal = obstacle.gap(Vector.of(positions[nodes] - at_time(obstacle.point_from(mesh.origin), time)))
         directions = jnp.where(obstacle.friction > 0, jnp.eye(3), normal.outer(normal).array)
         held = held.at[nodes].add((gap <= _TOUCHING * jnp.ptp(positions, axis=0).max())[:, None, None] * directions)
+    for load in model.conditions_of(Load):
+        if load.is_stiffness and not load.is_local:
+            as_given = eqx.tree_at(lambda at: at.points, mesh, mesh.origin + mesh.points)
+            term = AppliedLoad(load, as_given, jnp.ones((mesh.node_count, 1)))
+            any_motion = 2 + jnp.sin(jnp.arange(displacement.size, dtype=float)).reshape(displacement.shape)
+            held += (LoadTangent(term, time, displacement) @ any_motion != 0)[:, :, None] * jnp.eye(3)
+    return held
 
-    bodies = mesh.arrangement.bodies
-    count = mesh.arrangement.body_count + 1  # the last gathers the nodes in no cell
-    motions = _rigid_motions(positions, bodies, count)
-    resistance = add_up(jnp.einsum("nia,nij,njb->nab", motions, held, motions, precision="highest"), bodies, count)
-    resistance = mesh.whole(resistance)[:-1]
+
+def _free(
+    mesh: ArrangedMesh,
+    constraints: Constraints,
+    positions: Nodal,
+    held: Float[Array, "nodes 3 3"],
+    pieces: Int[Array, " nodes"],
+    count: int,
+    twins: Int[Array, "joints 2"] | None,
+) -> Float[Array, "count 6 6"]:
+    """For `count` rigid pieces. A node in no cell has the piece `count`, and each pair of `twins` moves alike."""
+    motions = _rigid_motions(positions, pieces, count + 1)
+    resisted = jnp.einsum("nij,nja->nia", held, motions, precision="highest")
+    grips = _condensed(resisted, pieces, count + 1, mesh.whole)[:-1]
+
+    def joining(nodes: Int[Array, "rows terms"], weights: Float[Array, "rows terms 3"]) -> Array:
+        effects = jnp.einsum("rti,rtia->rta", weights, motions[nodes], precision="highest")
+        by_piece = jnp.zeros((len(nodes), count + 1, 6)).at[jnp.arange(len(nodes))[:, None], pieces[nodes]].add(effects)
+        return by_piece[:, :-1].reshape(len(nodes), -1)
+
+    rows = []
     equations = constraints.equations
-    if equations is None or len(equations) == len(constraints.trial.grips):
-        return mesh.whole(_null_space(resistance))
+    if equations is not None and (taking_force := len(equations) - len(constraints.trial.grips)):
+        rows.append(joining(equations.nodes[:taking_force], equations.weights[:taking_force]))
+    if twins is not None:
+        differences = jnp.stack([jnp.eye(3), -jnp.eye(3)], axis=1)
+        rows.append(joining(twins.repeat(3, axis=0), jnp.tile(differences, (len(twins), 1, 1))))
+    if not rows:
+        return _null_space(grips)
 
-    # Equations join the bodies, which must then be judged together.
-    effects = jnp.einsum("rti,rtia->rta", equations.weights, motions[equations.nodes], precision="highest")
-    numbers = jnp.arange(len(equations))[:, None]
-    by_body = jnp.zeros((len(equations), count, 6)).at[numbers, bodies[equations.nodes]].add(effects)
-    rows = by_body[: len(equations) - len(constraints.trial.grips), :-1].reshape(-1, 6 * (count - 1))
-    joint = jax.scipy.linalg.block_diag(*resistance) + jnp.matmul(rows.T, rows, precision="highest")
-    shares = jnp.einsum("bibj->bij", _null_space(joint).reshape(count - 1, 6, count - 1, 6))
-    return mesh.whole(jnp.eye(6) - _null_space(shares, largest=1e-4))
+    # Pieces that are joined must be judged together.
+    together = _null_space(mesh.whole(jnp.concatenate([jax.scipy.linalg.block_diag(*grips), *rows])))
+    shares, vectors = jnp.linalg.eigh(jnp.einsum("bibj->bij", together.reshape(count, 6, count, 6)))
+    return _projector(vectors, shares > 1e-4)
 
 
-def _rigid_motions(positions: Nodal, bodies: Array, count: int) -> Float[Array, "nodes 3 6"]:
-    """How each node moves as its body slides and turns, by amounts that are alike in size."""
+def _rigid_motions(positions: Nodal, pieces: Array, count: int) -> Motions:
+    """By amounts that are alike in size."""
 
     def mean(values: Array) -> Array:
-        return (add_up(values, bodies, count) / add_up(jnp.ones((len(bodies), 1)), bodies, count))[bodies]
+        return (add_up(values, pieces, count) / add_up(jnp.ones((len(pieces), 1)), pieces, count))[pieces]
 
     arms = positions - mean(positions)
     size = jnp.sqrt(mean(jnp.sum(arms**2, axis=1, keepdims=True)))
@@ -66,34 +121,88 @@ def _rigid_motions(positions: Nodal, bodies: Array, count: int) -> Float[Array, 
     return jnp.concatenate([jnp.broadcast_to(jnp.eye(3), turning.shape), turning], axis=2)
 
 
-def _null_space(matrix: Float[Array, "... n n"], largest: float | None = None) -> Float[Array, "... n n"]:
-    """The projector onto the eigenvectors whose eigenvalues are at most `largest`, or else are rounding."""
-    values, vectors = jnp.linalg.eigh(matrix)
-    free = values <= (8 * precision().eps * values[..., -1:] if largest is None else largest)
-    return jnp.einsum("...ik,...k,...jk->...ij", vectors, free.astype(float), vectors, precision="highest")
+def _condensed(rows: Motions, pieces: Array, count: int, whole: Callable[[Array], Array]) -> Float[Array, "count 6 6"]:
+    """For each piece, six rows with the same singular values and vectors as all of its nodes' `rows`.
+
+    They come from the Gram matrix, whose squares lose half the digits. In float32 the clamp of a slender strip would be
+    among those, so a second pass looks again, with the weak directions magnified.
+    """
+    condensed = jnp.eye(6)
+    for is_last in (False, True) if precision().bits == 32 else (True,):
+        gram = whole(add_up(jnp.einsum("nia,nib->nab", rows, rows, precision="highest"), pieces, count))
+        squares, vectors = jnp.linalg.eigh(gram)
+        least = 0 if is_last else 10 * precision().eps * squares[:, -1:]
+        sizes = jnp.sqrt(jnp.maximum(squares, least))
+        condensed = jnp.matmul(sizes[:, :, None] * vectors.mT, condensed, precision="highest")
+        magnifier = vectors / jnp.where(sizes > 0, sizes, 1)[:, None, :]
+        rows = jnp.matmul(rows, magnifier[pieces], precision="highest")
+    return condensed
+
+
+def _null_space(matrix: Float[Array, "... rows n"]) -> Float[Array, "... n n"]:
+    """The projector onto it."""
+    _, values, vectors = jnp.linalg.svd(matrix, full_matrices=False)
+    return _projector(vectors.mT, values <= _LEAST_GRIP[precision().bits] * values[..., :1])
+
+
+def _projector(vectors: Float[Array, "... n n"], chosen: Array) -> Float[Array, "... n n"]:
+    return jnp.einsum("...ik,...k,...jk->...ij", vectors, chosen.astype(float), vectors, precision="highest")
+
+
+def place_in(mesh: ArrangedMesh, piece: AnyArray) -> AnyArray:
+    """That of a node of a body, or of a joint of a part, as `free_motions` counts them."""
+    of_body = (mesh.arrangement.bodies == piece).argmax()
+    if (joints := mesh.joints) is None:
+        return of_body
+    part = piece - mesh.arrangement.body_count
+    joint = ((joints.others == part) | (joints.parts[joints.nodes] == part)).argmax()
+    return jnp.where(part < 0, of_body, mesh.places(joints.nodes)[joint])
 
 
 def describe(model: Model, projectors: Array) -> str | None:
-    """A sentence on the first body that is not held, if there is one."""
-    loose = np.flatnonzero(np.trace(np.asarray(projectors), axis1=1, axis2=2) > 0.5)
-    if not len(loose):
+    """A sentence on the first body that is not held, or else on a part that hangs on a hinge, if there is one."""
+    matrices = np.asarray(projectors, float)
+    is_loose = np.trace(matrices, axis1=1, axis2=2) > 0.5
+    if not is_loose.any():
         return None
-    projector = np.asarray(projectors, float)[loose[0]]
     mesh = model.mesh
+    body_count = mesh.arrangement.body_count
+    if not is_loose[:body_count].any():
+        return _describe_hinge(mesh, matrices[body_count:], is_loose[body_count:])
+    projector = matrices[is_loose.argmax()]
     sliding = _directions(projector[:3, :3], 0.999)
     turning = _directions(projector[3:, 3:], 1e-4)
     motions = " and ".join(
         text + names for text, names in (("slide along ", sliding), ("turn about ", turning)) if names
     )
-    nodes = np.flatnonzero(mesh.bodies == loose[0])
-    subject = "the body"
-    if len(nodes) < np.sum(mesh.bodies >= 0):
-        within = [
-            repr(name) for name, members in mesh.set_nodes.items() if len(members) and np.isin(members, nodes).all()
-        ]
-        sets = f", and the sets {', '.join(within[:5])}" if within else ""
-        subject = f"a loose part of the mesh ({len(nodes)} nodes from node {nodes[0]}{sets})"
+    nodes = np.flatnonzero(mesh.bodies == is_loose.argmax())
+    subject = "the body" if len(nodes) == np.sum(mesh.bodies >= 0) else f"a loose {_part(mesh, nodes)}"
     return f"{subject} is not held: it can {motions}. Add supports, or use a dynamic integrator"
+
+
+def _describe_hinge(mesh: Mesh, projectors: np.ndarray, is_loose: np.ndarray) -> str:
+    assert mesh.joints is not None
+    parts, nodes, others = map(np.asarray, (mesh.joints.parts, mesh.joints.nodes, mesh.joints.others))
+    sides = np.column_stack([others, parts[nodes]])
+    # Of a chain of loose parts, the one that hangs on a held part is named.
+    pair = sides[np.argmin(np.array([2, 0, 1])[is_loose[sides].sum(axis=1)])]
+    loose = pair[is_loose[pair].argmax()]
+    hinge = nodes[(sides == pair).all(axis=1)]
+    points = mesh.exact_points
+    hinge = hinge[np.argsort(points[hinge, np.ptp(points[hinge], axis=0).argmax()])]
+    first, last = (f"node {node} ({', '.join(f'{x:.7g}' for x in points[node])})" for node in hinge[[0, -1]])
+    place = f"one node, {first}" if len(hinge) == 1 else f"the edge from {first} to {last}"
+    members = np.union1d(np.flatnonzero(parts == loose), nodes[others == loose])
+    return (
+        f"a {_part(mesh, members)} is not held: it hangs on a hinge at {place}, and can turn about "
+        f"{_directions(projectors[loose, 3:, 3:], 1e-4)}. Join it by a face, add supports, or use a dynamic integrator"
+    )
+
+
+def _part(mesh: Mesh, nodes: np.ndarray) -> str:
+    within = [repr(name) for name, members in mesh.set_nodes.items() if len(members) and np.isin(members, nodes).all()]
+    sets = f", and the sets {', '.join(within[:5])}" if within else ""
+    return f"part of the mesh ({len(nodes)} nodes from node {nodes[0]}{sets})"
 
 
 def _directions(block: np.ndarray, threshold: float) -> str:

@@ -88,7 +88,7 @@ class Digest:
         """The times of these snapshots, and how to draw them."""
         snapshots = [self._snapshots[key] for key in keys]
         times, motion, plastic, von_mises = map(np.array, zip(*snapshots, strict=True))
-        share = self._snapshots["peak"].largest / np.ptp(np.asarray(self._model.mesh.points), axis=0).max()
+        share = self._snapshots["peak"].largest / np.ptp(self._model.mesh.exact_points, axis=0).max()
         scale = 10.0 ** np.floor(np.log10(0.2 / share)) if 0 < share < 0.01 else 1.0
         if plastic.any():
             return times, _Shown(motion, plastic, "plastic strain", scale)

@@ -35,7 +35,7 @@ def mesh_job(path: Path, scale: float, picture: Path | None, terminal: Terminal)
 
 def describe(mesh: Mesh) -> Summary:
     """Bounds and bodies are those of the cells, so a node in none counts only in `nodes`."""
-    points = np.asarray(mesh.points, float)
+    points = mesh.exact_points
     used = mesh.bodies >= 0
     ratios = mean_ratios(points, mesh.cells)
     return {

@@ -56,7 +56,7 @@ class Series:
         node_fields: Mapping[str, ArrayLike] | None = None,
         cell_fields: Mapping[str, ArrayLike] | None = None,
     ) -> None:
-        points = np.asarray(self._mesh.points) + np.asarray(displacement)
+        points = _points(self._mesh) + np.asarray(displacement)
         grid = _grid(self._mesh, points, {"displacement": displacement, **(node_fields or {})}, cell_fields or {})
         _save(grid, self._folder / f"{len(self._times):05d}.vtu")
         self._times.append(float(at))
@@ -93,7 +93,12 @@ def _mesh_grid(mesh: Mesh, cell_fields: Mapping[str, ArrayLike]) -> Element:
         return {f"set {name}": np.isin(np.arange(count), members) for name, members in sets.items()}
 
     on_cells = marks(mesh.cell_sets, mesh.cell_count) | dict(cell_fields)
-    return _grid(mesh, np.asarray(mesh.points), marks(mesh.set_nodes, mesh.node_count), on_cells)
+    return _grid(mesh, _points(mesh), marks(mesh.set_nodes, mesh.node_count), on_cells)
+
+
+def _points(mesh: Mesh) -> np.ndarray:
+    """In float64 if they are far from the origin, whatever the run's precision."""
+    return mesh.exact_points if mesh.origin.any() else np.asarray(mesh.points)
 
 
 def _grid(

@@ -11,7 +11,6 @@ import numpy as np
 from jaxfem import materials, model, stepping
 from jaxfem.dimensions import InTime
 from jaxfem.errors import ConfigError, InputError, check_number, located, unknown
-from jaxfem.io.memory import check_mesh_fits
 from jaxfem.io.meshes import read_mesh
 from jaxfem.io.units import Units, in_units
 from jaxfem.mesh import (
@@ -91,8 +90,6 @@ def build(table: object, constructors: Constructors, place: str, units: Units | 
         for key, value in arguments.items()
     }
     try:
-        if kind in _GENERATORS:
-            check_mesh_fits(constructor, arguments)
         return constructor(**arguments)
     except (ValueError, TypeError, OverflowError) as error:
         raise ConfigError(f"{place}: {error}") from None

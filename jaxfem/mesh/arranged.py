@@ -10,24 +10,34 @@ from jaxfem.devices import cut, whole
 from jaxfem.errors import MeshError, unknown
 from jaxfem.kernels import Struct
 from jaxfem.mesh.arrangement import Arrangement, Group
+from jaxfem.mesh.joints import Joints
 from jaxfem.mesh.mesh import Block, Mesh
 from jaxfem.solvers.indexing import take
 from jaxfem.solvers.sparsity import Sparsity
 
 
 class ArrangedMesh(Struct):
-    """Arrays over the nodes are in the order of places. A set lists its places in the user's order."""
+    """Arrays over the nodes are in the order of places. A set lists its places in the user's order.
+
+    The `points` are measured from the `origin`: the mesh's own if it is `local`, and otherwise 0.
+    """
 
     arrangement: Arrangement
+    joints: Joints | None
+    """In the user's order."""
+    origin: Array
     points: Array
     set_nodes: dict[str, Array]
     set_faces: dict[str, tuple[Block, ...]]
     cell_rows: dict[str, tuple[Array, ...]]
 
-    def __init__(self, mesh: Mesh) -> None:
+    def __init__(self, mesh: Mesh, local: bool = True) -> None:
         self.arrangement = mesh.arrangement
+        self.joints = mesh.joints
         order = mesh.arrangement.order
-        self.points = mesh.points if order is None else cut(take(mesh.points, order), self.arrangement.grid)
+        self.origin = jnp.asarray(mesh.origin) if local else jnp.zeros(3)
+        points = mesh.measured_from(self.origin)
+        self.points = points if order is None else cut(take(points, order), self.arrangement.grid)
         self.set_nodes = mesh.set_nodes
         self.set_faces = mesh.set_faces
         self.cell_rows = mesh.cell_rows

@@ -1,5 +1,6 @@
 """From a section of quadrilaterals to a solid of any element."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -7,9 +8,12 @@ import numpy as np
 
 from jaxfem.basis import CELLS, ELEMENTS, LAYOUTS
 from jaxfem.errors import MeshError, unknown
+from jaxfem.mesh.memory import check_cells_fit
 from jaxfem.mesh.mesh import Mesh
 from jaxfem.mesh.refinement import second_order
 from jaxfem.mesh.sets import faces_among
+
+_CELLS_IN_A_CUBE = {"tetrahedron": 6, "pyramid": 6, "wedge": 2, "hexahedron": 1}
 
 
 class Section(NamedTuple):
@@ -37,6 +41,13 @@ def joined(sections: Sequence[Section]) -> Section:
     return Section(points[kept], renumbered[quads], parities[kept])
 
 
+def check_extrusion(element: str, *divisions: float) -> None:
+    """Before any array is made, raise unless the product of these `divisions` is a number of cubes that can be held."""
+    if element not in ELEMENTS:
+        raise MeshError(unknown("element", element, ELEMENTS))
+    check_cells_fit({element: math.prod(map(float, divisions)) * _CELLS_IN_A_CUBE[LAYOUTS[element][0]]})
+
+
 def extrude(
     section: Section,
     heights: np.ndarray,
@@ -45,8 +56,6 @@ def extrude(
     bend: Callable[[np.ndarray], np.ndarray] = lambda flat: flat,
 ) -> Mesh:
     """`surfaces` pick the named sides from the straight mesh's points; `bend` then moves their x and y."""
-    if element not in ELEMENTS:
-        raise MeshError(unknown("element", element, ELEMENTS))
     topology, order, family = LAYOUTS[element]
     layers = np.arange(len(heights))
     points = np.column_stack([section.points.repeat(len(heights), axis=0), np.tile(heights, len(section.points))])

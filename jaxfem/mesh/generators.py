@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from jaxfem.basis.elements import on_host
 from jaxfem.dimensions import InLength
 from jaxfem.errors import MeshError
-from jaxfem.mesh.extrusion import Section, extrude, grid, joined
+from jaxfem.mesh.extrusion import Section, check_extrusion, extrude, grid, joined
 from jaxfem.mesh.mesh import Mesh
 from jaxfem.mesh.selections import InBox
 
@@ -33,7 +33,9 @@ def box(
     Example:
         jf.box(size=(60, 10, 5), divisions=(12, 2, 1), element="hex8")
     """
-    axes = zip(_lengths("size", size, 3), _counts(divisions, 3), _lengths("grading", grading, 3), strict=True)
+    counts = _counts(divisions, 3)
+    check_extrusion(element, *counts)
+    axes = zip(_lengths("size", size, 3), counts, _lengths("grading", grading, 3), strict=True)
     xs, ys, zs = (_graded(*axis) for axis in axes)
     return extrude(grid(xs, ys), zs, element, _ends("xyz"))
 
@@ -93,6 +95,7 @@ def cylinder(
     around, across, along = _counts(divisions, 3, even=1)
     if (hollow := inner.any()) and not (_lengths("the semi-axes of inner_radius", inner, 2) < outer).all():
         raise MeshError(f"inner_radius must be below the radius, not {inner_radius!r}")
+    check_extrusion(element, 1 if quarter else 4, around, across + (0 if hollow else around / 4), along)
     sections = _ring(np.linspace(_CORE, 1, across + 1), around, quarter)
     if not hollow:
         sections.append(grid(*[_CORE * _steps(around, quarter)] * 2))
@@ -134,9 +137,12 @@ def plate_with_hole(
     half = min(sides) / 2
     if not _lengths("radius", [radius], 1)[0] < half:
         raise MeshError(f"radius must be above 0 and below half the plate's width, {half:g}, not {radius!r}")
+    reach = max(sides) / 2
+    further = np.ceil((reach - half) / half * around / 2)
+    check_extrusion(element, 1 if quarter else 4, around, outwards + further / 2, through)
     sections = _ring(np.geomspace(radius, half, outwards + 1), around, quarter)
-    if (reach := max(sides) / 2) > half:
-        beyond = np.linspace(half, reach, int(np.ceil((reach - half) / half * around / 2)) + 1)
+    if reach > half:
+        beyond = np.linspace(half, reach, int(further) + 1)
         for lengthwise in [beyond] if quarter else [beyond, -beyond[::-1]]:
             sections.append(grid(*(lengthwise, half * _steps(around, quarter))[:: 1 if sides[0] > sides[1] else -1]))
 
@@ -181,6 +187,7 @@ def dogbone(
     fillet = np.sqrt(shoulder * (2 * fillet_radius - shoulder))
     right = gauge_length / 2 + np.array([0, fillet, fillet + grip_length])
     breaks = np.concatenate([-right[::-1], right])
+    check_extrusion(element, along * np.ptp(breaks) / gauge_length, across, through)
     pieces = [
         np.linspace(a, b, max(2 if index % 2 else 1, round((b - a) / gauge_length * along)) + 1)[1:]
         for index, (a, b) in enumerate(itertools.pairwise(breaks))
@@ -224,6 +231,7 @@ def round_bar(
     """
     _lengths("the lengths and radii", (gauge_length, gauge_radius, grip_length, grip_radius, fillet_radius), 5)
     around, across, along = _counts(divisions, 3, even=1)
+    check_extrusion(element, around, across, along)
     shoulder = grip_radius - gauge_radius - taper
     if taper < 0 or not 0 < shoulder < fillet_radius:
         raise MeshError("taper cannot be negative, and the grip must be thicker than the gauge by under fillet_radius")

@@ -116,6 +116,20 @@ def cell_centres(points: np.ndarray, cells: Cells) -> np.ndarray:
     return np.concatenate([points[block].mean(axis=1) for _, block, _ in numbered(cells)])
 
 
+def adjacent_cells(cells: Cells) -> np.ndarray:
+    """The pairs of cells that share a face, as (pairs, 2). A face is known by the sum of its corners' random keys."""
+    salts = np.random.default_rng(0).integers(0, 2**64, 1 + max(map(np.max, cells.values())), dtype=np.uint64)
+    keys = []
+    owners = []
+    for element, block, first in numbered(cells):
+        of_nodes = salts[block.T]
+        keys += [of_nodes[face.nodes[: face.corner_count]].sum(axis=0) for face in faces(element)]
+        owners += [first + np.arange(len(block), dtype=np.int32)] * len(faces(element))
+    order = np.argsort(all_keys := np.concatenate(keys))
+    shared = np.flatnonzero(np.diff(all_keys[order]) == 0)
+    return np.concatenate(owners)[np.column_stack([order[shared], order[shared + 1]])]
+
+
 def neighbours(points: np.ndarray, cells: Cells) -> tuple[np.ndarray, np.ndarray]:
     """The pairs of cells that share a face, as (pairs, 2), and the area within each face's corners."""
     pairs, corners = face_corners(cells)

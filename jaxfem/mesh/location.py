@@ -16,7 +16,7 @@ from jaxtyping import Bool, Float, Int
 from jaxfem.basis import CELLS, Basis
 from jaxfem.errors import InputError
 from jaxfem.mesh.mesh import Block, Mesh
-from jaxfem.parameters import Value, as_floats, is_traced
+from jaxfem.parameters import Rounding, Value, as_floats, is_traced, remainder_of
 from jaxfem.tensors import Tensor, Vector, precision
 
 _BULGE = 0.15  # of its size: how far a curved cell may reach beyond the box around its nodes
@@ -58,12 +58,21 @@ def locate(mesh: Mesh, points: Value) -> Location:
         location = jf.locate(mesh, [[0.5, 0.2, 0.3]])
         displacement = location.interpolate(run.state.displacement)
     """
-    points = as_floats(points)
-    if not isinstance(points, Array) or points.ndim != 2 or points.shape[1] != 3:
+    rounded = as_floats(points)
+    if not isinstance(rounded, Array) or rounded.ndim != 2 or rounded.shape[1] != 3:
         raise InputError("the points to locate must have shape (n, 3)")
-    if 0 < len(points) <= _MOST_ON_HOST and not is_traced(mesh.points, mesh.blocks, points):
-        return _locate_on_host(mesh, points)
-    return _locate(mesh.points, mesh.blocks, points)
+    return locate_rounded(mesh, rounded, Rounding.of(points))
+
+
+def locate_rounded(mesh: Mesh, points: Float[Array, "*points 3"], rounding: Rounding | None) -> Location:
+    """`locate`, for points that are an array already."""
+    if 0 < points.size // 3 <= _MOST_ON_HOST and not is_traced(mesh.points, mesh.blocks, points):
+        with jax.ensure_compile_time_eval():
+            exact = np.asarray(points, float) + np.asarray(remainder_of(points, rounding))
+        return _locate_on_host(mesh, exact.reshape(-1, 3))
+    origin = mesh.origin
+    local = points - origin + remainder_of(points, rounding)
+    return _locate(mesh.measured_from(origin), mesh.blocks, local.reshape(-1, 3))
 
 
 def check_inside(location: Location, points: Array) -> None:
@@ -75,9 +84,8 @@ def check_inside(location: Location, points: Array) -> None:
         raise InputError(f"point {outside[0]}, {position}, is outside the mesh ({len(outside)} of {len(points)} are)")
 
 
-def _locate_on_host(mesh: Mesh, given: Float[Array, "points 3"]) -> Location:
-    points = np.asarray(given, float)
-    positions = np.asarray(mesh.points, float)
+def _locate_on_host(mesh: Mesh, points: Float[np.ndarray, "points 3"]) -> Location:
+    positions = mesh.exact_points
     shape = (len(points), max(block.cells.shape[1] for block in mesh.blocks))
     least_excess = np.full(len(points), np.inf)
     cells = np.zeros(len(points), int)

@@ -1,6 +1,7 @@
 """The mesh, checked on the host because JAX would clamp a bad index silently."""
 
 from collections.abc import Callable, Mapping
+from typing import ClassVar
 
 import equinox as eqx
 import jax
@@ -13,14 +14,20 @@ from numpy.typing import ArrayLike
 from jaxfem.basis.elements import mass_rule
 from jaxfem.devices import Devices, grid_of, on_device, whole
 from jaxfem.errors import MeshError, unknown
+from jaxfem.kernels import fetched, frozen, numerics
 from jaxfem.mesh import sets
 from jaxfem.mesh.arrangement import Arrangement, arranged
 from jaxfem.mesh.geometry import Cells, face_nodes, jacobians, nodes_of_faces, numbered
+from jaxfem.mesh.joints import Joints, joints_of
 from jaxfem.mesh.partition import partitioned
 from jaxfem.mesh.quality import first_fault
 from jaxfem.mesh.selections import Selection, Within
-from jaxfem.parameters import Declared, Value, internal, is_traced, parameter
+from jaxfem.parameters import Precise, Value, internal, is_traced, precise, remainder_of
 from jaxfem.paths import replace
+from jaxfem.shapes import AnyArray
+from jaxfem.tensors import precision
+
+_COARSE_ROUNDING = 0.01  # of a cell's size
 
 Sets = Mapping[str, ArrayLike | Selection | Within]
 
@@ -32,11 +39,11 @@ class Block(eqx.Module):
     cells: Int[Array, "cells nodes"]
 
 
-class Mesh(Declared):
+class Mesh(Precise):
     """Points and cells, both numbered from 0 in the order given, block after block.
 
     Args:
-        points: (nodes, 3), the rest positions; lengths.
+        points: (nodes, 3), the rest positions; lengths. Those given in float64 keep their digits in a float32 run.
         cells: for each element, such as "tet4" or "hex20", the nodes of its cells in VTK's order.
         node_sets, cell_sets: by name, indices, a mask or a selection such as `InBox`.
         face_sets: by name, pairs of a cell and one of its faces, or a selection.
@@ -56,8 +63,10 @@ class Mesh(Declared):
     set_nodes: dict[str, Array] = internal(repr=False)
     set_faces: dict[str, tuple[Block, ...]] = internal(repr=False)
     arrangement: Arrangement = internal(repr=False)
+    joints: Joints | None = internal(repr=False)
     repairs: tuple[str, ...] = internal(static=True)
-    points: Value = parameter(dimension="length", shapes=((None, 3),))
+    points: Value = precise(dimension="length", shapes=((None, 3),))
+    precise_field: ClassVar[str] = "points"
 
     def __init__(
         self,
@@ -94,6 +103,7 @@ class Mesh(Declared):
             for name, pairs in (as_faces | faces).items()
         }
         self.points = points
+        self.rounding = None
         self.repairs = tuple(repairs)
         self.node_sets, self.face_sets, self.cell_rows = on_device((nodes, faces, rows))
         self.set_nodes, self.set_faces = on_device((as_nodes, surfaces))
@@ -105,6 +115,7 @@ class Mesh(Declared):
         else:  # the whole list of cells stays on the host
             self.blocks = given
             self.arrangement = partitioned(blocks, rows, shape[0], grid)
+        self.joints = joints_of(blocks, shape[0], self.arrangement.body_count)
 
     def check(self) -> None:
         count = len(self.arrangement.bodies if self.arrangement.places is None else self.arrangement.places)
@@ -112,12 +123,31 @@ class Mesh(Declared):
             raise MeshError(f"there are {len(self.points)} points for {count} nodes")
         if is_traced(self.points, self.blocks):
             return
-        points = np.asarray(self.points, float)
+        points = self.exact_points
         for element, cells, first in numbered(self.cells):
             if fault := first_fault(points, element, cells):
-                raise MeshError(
-                    f"{element} cell {first + fault.row}, with nodes {cells[fault.row].tolist()}, is {fault.text}"
-                )
+                nodes = cells[fault.row]
+                message = f"{element} cell {first + fault.row}, with nodes {nodes.tolist()}, is {fault.text}"
+                if (
+                    np.abs(points[nodes]).max() * precision().eps
+                    > _COARSE_ROUNDING * np.ptp(points[nodes], axis=0).max()
+                ):
+                    message = f"points so far from the origin must be given in float64; as they are, {message}"
+                raise MeshError(message)
+
+    @property
+    def exact_points(self) -> np.ndarray:
+        """The points as NumPy's float64, with the digits that float32 drops from `points`."""
+        with jax.ensure_compile_time_eval():
+            return np.asarray(self.points, float) + np.asarray(remainder_of(self.points, self.rounding))
+
+    @property
+    def origin(self) -> AnyArray:
+        """What a run measures positions from: in float32, the point of the mesh's bounding box that is nearest to 0."""
+        if precision().bits == 64:
+            return np.zeros(3)
+        points = fetched(frozen(self.points))
+        return numerics(points).clip(np.float32(0), points.min(axis=0), points.max(axis=0))
 
     @property
     def cells(self) -> dict[str, Array]:
@@ -150,7 +180,7 @@ class Mesh(Declared):
 
     @property
     def volume(self) -> float:
-        points = np.asarray(self.points, float)
+        points = self.exact_points
         rules = {element: mass_rule(element) for element in self.cells}
         return float(sum((jacobians(points, c, rules[e]) @ rules[e].weights).sum() for e, c, _ in numbered(self.cells)))
 
@@ -184,19 +214,24 @@ class Mesh(Declared):
         kept_faces = {name: pairs for name, pairs in self.face_sets.items() if name not in node_sets}
         pairs = ((self.node_sets, node_sets), (self.cell_sets, cell_sets), (kept_faces, face_sets))
         nodes, cells, faces = ({**old, **(new or {})} for old, new in pairs)
-        return Mesh(self.points, self.cells, nodes, cells, faces, self.repairs, self.devices)
+        return Mesh(self._as_given, self.cells, nodes, cells, faces, self.repairs, self.devices)
 
     def partitioned(self, devices: Devices) -> "Mesh":
         """This mesh, shared among that many of `jax.devices()`, or among those listed. Its numbering is the same."""
-        return Mesh(self.points, self.cells, self.node_sets, self.cell_sets, self.face_sets, self.repairs, devices)
+        return Mesh(self._as_given, self.cells, self.node_sets, self.cell_sets, self.face_sets, self.repairs, devices)
+
+    @property
+    def _as_given(self) -> Value:
+        """The points, for a new mesh."""
+        return self.points if self.rounding is None or is_traced(self.points) else self.exact_points
 
     def _narrowed(self, within: Within) -> np.ndarray:
-        chosen = sets.node_set(within.set, within.selection, self.points, self.cells)
+        chosen = sets.node_set(within.set, within.selection, self._as_given, self.cells)
         return np.intersect1d(self.nodes(within.set), chosen)
 
     def mapped(self, function: Callable[[np.ndarray], ArrayLike]) -> "Mesh":
         """This mesh with its points moved to `function(points)`. Quadratic cells become curved."""
-        return replace(self, {"points": function(np.asarray(self.points, float))})
+        return replace(self, {"points": function(self.exact_points)})
 
 
 def _member(kind: str, name: object, known: Mapping[str, PyTree]) -> PyTree:

@@ -7,7 +7,8 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from jaxfem.errors import ParameterError
-from jaxfem.parameters import Declared, Value, is_traced, parameter
+from jaxfem.model.positions import Positioned
+from jaxfem.parameters import Declared, Value, is_traced, parameter, precise
 from jaxfem.shapes import Nodal
 from jaxfem.tensors import precision, safe_sqrt
 
@@ -50,7 +51,7 @@ class InclinedAxes(Frame):
         return ones * x, ones * jnp.cross(z, x), ones * z
 
 
-class CylindricalAxes(Frame):
+class CylindricalAxes(Frame, Positioned):
     """Axes for a support in which x is radial, y tangential and z axial.
 
     They are those of the body at rest. A node on the axis stays on it, if x or y is held.
@@ -64,7 +65,7 @@ class CylindricalAxes(Frame):
     """
 
     axis: Value = parameter(dimension="number", shapes=((3,),), default=(0.0, 0.0, 1.0))
-    point: Value = parameter(dimension="length", shapes=((3,),), default=(0.0, 0.0, 0.0))
+    point: Value = precise(dimension="length", shapes=((3,),), default=(0.0, 0.0, 0.0))
 
     def check(self) -> None:
         check_direction("axis", self.axis)

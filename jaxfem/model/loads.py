@@ -20,7 +20,7 @@ from jaxfem.model.condition import Condition, check_one_or_each
 from jaxfem.parameters import Curve, Value, at_time, parameter
 from jaxfem.shapes import Nodal, Time
 from jaxfem.solvers.indexing import Indices
-from jaxfem.tensors import Vector, total
+from jaxfem.tensors import Vector, precision, total
 
 Shares: TypeAlias = Float[Array, "nodes 1"]
 """What each node takes of a load."""
@@ -41,6 +41,8 @@ class Load(Condition):
 
     is_stiffness: ClassVar[bool] = True
     """Whether its change with the displacement belongs in a linear analysis, as a spring's does."""
+    is_local: ClassVar[bool] = False
+    """Whether it takes points that are measured from `mesh.origin`, and so keep their differences in float32."""
 
     def __check_init__(self) -> None:
         for path, leaf in jax.tree.leaves_with_path(self):
@@ -122,6 +124,7 @@ class BodyForce(Load):
     function: Callable[[Float[Array, "3"]], ArrayLike] = eqx.field(converter=_as_pytree)
     scale: Value = parameter(dimension="number", varies=Curve, default=1.0)
     set: str | None = eqx.field(static=True, default=None)
+    is_local: ClassVar[bool] = True
 
     def check(self) -> None:
         if not callable(self.function) or jax.eval_shape(self._density, jnp.zeros(3)).shape != (3,):
@@ -134,13 +137,22 @@ class BodyForce(Load):
     def _density(self, position: Float[Array, "3"]) -> Float[Array, "3"]:
         return jnp.asarray(self.function(position), float)
 
+    def _density_near(self, origin: Float[Array, "3"], offset: Float[Array, "3"]) -> Float[Array, "3"]:
+        """The function's slope makes up for what float32 rounds off a position far from 0."""
+        position = origin + offset
+        if precision().bits == 64:
+            return self._density(position)
+        lost = jax.lax.stop_gradient(offset - (position - origin))
+        density, change = jax.jvp(self._density, (position,), (lost,))
+        return density + jnp.nan_to_num(jax.lax.stop_gradient(change), posinf=0, neginf=0)
+
     def prepare(self, mesh: ArrangedMesh, mass: Shares) -> Nodal:
         return total(self._on_cells(mesh, cells) for cells in mesh.groups(self.set))
 
     def _on_cells(self, mesh: ArrangedMesh, cells: Group) -> Nodal:
         rule = load_rule(cells.element)
         positions = values_at(rule, cells.nodes, mesh.points).array
-        densities = Vector.of(jax.vmap(jax.vmap(self._density))(positions))
+        densities = Vector.of(jax.vmap(jax.vmap(Partial(self._density_near, mesh.origin)))(positions))
         volumes = cells.real * point_volumes(rule, reference_gradient(rule, cells.nodes, mesh.points))
         return _integrated(rule, cells.nodes, densities * volumes, mesh.node_count)
 
@@ -150,6 +162,7 @@ class BodyForce(Load):
 
 class _OnFaces(Load):
     set: str = eqx.field(static=True)
+    is_local: ClassVar[bool] = True
 
     def check_on(self, mesh: Mesh) -> None:
         mesh.faces(self.set)

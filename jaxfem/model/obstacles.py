@@ -9,11 +9,12 @@ from jax import Array
 from jaxfem.mesh import Mesh
 from jaxfem.model.condition import Condition
 from jaxfem.model.frames import check_direction
-from jaxfem.parameters import Curve, Value, parameter
+from jaxfem.model.positions import Positioned
+from jaxfem.parameters import Curve, Value, parameter, precise
 from jaxfem.tensors import Vector, safe_sqrt
 
 
-class Obstacle(Condition):
+class Obstacle(Condition, Positioned):
     """A rigid body that pushes on nodes through penalty springs.
 
     Args:
@@ -24,7 +25,7 @@ class Obstacle(Condition):
         set: the nodes that it can touch; by default, all.
     """
 
-    point: Value = parameter(dimension="length", shapes=((3,),), varies=Curve)
+    point: Value = precise(dimension="length", shapes=((3,),), varies=Curve)
     friction: Value = parameter(dimension="number", at_least=0, default=0.0, kw_only=True)
     stiffness: Value = parameter(dimension="number", above=0, default=None, kw_only=True)
     damping: Value = parameter(dimension="number", at_least=0, default=1.0, kw_only=True)
@@ -33,6 +34,10 @@ class Obstacle(Condition):
     @abc.abstractmethod
     def gap(self, offset: Vector) -> tuple[Array, Vector]:
         """The distance to the surface, negative inside, and the outward normal, at `offset` from `point`."""
+
+    @abc.abstractmethod
+    def opening(self, offset: Vector, move: Vector) -> Array:
+        """What a `move` from `offset` adds to the gap, with all its digits even if the offset is far longer."""
 
     def check_on(self, mesh: Mesh) -> None:
         mesh.nodes(self.set)
@@ -58,6 +63,9 @@ class RigidPlane(Obstacle):
         _, normal = _length_and_direction(Vector.of(self.normal))
         return offset.dot(normal), normal
 
+    def opening(self, offset: Vector, move: Vector) -> Array:
+        return self.gap(move)[0]
+
 
 class RigidSphere(Obstacle):
     """An obstacle in the shape of a ball.
@@ -75,6 +83,9 @@ class RigidSphere(Obstacle):
     def gap(self, offset: Vector) -> tuple[Array, Vector]:
         distance, normal = _length_and_direction(offset)
         return distance - self.radius, normal
+
+    def opening(self, offset: Vector, move: Vector) -> Array:
+        return _lengthening(offset, move)
 
 
 class RigidCylinder(Obstacle):
@@ -96,9 +107,22 @@ class RigidCylinder(Obstacle):
         check_direction("axis", self.axis)
 
     def gap(self, offset: Vector) -> tuple[Array, Vector]:
-        _, axis = _length_and_direction(Vector.of(self.axis))
-        distance, normal = _length_and_direction(offset - offset.dot(axis) * axis)
+        distance, normal = _length_and_direction(self._across(offset))
         return distance - self.radius, normal
+
+    def opening(self, offset: Vector, move: Vector) -> Array:
+        return _lengthening(self._across(offset), self._across(move))
+
+    def _across(self, vector: Vector) -> Vector:
+        _, axis = _length_and_direction(Vector.of(self.axis))
+        return vector - vector.dot(axis) * axis
+
+
+def _lengthening(vector: Vector, change: Vector) -> Array:
+    """|vector + change| − |vector|, as a difference of squares over a sum."""
+    changed = vector + change
+    lengths = safe_sqrt(vector.dot(vector)) + safe_sqrt(changed.dot(changed))
+    return change.dot(vector + changed) / jnp.where(lengths > 0, lengths, 1)
 
 
 def _length_and_direction(vector: Vector) -> tuple[Array, Vector]:

@@ -14,7 +14,8 @@ from jaxfem.errors import ParameterError
 from jaxfem.mesh import Mesh
 from jaxfem.model.condition import Condition, check_one_or_each
 from jaxfem.model.frames import CylindricalAxes, Frame, InclinedAxes, check_direction, normals_to, unit
-from jaxfem.parameters import Curve, Value, at_time, is_traced, parameter
+from jaxfem.model.positions import Positioned
+from jaxfem.parameters import Curve, Value, at_time, is_traced, parameter, precise
 from jaxfem.shapes import Nodal, Time
 
 AXES = "xyz"
@@ -145,7 +146,7 @@ class Prescribed(AlongAxes):
         return {axis: value for axis, value in enumerate((self.x, self.y, self.z)) if value is not None}
 
 
-class PrescribedRotation(Support):
+class PrescribedRotation(Support, Positioned):
     """Some nodes turn as one body. `Moment` gives the torque.
 
     Args:
@@ -161,7 +162,7 @@ class PrescribedRotation(Support):
 
     angle: Value = parameter(dimension="angle", varies=Curve)
     axis: Value = parameter(dimension="number", shapes=((3,),))
-    point: Value = parameter(dimension="length", shapes=((3,),), default=(0.0, 0.0, 0.0))
+    point: Value = precise(dimension="length", shapes=((3,),), default=(0.0, 0.0, 0.0))
     slide: bool = eqx.field(static=True, default=False)
 
     def check(self) -> None:

@@ -17,10 +17,11 @@ from jaxfem.assembly import Body
 from jaxfem.assembly.renumbering import outward
 from jaxfem.errors import InputError, located
 from jaxfem.materials import History, Material
-from jaxfem.mesh import Location, Mesh, locate
-from jaxfem.mesh.location import check_inside
+from jaxfem.mesh import Location, Mesh
+from jaxfem.mesh.location import check_inside, locate_rounded
 from jaxfem.model import Model, Obstacle, PrescribedRotation
-from jaxfem.parameters import Declared, Value, internal, option, parameter
+from jaxfem.model.positions import Positioned
+from jaxfem.parameters import Declared, Precise, Value, internal, option, precise
 from jaxfem.shapes import Number
 from jaxfem.stepping.state import State
 from jaxfem.tensors import Tensor, total
@@ -159,7 +160,7 @@ class Velocities(_AtNodes):
         return now.state.velocity[now.body.mesh.nodes(self.set)]
 
 
-class Probe(Observable):
+class Probe(Observable, Precise):
     """The displacement of the material at any places, as (points, 3).
 
     A run locates the points itself. `Probe(points).on(model)` does it once for many runs.
@@ -172,14 +173,15 @@ class Probe(Observable):
         observe = {"gauge": jf.Probe([(0.5, 0.5, 1), (1.5, 0.5, 1)])}
     """
 
-    points: Value = parameter(dimension="length", shapes=((3,), (None, 3)))
+    points: Value = precise(dimension="length", shapes=((3,), (None, 3)))
+    precise_field: ClassVar[str] = "points"
     location: Location | None = internal(kw_only=True, default=None, repr=False)
     dimension: ClassVar[str] = "length"
 
     def on(self, model: Model) -> Self:
         if self.location is not None:
             return self
-        location = locate(model.mesh, self.points.reshape(-1, 3))
+        location = locate_rounded(model.mesh, self.points, self.rounding)
         check_inside(location, self.points.reshape(-1, 3))
         return type(self)(self.points, location=location)
 
@@ -238,7 +240,8 @@ class Momentum(Observable):
     def measure(self, now: Instant) -> Array:
         momenta = now.body.mass * now.state.velocity
         if self.kind == "angular":
-            momenta = jnp.cross(now.body.mesh.points + now.state.displacement, momenta)
+            about_origin = jnp.cross(now.body.mesh.points + now.state.displacement, momenta).sum(axis=0)
+            return about_origin + jnp.cross(now.body.mesh.origin, momenta.sum(axis=0))
         return momenta.sum(axis=0)
 
     def labels(self, mesh: Mesh) -> list[Sequence[int | str]]:
@@ -275,7 +278,7 @@ class Reaction(_OfSupports):
         return self._forces(now).sum(axis=0)
 
 
-class Moment(_OfSupports):
+class Moment(_OfSupports, Positioned):
     """The moment of the forces that make up a `Reaction`, as (3,).
 
     The arms are those of the deformed body, unless the run takes displacements to be small.
@@ -289,13 +292,14 @@ class Moment(_OfSupports):
         observe = {"torque": jf.Moment("xmin", point=(0, 0.5, 0.5))}
     """
 
-    point: Value = parameter(dimension="length", shapes=((3,),), default=None)
+    point: Value = precise(dimension="length", shapes=((3,),), default=None)
     dimension: ClassVar[str] = "moment"
 
     def measure(self, now: Instant) -> Array:
         supports = (placed.support for placed in now.body.constraints.supports.placed)
         pivots = (each.point for each in supports if isinstance(each, PrescribedRotation) and each.set == self.set)
-        point = next(pivots, 0) if self.point is None else self.point
+        origin = now.body.mesh.origin
+        point = next(pivots, -origin) if self.point is None else self.point_from(origin)
         positions = now.body.mesh.points + now.body.is_finite * now.state.displacement
         return jnp.cross(positions[now.body.mesh.nodes(self.set)] - point, self._forces(now)).sum(axis=0)
 

@@ -7,20 +7,25 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Bool, Float
+from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from jaxfem.assembly import Body
 from jaxfem.assembly.constraints import Constraints
+from jaxfem.assembly.rigid_motions import place_in
 from jaxfem.assembly.state import State
 from jaxfem.kernels import fetched, kernel, numerics
 from jaxfem.mesh import Location
 from jaxfem.model import Fixed, Model, Support
 from jaxfem.model.equations import Equation
+from jaxfem.model.positions import positions_in
 from jaxfem.model.supports import AlongAxes
 from jaxfem.parameters import curves_in, declared_values
-from jaxfem.shapes import Flag
+from jaxfem.shapes import Flag, Number
+from jaxfem.solvers.indexing import take
 from jaxfem.stepping.status import Failure, Status
+from jaxfem.tensors import precision
 
+_COARSEST_ROUNDING = 0.005  # of a cell's thickness
 _HALF_TURN = 3.1  # radians, and a margin
 
 
@@ -47,8 +52,8 @@ def screen(
     checks += [_Check(~each.inside.all(), Failure.PROBE_OUTSIDE, each.inside.argmin()) for each in probes]
     if free_motions is not None:
         freedoms = xp.trace(free_motions, axis1=1, axis2=2)
-        node = xp.argmax(body.mesh.arrangement.bodies == freedoms.argmax())
-        checks.append(_Check(freedoms.max() > 0.5, Failure.NOT_HELD, node, freedoms.max()))
+        first = (freedoms > 0.5).argmax()
+        checks.append(_Check(freedoms[first] > 0.5, Failure.NOT_HELD, place_in(body.mesh, first), freedoms[first]))
     supports = body.constraints.supports
     if supports.turns:
         turn = fetched(supports.largest_turn(None, times[0]))
@@ -83,6 +88,9 @@ def _of_times(xp: ModuleType, model: Model, times: Float[Array, " times"]) -> It
 
 
 def _of_body(xp: ModuleType, model: Model, body: Body) -> Iterator[_Check]:
+    if precision().bits == 32:
+        share, cell = fetched(_coarsest_rounding(model, body))
+        yield _Check(share > _COARSEST_ROUNDING, Failure.ROUNDED_POSITIONS, cell, share)
     none = body.mesh.cell_count
     unsound = xp.stack([xp.where(each.volumes > 0, none, each.cells.numbers).min() for each in body.solid.regions])
     yield _Check(unsound.min() < none, Failure.INVALID_CELL, unsound.min())
@@ -94,6 +102,21 @@ def _of_body(xp: ModuleType, model: Model, body: Body) -> Iterator[_Check]:
         knots = xp.concatenate([xp.zeros(1), *(curve.times for curve in curves_in(constraints))])
         conflicts = fetched(_conflicts(body.constraints, knots))
         yield _Check(conflicts.any(), Failure.SUPPORTS_DISAGREE, conflicts.argmax())
+
+
+@kernel
+def _coarsest_rounding(model: Model, body: Body) -> tuple[Number, Int[Array, ""]]:
+    """The largest share of a cell's thickness by which positions are uncertain, and that cell."""
+    mesh = body.mesh
+    given = [each.uncertainty().reshape(-1, 3) for each in (model.mesh, *positions_in(model.conditions))]
+    of_nodes = (mesh.origin != 0) * jnp.concatenate(given).max(axis=0) + precision().eps / 2 * jnp.abs(mesh.points)
+    shares = []
+    for region in body.solid.regions:
+        of_cells = take(of_nodes, region.nodes).max(axis=0)
+        slopes = jnp.nan_to_num(jnp.abs(region.inverse_jacobian.array), posinf=0)  # a flat cell is another fault
+        shares.append(jnp.sum(slopes * of_cells[:, None, :], axis=3).max(axis=(0, 2)))
+    by_cell = body.by_cell(shares)
+    return by_cell.max(), by_cell.argmax()
 
 
 @kernel
