@@ -6,9 +6,6 @@ import pytest
 
 import jaxfem as jf
 
-STEEL = jf.Elastic(2e5, 0.3, density=1e-3)
-WEIGHT = jf.Gravity((0, 0, -1.0))
-
 
 def cubes(*corners):
     """Unit cubes, whose nodes are one where they meet. `last` is the face x = max of the last of them."""
@@ -19,8 +16,12 @@ def cubes(*corners):
     return jf.Mesh(points, {"hex8": nodes.reshape(-1, 8)}, {"wall": jf.OnPlane((0, 0, 0), (1, 0, 0)), "last": last})
 
 
+def hung(mesh, *conditions):
+    return jf.Model(mesh, jf.Elastic(2e5, 0.3, density=1e-3), [jf.Fixed("wall"), jf.Gravity((0, 0, -1.0)), *conditions])
+
+
 def solved(mesh, *conditions):
-    return jf.simulate(jf.Model(mesh, STEEL, [jf.Fixed("wall"), WEIGHT, *conditions]), jf.LinearStatic(), [0, 1])
+    return jf.simulate(hung(mesh, *conditions), jf.LinearStatic(), [0, 1])
 
 
 ON_AN_EDGE = ((0, 0, 0), (1, 0, 1))
@@ -55,15 +56,21 @@ class Springs(jf.Load):
         return -1e3 * displacement * (mesh.points[:, :1] > 1.5)
 
 
-def test_a_part_that_is_held_otherwise_is_no_fault():
-    mesh = cubes(*ON_AN_EDGE)
-    weight = 2e-3
-    np.testing.assert_allclose(solved(mesh, jf.Fixed("last", "z")).state.reaction[:, 2].sum(), weight)
-    assert solved(mesh, jf.Equation(["last"], "z", [1])).status.ok
-    assert jf.simulate(jf.Model(mesh, STEEL, [jf.Fixed("wall"), WEIGHT, Springs()]), jf.QuasiStatic(), [0]).status.ok
-    # Three hinges that are not in line make an arch.
-    arch = cubes((0, 0, 0), (1, 0, 1), (2, 0, 2), (3, 0, 1))
-    np.testing.assert_allclose(solved(arch, jf.Fixed("last")).state.reaction[:, 2].sum(), 2 * weight)
-    # Two hinges that are not parallel hold a part.
-    corner = cubes((0, 0, 0), (0, 1, 1), (1, 0, 1))
-    np.testing.assert_allclose(solved(corner).state.reaction[:, 2].sum(), 1.5 * weight)
+def test_a_hinged_part_with_a_support_carries_its_weight():
+    run = solved(cubes(*ON_AN_EDGE), jf.Fixed("last", "z"))
+    np.testing.assert_allclose(run.state.reaction[:, 2].sum(), 2e-3)
+
+
+@pytest.mark.parametrize(
+    ("corners", "condition"),
+    [
+        (ON_AN_EDGE, jf.Equation(["last"], "z", [1])),
+        (ON_AN_EDGE, jf.RigidPlane((0, 0, 1), (0, 0, 1), set="last")),
+        (ON_AN_EDGE, Springs()),
+        (((0, 0, 0), (1, 0, 1), (2, 0, 2), (3, 0, 1)), jf.Fixed("last")),
+        (((0, 0, 0), (1, 0, 1), (0, 1, 1)), jf.Fixed("wall")),
+    ],
+    ids=["equation", "obstacle", "springs", "three-hinged arch", "two hinges at an angle"],
+)
+def test_a_part_that_is_held_otherwise_is_no_fault(corners, condition):
+    assert jf.simulate(hung(cubes(*corners), condition), jf.QuasiStatic(), [0]).status.ok

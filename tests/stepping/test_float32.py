@@ -10,13 +10,16 @@ from tests.scenes import ROLLERS
 
 FAR = np.array([5e6, -3e6 + 0.123, 4e6 + 0.7])
 YOUNG = 2e5
-STEEL = jf.Elastic(YOUNG, 0.0, density=7.85e-9)
 
 
 @pytest.fixture(autouse=True)
 def _float32():
     with jax.enable_x64(False):
         yield
+
+
+def steel():
+    return jf.Elastic(YOUNG, 0.0, density=7.85e-9)
 
 
 def block(corner=FAR, size=(3.3, 1.1, 0.7)):
@@ -26,7 +29,7 @@ def block(corner=FAR, size=(3.3, 1.1, 0.7)):
 def test_a_body_far_from_the_origin_has_its_own_shape():
     """A bar under a traction and a body force that grows along it, whose tip moves by tL/E + bL³/3E."""
     body_force = jf.BodyForce(lambda x: jnp.array([10 * (x[0] - 5e6), 0, 0]))
-    model = jf.Model(block(), STEEL, [*ROLLERS, jf.Pressure("xmax", -100.0), body_force])
+    model = jf.Model(block(), steel(), [*ROLLERS, jf.Pressure("xmax", -100.0), body_force])
     middle = FAR + np.array([0, 0.55, 0.35])
     observe = {
         "tip": jf.Probe(middle + np.array([3.3, 0, 0])),
@@ -47,7 +50,7 @@ def test_supports_turn_and_expand_about_a_far_axis():
     frame = jf.CylindricalAxes((1, 0, 0), FAR - 0.1)
     conditions = [jf.PrescribedRotation("xmax", 1e-3, (1, 0, 0), FAR), jf.Prescribed("xmin", 1e-3, 0, 0, frame=frame)]
     mesh = block()
-    moved = jf.simulate(jf.Model(mesh, STEEL, conditions), jf.LinearStatic(), [0, 1]).state.displacement
+    moved = jf.simulate(jf.Model(mesh, steel(), conditions), jf.LinearStatic(), [0, 1]).state.displacement
     arms = (mesh.exact_points - FAR)[np.asarray(mesh.nodes("xmax"))]
     np.testing.assert_allclose(moved[mesh.nodes("xmax")], np.cross([1e-3, 0, 0], arms), atol=1e-8)
     radial = (mesh.exact_points - FAR + 0.1)[np.asarray(mesh.nodes("xmin"))] * [0, 1, 1]
@@ -69,7 +72,7 @@ def test_positions_that_were_rounded_before_they_were_given_ask_for_float64():
     mesh = block(size=(33, 11, 7))
     rounded = jf.Mesh(mesh.points, mesh.cells, mesh.node_sets)
     with pytest.raises(jf.SimulationError, match=r"^float64 is needed: float32 rounds the positions"):
-        jf.simulate(jf.Model(rounded, STEEL, ROLLERS), jf.LinearStatic(), [0, 1])
+        jf.simulate(jf.Model(rounded, steel(), ROLLERS), jf.LinearStatic(), [0, 1])
     with pytest.raises(jf.MeshError, match=r"^points so far from the origin must be given in float64"):
         jf.Mesh(block(size=(0.1, 0.1, 0.1)).points, mesh.cells)
 
@@ -80,7 +83,7 @@ def test_a_platen_a_micron_above_a_block_neither_pulls_nor_comes_early(corner, h
     top = corner + np.array([0, 0, height])
     path = jf.Curve([0, 1, 2, 3], [top + np.array([0, 0, gap]) for gap in (1e-3, 1e-3, -1e-3, 1e-3)])
     platen = jf.RigidPlane(path, (0, 0, -1), stiffness=1e3)
-    model = jf.Model(block(corner, (height,) * 3), STEEL, [*ROLLERS, platen])
+    model = jf.Model(block(corner, (height,) * 3), steel(), [*ROLLERS, platen])
     run = jf.simulate(model, jf.QuasiStatic(), [0, 1, 2, 3], {"force": jf.ContactForce()}, substeps=1)
     forces = run.observed["force"][:, 2]
     np.testing.assert_array_equal(forces[np.array([0, 1, 3])], 0)
@@ -89,8 +92,8 @@ def test_a_platen_a_micron_above_a_block_neither_pulls_nor_comes_early(corner, h
 
 @pytest.mark.parametrize("integrator", [jf.Explicit(), jf.SemiImplicit()], ids=["Explicit", "SemiImplicit"])
 def test_a_fall_of_many_short_steps_loses_nothing(integrator):
-    steel = jf.Elastic(2e11, 0.3, density=7850)
-    cube = jf.Model(jf.box((0.05, 0.05, 0.05)), steel, [jf.Gravity((0, 0, -9.81))])
+    material = jf.Elastic(2e11, 0.3, density=7850)
+    cube = jf.Model(jf.box((0.05, 0.05, 0.05)), material, [jf.Gravity((0, 0, -9.81))])
     substeps = None if isinstance(integrator, jf.Explicit) else 100_000
     run = jf.simulate(cube, integrator, [0, 1], {"stress": jf.VonMises()}, substeps)
     np.testing.assert_allclose(run.state.velocity[:, 2], -9.81, rtol=2e-6)
@@ -99,11 +102,13 @@ def test_a_fall_of_many_short_steps_loses_nothing(integrator):
 
 
 def test_a_state_keeps_its_remainders_in_a_file_that_either_precision_reads(tmp_path):
-    model = jf.Model(block(), STEEL)
+    model = jf.Model(block(), steel())
     state = jf.initial_state(model, velocity=(1, 0, 0))
     state = jf.replace(state, {"remainders": state.remainders._replace(velocity=1e-8 * state.velocity)})
     jf.save_state(tmp_path / "single.npz", state)
-    np.testing.assert_array_equal(jf.load_state(tmp_path / "single.npz", model).remainders.velocity, 1e-8 * state.velocity)
+    np.testing.assert_array_equal(
+        jf.load_state(tmp_path / "single.npz", model).remainders.velocity, 1e-8 * state.velocity
+    )
     with jax.enable_x64(True):
-        jf.save_state(tmp_path / "double.npz", jf.load_state(tmp_path / "single.npz", jf.Model(block(), STEEL)))
+        jf.save_state(tmp_path / "double.npz", jf.load_state(tmp_path / "single.npz", jf.Model(block(), steel())))
     np.testing.assert_array_equal(jf.load_state(tmp_path / "double.npz", model).velocity, state.velocity)
