@@ -44,7 +44,8 @@ class Body(Struct):
         self.solid = solid = Solid(model, mesh)
         mass = mesh.connected * total(region.nodal_masses(mesh.points, lumped=dynamic) for region in solid.regions)
         for extra in model.conditions_of(PointMass):
-            mass = mass.at[mesh.nodes(extra.set)].add(extra.mass / len(mesh.nodes(extra.set)))
+            nodes = mesh.nodes(extra.set)
+            mass = mass.at[nodes].add(extra.mass / len(nodes) if extra.shares is None else extra.mass * extra.shares)
         self.mass = mass[:, None]
         self.constraints = Constraints(model, mesh, model.is_finite and not linear, self.mass if dynamic else None)
         self.loads = tuple(

@@ -9,7 +9,7 @@ from jaxfem.cli.findings import load_experiments
 from jaxfem.cli.job import Job
 from jaxfem.errors import FitError
 from jaxfem.fitting import Tracks
-from jaxfem.fitting.checks import Checker, GradientCheck, Refinement
+from jaxfem.fitting.checks import Checker, GradientCheck, Sensitivity
 from jaxfem.fitting.experiments import Sample
 from jaxfem.fitting.penalties import as_fields
 from jaxfem.fitting.result import brief
@@ -79,7 +79,7 @@ def _row(check: GradientCheck) -> list[str]:
     return [check.path, f"{check.error:.1e}", f"{check.step:g}", _percent(check.trend), "ok" if check.ok else "WRONG"]
 
 
-def _show(job: Job, refinement: Refinement) -> None:
+def _show(job: Job, refinement: Sensitivity) -> None:
     if refinement.failure:
         job.terminal.say(f"{refinement.change}: it could not be tried: {refinement.failure}", "yellow")
         return

@@ -3,6 +3,7 @@
 import functools
 import warnings
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from jax import Array
@@ -16,8 +17,8 @@ from jaxfem.errors import ConfigError, FitWarning, JaxfemError, located
 from jaxfem.fitting import FitResult, Iterate, fit
 from jaxfem.fitting.coordinates import Coordinates
 from jaxfem.fitting.experiments.base import Target
-from jaxfem.fitting.fit import with_fixed_formulation
 from jaxfem.fitting.journal import Journal
+from jaxfem.fitting.posing import with_fixed_formulation
 from jaxfem.fitting.result import brief
 from jaxfem.io import load_journal, save_journal
 from jaxfem.io.files import write_text
@@ -28,7 +29,14 @@ from jaxfem.io.toml import TomlTable, as_toml
 from jaxfem.parameters import PerCell, numbers_of
 from jaxfem.paths import dimension_at, lookup
 from jaxfem.plot.progress import describe
-from jaxfem.plot.tables import Rows, about_specimens, fitted_fields, parameter_rows
+from jaxfem.plot.tables import (
+    Rows,
+    about_discretisation,
+    about_specimens,
+    fitted_fields,
+    parameter_rows,
+    refinement_rows,
+)
 
 _SECONDS_BETWEEN_SAVES = 1.0
 _RUN_UNFINISHED = "the fit is saved, but the run of the fitted model did not finish"
@@ -91,7 +99,17 @@ def _fit(job: Job, model: Target, journal: Journal | None) -> FitResult:
         warnings.catch_warnings(action="ignore", category=FitWarning),
     ):
         import_drawing()  # only now, since an import may put back the filters of warnings as it found them
-        return fit(experiments, model, **vars(job.config.fit), callback=follow, resume=journal)
+        return fit(experiments, model, **_settings(job), callback=follow, resume=journal)
+
+
+def _settings(job: Job) -> dict[str, Any]:
+    """Synthetic data come from the config's very mesh and steps, so by default those are what is fitted."""
+    as_given = _all_synthetic(job) and "discretisation" not in job.config.table["fit"]
+    return vars(job.config.fit) | ({"discretisation": "as_given"} if as_given else {})
+
+
+def _all_synthetic(job: Job) -> bool:
+    return all(spec.synthetic for spec in job.config.specs.values())
 
 
 def _failure(result: FitResult) -> str | None:
@@ -100,7 +118,7 @@ def _failure(result: FitResult) -> str | None:
 
 def _truth(job: Job, result: FitResult) -> dict[str, Array] | None:
     """The values that the data were made with, if all are synthetic."""
-    if not all(spec.synthetic for spec in job.config.specs.values()):
+    if not _all_synthetic(job):
         return None
     own = [path for path in result.values if not path.startswith("experiments.")]
     return {path: numbers_of(lookup(job.config.model, path)) for path in own}
@@ -115,6 +133,7 @@ def _summary(job: Job, result: FitResult) -> Summary:
         "labels": [each.path for each in result.estimates],
         "synthetic": truth is not None,
         "truth": truth,
+        "refinements": [each._asdict() for each in result.refinements],
         "starts": [start._asdict() for start in result.starts],
     }
 
@@ -136,7 +155,9 @@ def _write_values(job: Job, result: FitResult) -> None:
 
 def _show_remarks(job: Job, result: FitResult) -> None:
     job.terminal.say(f"{sum(start.agrees for start in result.starts)} of {len(result.starts)} starts found this result")
-    if remark := about_specimens(result):
+    if result.refinements:
+        job.terminal.table(*refinement_rows(result))
+    for remark in filter(None, (about_discretisation(result), about_specimens(result))):
         job.terminal.say(remark)
     for doubt in result.doubts:
         job.terminal.say(doubt, "yellow")

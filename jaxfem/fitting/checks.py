@@ -1,29 +1,23 @@
 """Whether a fit's gradients are right, and whether its mesh and its steps are fine enough."""
 
 import dataclasses
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.spatial import KDTree
 
-from jaxfem.basis import LAYOUTS
 from jaxfem.errors import JaxfemError
 from jaxfem.fitting.coordinates import Coordinates
 from jaxfem.fitting.experiments import Experiment
-from jaxfem.fitting.experiments.base import Comparison, Target
-from jaxfem.fitting.experiments.specimen import SpecimenTest
-from jaxfem.fitting.fit import FEW_PARAMETERS, pose
-from jaxfem.fitting.prediction import first_cost, predictions
-from jaxfem.fitting.problem import Problem
-from jaxfem.fitting.result import Prediction
+from jaxfem.fitting.experiments.base import Target
+from jaxfem.fitting.fit import FEW_PARAMETERS
+from jaxfem.fitting.levels import CELLS_HALVED, FACETS_ROUNDED, ORDER_RAISED, STEPS_HALVED, Change, is_linear
+from jaxfem.fitting.posing import differences, pose, pose_at
+from jaxfem.fitting.prediction import first_cost
 from jaxfem.fitting.zero_start import size_zeros
-from jaxfem.mesh import Mesh, refine, second_order
-from jaxfem.model import Model
-from jaxfem.paths import replace
 from jaxfem.tensors import precision
 
 # Kinks spoil a long step, and a solver's tolerance a short one, so the best of several counts.
@@ -48,7 +42,7 @@ class GradientCheck(NamedTuple):
         return not self.error > _TOLERANCE[precision().bits]
 
 
-class Refinement(NamedTuple):
+class Sensitivity(NamedTuple):
     """`shifts` are each experiment's rms and largest change, over its peak.
 
     `bias` is the relative change in each parameter that would make up for it. `failure` says why there are none.
@@ -70,15 +64,14 @@ class Checker:
         start: Mapping[str, ArrayLike],
         bounds: Mapping[str, tuple[float, float]] | None,
     ) -> None:
-        self._experiments = {name: dataclasses.replace(each, held_out=False) for name, each in experiments.items()}
-        self._model = model
-        self._parameters = Coordinates.of(model, start, bounds or {})
-        self._problem, comparisons = pose(self._experiments, model, self._parameters)
+        everyone = {name: dataclasses.replace(each, held_out=False) for name, each in experiments.items()}
+        self._posed = pose(everyone, model, Coordinates.of(model, start, bounds or {}))
+        self._problem = self._posed.problem
         size_zeros(self._problem)
+        first_cost(self._problem)
         self._parameters = self._problem.objective.trial.parameters
-        self._predictions = _predicted(self._problem, comparisons)
-        self._weights = np.concatenate([each.weights.ravel() for each in comparisons.values()])
         self._origin = np.zeros(self._problem.coordinates.size)
+        self._predictions = self._posed.predicted(self._origin)
         self._few = self._parameters.size <= FEW_PARAMETERS
         self._jacobian = self._problem.jacobians([self._origin])[0] if self._few else None
 
@@ -120,62 +113,36 @@ class Checker:
         best = min(errors, key=errors.__getitem__)
         return GradientCheck(label, errors[best], best, error(trend))
 
-    def refinements(self) -> Iterator[Refinement]:
-        yield self._refined(
-            "time step halved", lambda: pose(self._experiments, self._model, self._parameters, fineness=2)
-        )
-        meshed = {name: each for name, each in self._experiments.items() if isinstance(each, SpecimenTest)}
-        if meshed:
-            kinds = {_finer(each.specimen(self._model).mesh) for each in meshed.values()}
-            change = " or ".join("order raised" if kind is second_order else "mesh refined" for kind in kinds)
-            yield self._refined(change, self._on_finer_meshes)
+    def refinements(self) -> Iterator[Sensitivity]:
+        """The first of each kind that a fit would correct for."""
+        meshes = self._posed.level.meshes.values()
+        tried = [[STEPS_HALVED], [ORDER_RAISED], [ORDER_RAISED, FACETS_ROUNDED]]
+        for changes in tried + [[CELLS_HALVED]] * (not all(map(is_linear, meshes))):
+            if found := self._refined(changes):
+                yield found
 
-    def _on_finer_meshes(self) -> tuple[Problem, dict[str, Comparison]]:
-        def finer(owner: Any) -> dict[str, Any]:
-            return {"mesh": _finer(owner.mesh)(owner.mesh)}
-
-        model = replace(self._model, finer(self._model)) if isinstance(self._model, Model) else self._model
-        experiments = {
-            name: dataclasses.replace(each, **finer(each)) if isinstance(each, SpecimenTest) and each.mesh else each
-            for name, each in self._experiments.items()
-        }
-        return pose(experiments, model, self._parameters)
-
-    def _refined(self, change: str, posed: Callable[[], tuple[Problem, dict[str, Comparison]]]) -> Refinement:
+    def _refined(self, changes: list[Change]) -> Sensitivity | None:
+        """None if the last of the `changes` has nothing to change."""
+        change = changes[-1].name
+        level = self._posed.level
         try:
-            moved = _predicted(*posed())
+            for each in changes:
+                finer = each.make(level)
+                level = finer or level
+            if finer is None:
+                return None
+            defects = differences(pose_at(level, self._posed).predicted(self._origin), self._predictions)
         except JaxfemError as error:
-            return Refinement(change, {}, {}, str(error))
+            return Sensitivity(change, {}, {}, str(error))
         shifts = {}
-        changes = []
         for name, before in self._predictions.items():
-            change_of_all = _aligned(moved[name], before) - before.predicted
-            shift = change_of_all[:, before.by_quantity[0]]
-            shifts[name] = (np.sqrt(np.nanmean(shift**2)) / before.peak, np.nanmax(np.abs(shift)) / before.peak)
-            changes.append(np.nan_to_num(change_of_all).ravel())
+            shift = defects[name][:, before.by_quantity[0]]
+            shifts[name] = (np.sqrt(np.mean(shift**2)) / before.peak, np.abs(shift).max() / before.peak)
         if self._jacobian is None:
-            return Refinement(change, shifts, {})
+            return Sensitivity(change, shifts, {})
+        weighted = [(each.weights * defects[name]).ravel() for name, each in self._posed.comparisons.items()]
         # The cut-off keeps only what is well determined.
-        step = -np.linalg.lstsq(self._jacobian, self._weights * np.concatenate(changes), rcond=1e-3)[0]
+        step = -np.linalg.lstsq(self._jacobian, np.concatenate(weighted), rcond=1e-3)[0]
         numbers = self._parameters.numbers(self._origin)
         relative = step[: len(numbers)] * self._parameters.slopes(self._origin) / np.where(numbers, numbers, np.nan)
-        return Refinement(change, shifts, dict(zip(self._parameters.labels, relative.tolist(), strict=True)))
-
-
-def _predicted(problem: Problem, comparisons: dict[str, Comparison]) -> dict[str, Prediction]:
-    first_cost(problem)
-    return predictions(problem, comparisons, np.zeros(problem.coordinates.size))
-
-
-def _finer(mesh: Mesh) -> Callable[[Mesh], Mesh]:
-    """A pyramid has no second order."""
-    linear = all(LAYOUTS[element][1] == 1 and element != "pyramid5" for element in mesh.cells)
-    return second_order if linear else refine
-
-
-def _aligned(moved: Prediction, like: Prediction) -> np.ndarray:
-    """In the rows of `like`. Near its edge, a finer mesh may hold fewer or more of a field's points."""
-    if like.positions is None or moved.positions is None:
-        return moved.predicted
-    distances, rows = KDTree(np.c_[moved.abscissa, moved.positions]).query(np.c_[like.abscissa, like.positions])
-    return np.where(distances[:, None] == 0, moved.predicted[rows], np.nan)
+        return Sensitivity(change, shifts, dict(zip(self._parameters.labels, relative.tolist(), strict=True)))

@@ -41,7 +41,7 @@ def about_values(parameters: Coordinates, point: np.ndarray, uncertainty: Uncert
         subject = f"{_listed(labels[at_bound])} {'is at its' if count == 1 else 'are at their'} bound"
         yield f"{subject}, {bound:g}, where an error means little"
 
-    errors = uncertainty.errors[: len(labels)]
+    errors = uncertainty.from_data[: len(labels)]
     collinearity = uncertainty.collinearity[: len(labels)]
     # A value that may have either sign is not vague merely for being near zero.
     sizes = np.where(parameters.limits[0] >= 0, np.abs(parameters.numbers(point)), 2 * parameters.slopes(point))
@@ -119,7 +119,7 @@ def about_starts(
     if uncertainty is None:
         return
     best = best_of(descents)
-    errors = uncertainty.errors[: parameters.size]
+    errors = uncertainty.from_data[: parameters.size]
     for number, rival in enumerate(descents, 1):
         ours, theirs = (parameters.numbers(each.point) for each in (best, rival))
         apart = (np.abs(ours - theirs) > 3 * errors) & ~parameters.reordered(best.point, rival.point)

@@ -1,41 +1,35 @@
 """Find the parameters that explain a measurement."""
 
-import contextlib
 import dataclasses
 import warnings
 from collections.abc import Callable, Mapping
 from typing import Any
 
-import jax
 import numpy as np
 import optax
 
-from jaxfem.devices import Devices, Grid, grid_of
-from jaxfem.errors import FitWarning, InputError, ParameterError, check_count
+from jaxfem.devices import Devices, grid_of
+from jaxfem.errors import FitWarning, InputError, check_count, unknown
 from jaxfem.fitting.coordinates import Coordinates
+from jaxfem.fitting.correction import CorrectedFit
 from jaxfem.fitting.cross_validation import regularised
-from jaxfem.fitting.experiments.base import Comparison
+from jaxfem.fitting.discretisation import refined
 from jaxfem.fitting.gradient_descent import GradientDescent
 from jaxfem.fitting.journal import Journal, migrated
 from jaxfem.fitting.levenberg_marquardt import LevenbergMarquardt
 from jaxfem.fitting.mismatch import check_recovered, start_mismatch
-from jaxfem.fitting.objective import Objective
+from jaxfem.fitting.optimum import Searcher
 from jaxfem.fitting.outcome import outcome
 from jaxfem.fitting.penalties import Penalty, as_fields
-from jaxfem.fitting.prediction import Experiments, check_measures, first_cost, prepared
-from jaxfem.fitting.problem import Problem
+from jaxfem.fitting.posing import pose
+from jaxfem.fitting.prediction import Experiments, first_cost
 from jaxfem.fitting.result import FitResult
-from jaxfem.fitting.robust import polished, rescale
-from jaxfem.fitting.search import Iterate, Method, Search, best_of
+from jaxfem.fitting.robust import rescale
+from jaxfem.fitting.search import Iterate, Method, Search
 from jaxfem.fitting.zero_start import size_zeros
-from jaxfem.materials import Material
-from jaxfem.mesh import Mesh
-from jaxfem.model import Model
-from jaxfem.paths import replace
 
 FEW_PARAMETERS = 64
-_FEW_COLUMNS = 12
-_STARTS_AT_ONCE = 4  # one material point leaves a core idle: four cost under twice as much as one
+_DISCRETISATIONS = ("corrected", "as_given")
 
 
 def fit(
@@ -52,6 +46,7 @@ def fit(
     callback: Callable[[Iterate], None] | None = None,
     resume: Journal | None = None,
     devices: Devices = None,
+    discretisation: str = "corrected",
 ) -> FitResult:
     """Find the values that explain some experiments, with their error bars.
 
@@ -69,6 +64,8 @@ def fit(
         callback: is given each iterate.
         resume: the journal of an iterate, to go on from.
         devices: how many of `jax.devices()`, or which, the experiments and then the starts are spread over.
+        discretisation: "corrected" runs experiments on finer meshes and steps too, corrects the values by that, and
+            puts what remains in their errors. "as_given" fits these very meshes and steps.
 
     Example:
         result = jf.fit(jf.StressStrain(strain, stress), material, {"young": 500.0})
@@ -77,12 +74,15 @@ def fit(
     for name, count in {"starts": starts, "max_iterations": max_iterations}.items():
         check_count(name, 1 if count is None else count)
     check_count("seed", seed, least=0)
+    if discretisation not in _DISCRETISATIONS:
+        raise InputError(unknown("discretisation", discretisation, _DISCRETISATIONS))
     start, roughness = as_fields(model, start, fields) if fields else (start, ())
     parameters = Coordinates.of(model, start, bounds or {})
     few = parameters.size <= FEW_PARAMETERS and not roughness
     batched = few and optimizer in (None, LevenbergMarquardt())
-    problem, comparisons = pose(experiments, model, parameters, batched, grid=grid_of(devices))
-    fitted = {name: each for name, each in comparisons.items() if not each.experiment.held_out}
+    posed = pose(experiments, model, parameters, batched, grid_of(devices))
+    problem = posed.problem
+    fitted = posed.fitted
 
     first_cost(problem)
     resized = size_zeros(problem)
@@ -100,65 +100,22 @@ def fit(
         descents = [only]
     else:
         descents = search.from_starts(starts or (None if few else 1), seed)
-    agreeing = search.agreeing(descents)
-    best = polished(search, list(fitted.values()), best_of(descents))
+    searcher = Searcher(search, starts, seed, batched)
+    optimum = searcher.among(posed, descents)
 
-    result = outcome(problem, comparisons, best, descents, agreeing, few)
+    left = None
+    on_mesh = any(name in posed.level.meshes for name in fitted)
+    if discretisation == "corrected" and on_mesh and few and optimum.best.converged:
+        corrected, left = refined(CorrectedFit(searcher, posed, posed, posed.level, optimum))
+        optimum = corrected.optimum
+        posed = corrected.posed()
+        posed.comparisons.update(corrected.held_out())
+
+    result = outcome(posed, optimum, few, left)
     check_recovered(result, mismatch)
     if not result.converged:
         warnings.warn("; ".join(result.doubts), FitWarning, stacklevel=2)
     return dataclasses.replace(result, cross_validation=tried)
-
-
-def pose(
-    residual: Any,
-    model: Any,
-    parameters: Coordinates,
-    batched: bool = False,
-    fineness: int = 1,
-    grid: Grid | None = None,
-) -> tuple[Problem, dict[str, Comparison]]:
-    """The problem, and all the experiments made ready, those that are held out included."""
-    model, extreme = with_fixed_formulation(model, parameters)
-    comparisons = {} if callable(residual) else prepared(residual, extreme, fineness)
-    fitted = {name: each for name, each in comparisons.items() if not each.experiment.held_out}
-    if callable(residual):
-        objective = Objective.of_function(residual, model, parameters)
-    elif fitted:
-        objective = Objective.of_experiments(fitted, model, parameters)
-    else:
-        raise InputError("every experiment is held out, so there is nothing to fit")
-    check_measures(comparisons)
-    batch = _STARTS_AT_ONCE if fitted and all(each.experiment.at_one_point for each in fitted.values()) else None
-    if grid is not None:
-        parts = jax.tree.leaves(objective, lambda part: isinstance(part, Mesh))
-        if any(isinstance(part, Mesh) and part.devices for part in parts):
-            raise InputError("a fit cannot spread its runs over devices if a mesh is partitioned too; choose one")
-        objective = dataclasses.replace(objective, grid=grid)
-        batch = batch or -(-grid.size // len(objective.terms))
-    if batch is None and fitted and parameters.size <= _FEW_COLUMNS and all(each.from_host for each in fitted.values()):
-        batch = 1  # an implicit run's derivatives add little to it, so one program serves for both
-    return Problem(objective, batch if batched else None, shared=not callable(residual)), comparisons
-
-
-def with_fixed_formulation(model: Any, parameters: Coordinates) -> tuple[Any, Any]:
-    """The model, kept mixed if its start or a value within the bounds would lock; and the model with such values.
-
-    A change of formulation on the way would be a jump in the cost.
-    """
-    extreme = model
-    changes = [{path: value} for path, value in parameters.near_upper_bounds().items()]
-    for change in [{each.path: each.start for each in parameters.unknowns}, *changes]:
-        if _plain_materials(extreme):
-            with contextlib.suppress(ParameterError):  # a value may be valid only together with others
-                extreme = min(extreme, replace(extreme, change), key=_plain_materials)
-    return model.keeping_mixed(extreme) if isinstance(model, Model) else model, extreme
-
-
-def _plain_materials(model: object) -> int:
-    """How many of the materials of a model, a sample or a material need no cure for locking."""
-    parts = jax.tree.leaves(model, lambda part: isinstance(part, Material))
-    return sum(not part.would_lock() for part in parts if isinstance(part, Material))
 
 
 def _method(optimizer: Any, first_cost: float, few: bool) -> Method:

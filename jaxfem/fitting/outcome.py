@@ -1,6 +1,5 @@
 """From the best point of a search to the result of a fit."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -8,47 +7,43 @@ import numpy as np
 from jaxfem.errors import JaxfemError
 from jaxfem.fitting import doubts
 from jaxfem.fitting.coordinates import Coordinates
-from jaxfem.fitting.experiments.base import Comparison
+from jaxfem.fitting.discretisation import Discretisation
 from jaxfem.fitting.journal import Descent
+from jaxfem.fitting.optimum import Optimum
+from jaxfem.fitting.posing import Posed
 from jaxfem.fitting.prediction import predict_one, predictions
-from jaxfem.fitting.problem import Problem, cost_of
+from jaxfem.fitting.problem import cost_of
 from jaxfem.fitting.residual_curves import specimen_names
 from jaxfem.fitting.result import FitResult, Start
 from jaxfem.fitting.uncertainty import Uncertainty, assess
 from jaxfem.paths import replace
 
 
-def outcome(
-    problem: Problem,
-    comparisons: Mapping[str, Comparison],
-    best: Descent,
-    descents: list[Descent],
-    agreeing: list[bool],
-    few: bool,
-) -> FitResult:
-    """`comparisons` include those held out. `agreeing` marks the `descents` that found the `best`.
-
-    Only a `few` numbers get errors.
-    """
+def outcome(posed: Posed, optimum: Optimum, few: bool, refined: Discretisation | None) -> FitResult:
+    """Only a `few` numbers get errors. Unless they were `refined`, the meshes and the steps count as exact."""
+    problem, comparisons, _ = posed
+    best, descents, agreeing = optimum
     coordinates = problem.coordinates
     objective = problem.objective
     parameters = objective.trial.parameters
-    fitted = {name: each for name, each in comparisons.items() if not each.experiment.held_out}
+    fitted = posed.fitted
     converged = best.converged and (not few or bool(problem.jacobians([best.point])[0].any()))  # not on a plateau
     others = [each.point for each in descents if each.converged and each is not best]
-    uncertainty = assess(problem, fitted, best.point, others, converged) if few else None
+    remaining = refined.remaining if refined else np.zeros((0, coordinates.size))
+    uncertainty = assess(problem, fitted, best.point, others, converged, remaining) if few else None
     point = uncertainty.point if uncertainty else best.point
     numbers = uncertainty.numbers if uncertainty else coordinates.numbers(point)
     found = replace(objective.trial.target, parameters.named(numbers[: parameters.size]))
     residuals = np.concatenate([array.ravel() for arrays in problem.errors(point) for array in arrays])
     experiments = predictions(problem, fitted, point) if fitted else {}
 
-    if uncertainty and np.isinf(uncertainty.errors).any():  # descents may end anywhere along what is not determined
+    if uncertainty and np.isinf(uncertainty.noise).any():  # descents may end anywhere along what is not determined
         ends = np.array([coordinates.numbers(each.point) for each in descents])
         inside = ((uncertainty.lower <= ends) & (ends <= uncertainty.upper)).all(axis=1)
         agreeing = np.logical_or(inside, agreeing).tolist()
 
     cautions = [] if converged else ["the fit did not converge; try other starts, or more max_iterations"]
+    cautions += refined.doubts if refined else []
     cautions += doubts.about_values(parameters, point, uncertainty)
     cautions += doubts.about_starts(parameters, descents, agreeing, uncertainty, len(residuals))
     if not few and not objective.roughness:
@@ -81,6 +76,7 @@ def outcome(
         experiments=experiments,
         penalty_weights={each.path: float(each.weight) for each in objective.roughness},
         cross_validation=[],
+        refinements=refined.refinements if refined else [],
         specimens=len(set(specimen_names(fitted))),
     )
 
@@ -91,8 +87,7 @@ def _error_fields(coordinates: Coordinates, uncertainty: Uncertainty | None) -> 
     asked = ~coordinates.each(unknown.confined for unknown in coordinates.unknowns)
     lower = coordinates.reported(uncertainty.lower)
     upper = coordinates.reported(uncertainty.upper)
-    # The mesh and the steps are taken as they are given, so no part of the error is theirs.
-    parts = {"noise": uncertainty.noise, "specimens": uncertainty.specimens, "discretisation": np.zeros(len(asked))}
+    parts = {name: getattr(uncertainty, name) for name in ("noise", "specimens", "discretisation")}
     by_part = {name: coordinates.reported(part) for name, part in parts.items()}
     return {
         "errors": coordinates.reported(uncertainty.errors),

@@ -92,7 +92,7 @@ def as_fields(
             guess = np.broadcast_to(guess, (len(cells), *guess.shape))
         starts[path] = guess[cells] if guess.ndim and len(guess) == mesh.cell_count else guess
 
-        points = np.asarray(mesh.points, float)
+        points = mesh.exact_points
         pairs, areas = neighbours(points, mesh.cells)
         pairs, areas = (each[np.isin(pairs, cells).all(axis=1)] for each in (pairs, areas))
         distances = np.linalg.norm(np.diff(cell_centres(points, mesh.cells)[pairs], axis=1)[:, 0], axis=1)

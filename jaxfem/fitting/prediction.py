@@ -50,7 +50,7 @@ def check_measures(comparisons: Mapping[str, Comparison]) -> None:
             )
 
 
-def prepared(experiments: Any, target: Target, fineness: int = 1) -> dict[str, Comparison]:
+def prepared(experiments: Any, target: Target) -> dict[str, Comparison]:
     """By name; a list's are named "0", "1" and so on."""
     listed = experiments if isinstance(experiments, Mapping | list | tuple) else [experiments]
     named = {str(key): each for key, each in (listed.items() if isinstance(listed, Mapping) else enumerate(listed))}
@@ -58,15 +58,21 @@ def prepared(experiments: Any, target: Target, fineness: int = 1) -> dict[str, C
         raise InputError("give a residual function, or one or more experiments, such as StressStrain(strain, stress)")
     if not isinstance(target, Model | Material | Sample):
         raise InputError(f"experiments need a Model or a material, not {type(target).__name__}")
-    steps: dict[type, int] = {}
+    steps = common_steps(named, target)
     comparisons = {}
     for name, each in named.items():
         with located(f"experiments.{name}"):
-            steps[type(each)] = max(steps.get(type(each), 0), each.least_steps(target))
-    for name, each in named.items():
-        with located(f"experiments.{name}"):
-            comparisons[name] = each.prepare(target, steps[type(each)], fineness)
+            comparisons[name] = each.prepare(target, steps[type(each)], 1)
     return comparisons
+
+
+def common_steps(experiments: Mapping[str, Experiment], target: Target) -> dict[type, int]:
+    """For each kind of experiment, the most steps that any needs."""
+    steps: dict[type, int] = {}
+    for name, each in experiments.items():
+        with located(f"experiments.{name}"):
+            steps[type(each)] = max(steps.get(type(each), 0), each.least_steps(target))
+    return steps
 
 
 def predict_one(name: str, comparison: Comparison, target: Target) -> Prediction:

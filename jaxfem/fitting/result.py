@@ -81,6 +81,19 @@ class Start(NamedTuple):
     agrees: bool
 
 
+class Refined(NamedTuple):
+    """The `values` once the fit was corrected for a `change`, such as "order raised", or why it was not.
+
+    The largest mesh then had that many `nodes`, and each step was divided into `fineness`.
+    """
+
+    change: str
+    nodes: int | None = None
+    fineness: int | None = None
+    values: dict[str, Numbers] | None = None
+    failure: str | None = None
+
+
 class Estimate(NamedTuple):
     """One row of a table of results. For a field, `value` is an array, and there is no error."""
 
@@ -92,6 +105,7 @@ class Estimate(NamedTuple):
     upper: float | None = None
     noise: float | None = None
     specimens: float | None = None
+    discretisation: float | None = None
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -104,10 +118,12 @@ class FitResult:
         values: the best ones.
         model: the model or material that has them.
         errors: standard errors, which allow for correlated residuals and for the scatter between specimens. They are
-            infinite for what the data do not determine.
+            infinite for what the data do not determine, and if no finer mesh or steps could be run.
         error_parts: the errors' parts, under "noise", "specimens" and "discretisation".
         intervals: (lower, upper), which hold the truth with 95% confidence.
         correlation: a matrix, in the order of `values`.
+        refinements: the values on the mesh and the steps as given, and after each refinement. There are none if those
+            were taken as exact.
         kept: the paths of the numbers that are not determined, and keep their given values.
         specimens: how many were tested.
         cost, rms: half the sum of squares, and the root mean square, of the weighted residuals.
@@ -139,11 +155,12 @@ class FitResult:
     error_parts: dict[str, dict[str, Numbers]] | None
     specimens: int
     kept: list[str]
+    refinements: list[Refined]
 
     @property
     def not_determined(self) -> list[str]:
         """The path of each number that the data do not determine."""
-        return [each.path for each in self.estimates if each.error == np.inf]
+        return [each.path for each in self.estimates if each.noise == np.inf]
 
     @property
     def estimates(self) -> list[Estimate]:
@@ -153,8 +170,8 @@ class FitResult:
             return [Estimate(path, first[path], value) for path, value in self.values.items()]
         found = []
         for path, value in self.values.items():
-            parts = self.error_parts[path]
-            columns = (first[path], value, self.errors[path], *self.intervals[path], parts["noise"], parts["specimens"])
+            parts = (self.error_parts[path][name] for name in ("noise", "specimens", "discretisation"))
+            columns = (first[path], value, self.errors[path], *self.intervals[path], *parts)
             for index in np.ndindex(np.shape(value)):
                 label = ".".join(map(str, (path, *index)))
                 found.append(Estimate(label, *(float(np.asarray(each)[index]) for each in columns)))
@@ -163,11 +180,13 @@ class FitResult:
     def rows(self) -> list[list[str]]:
         """The estimates as text: path, start, value, standard error and interval."""
         rows = []
-        for path, start, value, error, lower, upper, *_ in self.estimates:
+        for path, start, value, error, lower, upper, noise, *_ in self.estimates:
             if error is None or lower is None or upper is None:
                 rows.append([path, brief(start), brief(value), "", ""])
-            elif np.isinf(error):
+            elif noise == np.inf:
                 rows.append([path, brief(start), "not determined", "", ""])
+            elif np.isinf(error):
+                rows.append([path, brief(start), brief(value), "unknown", ""])
             else:
                 digits = int(np.clip(np.log10(np.abs(value) / error) + 2.5, 3, 7)) if value and error else 7
                 interval = f"{brief(lower, digits)} to {brief(upper, digits)}"

@@ -85,17 +85,18 @@ class Search:
         self._method.descend(self.problem, pending, self._max_iterations, watch)
         return descents
 
-    def from_starts(self, count: int | None, seed: int) -> list[Descent]:
-        """`count` descents, or by default as many as it takes for two to find the best."""
+    def from_starts(self, count: int | None, seed: int, known: Sequence[Descent] = ()) -> list[Descent]:
+        """`count` descents, or by default as many as it takes for two to find the best; and then those `known`."""
         descents: list[Descent] = []
         origins = _origins(self.problem.objective.trial.parameters.size, count or MOST_STARTS, seed)
         origins = np.pad(origins, ((0, 0), (0, self.problem.coordinates.size - origins.shape[1])))
         for first in range(0, len(origins), self.problem.batch):
-            descents += self.descend(*origins[first : first + self.problem.batch], rivals=descents)
+            descents += self.descend(*origins[first : first + self.problem.batch], rivals=[*descents, *known])
+            everyone = [*descents, *known]
             # An equal cost will not do here: two descents that end apart on one plateau prove nothing.
-            if count is None and sum(self._at_one_point(each, best_of(descents)) for each in descents) >= 2:
+            if count is None and sum(self._at_one_point(each, best_of(everyone)) for each in everyone) >= 2:
                 break
-        return descents
+        return everyone
 
     def agreeing(self, descents: list[Descent]) -> list[bool]:
         """Which found the best point, or one as good."""

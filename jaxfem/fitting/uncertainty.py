@@ -22,8 +22,8 @@ _COLLINEAR = 10
 class Uncertainty:
     """For each of the `numbers` at `point`. An error is infinite if the data do not determine the number.
 
-    Such a one is `kept` at its given value if that fits as well. `noise` and `specimens` are the parts of the
-    errors. `collinearity` is how many times smaller an error would be if all the others were known.
+    Such a one is `kept` at its given value if that fits as well. `noise`, `specimens` and `discretisation` are the
+    parts of the errors. `collinearity` is how many times smaller an error would be if all the others were known.
     `open_questions` are other ways to read the data, each with the numbers to which it matters.
     """
 
@@ -32,6 +32,7 @@ class Uncertainty:
     kept: np.ndarray
     noise: np.ndarray
     specimens: np.ndarray
+    discretisation: np.ndarray
     lower: np.ndarray
     upper: np.ndarray
     correlation: np.ndarray
@@ -40,6 +41,11 @@ class Uncertainty:
 
     @property
     def errors(self) -> np.ndarray:
+        return np.hypot(self.from_data, self.discretisation)
+
+    @property
+    def from_data(self) -> np.ndarray:
+        """The errors that would be left on an exact mesh."""
         return np.hypot(self.noise, self.specimens)
 
 
@@ -49,8 +55,12 @@ def assess(
     best: np.ndarray,
     others: Sequence[np.ndarray],
     converged: bool,
+    remaining: np.ndarray,
 ) -> Uncertainty:
-    """Of the `best` point of a `problem`, which fits these `comparisons`. Further descents ended at `others`."""
+    """Of the `best` point of a `problem`, which fits these `comparisons`. Further descents ended at `others`.
+
+    Each row of `remaining` is an independent error of the discretisation.
+    """
     coordinates = problem.coordinates
     estimator = CovarianceEstimator(problem, comparisons)
     identified = hold_undetermined(estimator, best, others, converged)
@@ -80,7 +90,9 @@ def assess(
         move = slopes * (linear.inverse @ change)
         moves.append(move * (np.abs(move) > np.maximum(ambiguity.negligible * np.abs(numbers), noise / 2)))
         open_questions.append((ambiguity, np.abs(moves[-1]) > np.maximum(_MATTERS * np.abs(numbers), noise)))
-    reach = np.where(known, reach, np.inf)
+    discretisation = np.where(known, np.linalg.norm(remaining, axis=0), 0)
+    reach = np.where(known, np.hypot(reach, special.ndtri(0.975) * discretisation), np.inf)
+    per_coordinate = 1 / np.where(slopes > 0, slopes, 1)
     shifts = np.array(moves)
     least, most = coordinates.limits
     along_valley = valley_points(estimator, identified, t_factor) if converged else []
@@ -93,9 +105,10 @@ def assess(
         kept=kept,
         noise=np.where(known, noise, np.inf),
         specimens=specimens,
+        discretisation=discretisation,
         lower=np.maximum(lower, least),
         upper=np.minimum(upper, most),
-        correlation=_correlation(linear, specimens / np.where(slopes > 0, slopes, 1), known),
+        correlation=_correlation(linear, specimens * per_coordinate, remaining * per_coordinate, known),
         collinearity=collinearity,
         open_questions=open_questions,
     )
@@ -121,8 +134,9 @@ def _of_measure(comparison: Comparison) -> list[Ambiguity]:
     return [Ambiguity("nothing says whether the data are true or engineering values", "give measure", change, _MATTERS)]
 
 
-def _correlation(linear: Linearised, specimens: np.ndarray, known: np.ndarray) -> np.ndarray:
-    covariance = linear.noise
+def _correlation(linear: Linearised, specimens: np.ndarray, remaining: np.ndarray, known: np.ndarray) -> np.ndarray:
+    remaining = remaining[np.isfinite(remaining).all(axis=1)]
+    covariance = linear.noise + remaining.T @ remaining
     if linear.scatter:
         lengths = np.sqrt(np.diag(linear.scatter.covariance))
         shares = specimens / np.where(lengths > 0, lengths, 1)

@@ -29,6 +29,7 @@ class FitSettings:
     max_iterations: int | None = None
     seed: int = 0
     devices: int | None = None
+    discretisation: str = "corrected"
 
 
 def read_fit_settings(table: TomlTable, model: Target, units: Units | None) -> FitSettings:

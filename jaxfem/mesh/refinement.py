@@ -6,11 +6,13 @@ from collections.abc import Iterator
 
 import jax
 import numpy as np
+from scipy import sparse
 
 from jaxfem.basis import CELLS, LAYOUTS, Basis
 from jaxfem.basis.elements import layout_of, linear_layout, mirrored, on_host
 from jaxfem.errors import MeshError
 from jaxfem.mesh.geometry import nodes_of_faces, numbered
+from jaxfem.mesh.memory import check_cells_fit
 from jaxfem.mesh.mesh import Mesh
 from jaxfem.mesh.sets import faces_among
 
@@ -27,6 +29,26 @@ class _Part:
     corners: np.ndarray
 
 
+@dataclasses.dataclass(frozen=True)
+class Refinement:
+    """A finer `mesh`, with the old cell that holds each of its cells.
+
+    `interpolation` takes values at the old nodes to the new ones.
+    """
+
+    mesh: Mesh
+    parents: np.ndarray
+    interpolation: sparse.csr_array
+
+    @staticmethod
+    def none(mesh: Mesh) -> "Refinement":
+        return Refinement(mesh, np.arange(mesh.cell_count), sparse.eye_array(mesh.node_count, format="csr"))
+
+    def then(self, further: "Refinement") -> "Refinement":
+        """From the oldest mesh to that of a `further` refinement of this one."""
+        return Refinement(further.mesh, self.parents[further.parents], further.interpolation @ self.interpolation)
+
+
 def second_order(mesh: Mesh, complete: bool = False) -> Mesh:
     """The mesh with quadratic cells in place of its linear ones. Sets are carried over.
 
@@ -37,6 +59,11 @@ def second_order(mesh: Mesh, complete: bool = False) -> Mesh:
     Example:
         assert "tet10" in jf.second_order(jf.box(element="tet4")).cells
     """
+    return raise_order(mesh, complete).mesh
+
+
+def raise_order(mesh: Mesh, complete: bool = False) -> Refinement:
+    """`second_order`, with the way there."""
     parts = []
     for element, cells in mesh.cells.items():
         topology, order, _ = LAYOUTS[element]
@@ -60,7 +87,12 @@ def refine(mesh: Mesh) -> Mesh:
     Example:
         assert jf.refine(mesh).cell_count == 8 * mesh.cell_count
     """
-    points = np.asarray(mesh.points, float)
+    return halve(mesh).mesh
+
+
+def halve(mesh: Mesh) -> Refinement:
+    """`refine`, with the way there."""
+    points = mesh.exact_points
     return _rebuilt(mesh, [part for kind, cells, _ in numbered(mesh.cells) for part in _children(kind, points[cells])])
 
 
@@ -88,8 +120,10 @@ def _children(element: str, positions: np.ndarray) -> Iterator[_Part]:
                 yield _Part(element, rows, element, np.array([middle[a, b], middle[c, d], first, second]))
 
 
-def _rebuilt(mesh: Mesh, parts: list[_Part]) -> Mesh:
-    points = np.asarray(mesh.points, float)
+def _rebuilt(mesh: Mesh, parts: list[_Part]) -> Refinement:
+    kinds = {part.element for part in parts}
+    check_cells_fit({kind: sum(len(part.rows) for part in parts if part.element == kind) for kind in kinds})
+    points = mesh.exact_points
     blocks = {kind: (cells, first) for kind, cells, first in numbered(mesh.cells)}
     # A node is known by its weights on the corners around it, hashed to one number.
     salts = np.random.default_rng(0).integers(0, 2**64, len(points), dtype=np.uint64)
@@ -101,13 +135,16 @@ def _rebuilt(mesh: Mesh, parts: list[_Part]) -> Mesh:
     parts = [_upright(part) for part in sorted(parts, key=lambda part: part.element != parts[0].element)]
     keys = [old_keys]
     positions = [points]
+    bases = []
     supports = []
     for part in parts:
         nodes = on_host(linear_layout(part.element), Basis.named(part.element).nodes)[0] @ part.corners
         cells = blocks[part.parent][0][part.rows]
         weights = _corner_weights(part.parent, nodes)
         keys.append((salts[cells[:, : weights.shape[1]]] @ weights.T).ravel())
-        positions.append((on_host(part.parent, nodes)[0] @ points[cells]).reshape(-1, 3))
+        values = on_host(part.parent, nodes)[0]
+        positions.append((values @ points[cells]).reshape(-1, 3))
+        bases.append((values, cells))
         supports.append((cells[:, : weights.shape[1]], weights > 0))
     _, first_seen, inverse = np.unique(np.concatenate(keys), return_index=True, return_inverse=True)
     _, *children = np.split(np.argsort(np.argsort(first_seen))[inverse], np.cumsum([len(key) for key in keys])[:-1])
@@ -151,9 +188,29 @@ def _rebuilt(mesh: Mesh, parts: list[_Part]) -> Mesh:
             added = np.intersect1d(added, nodes_of_faces(new_cells, face_set(surface)))
         node_sets[name] = np.concatenate([old, added])
     cell_sets = {name: cell_set(np.asarray(old)) for name, old in mesh.cell_sets.items()}
-    return Mesh(
-        np.concatenate(positions)[np.sort(first_seen)], new_cells, node_sets, cell_sets, face_sets, mesh.repairs
+    kept = np.sort(first_seen)
+    return Refinement(
+        Mesh(np.concatenate(positions)[kept], new_cells, node_sets, cell_sets, face_sets, mesh.repairs),
+        np.concatenate(parents)[np.argsort(np.concatenate(numbers))],
+        _interpolation(bases, kept, len(points)),
     )
+
+
+def _interpolation(bases: list[tuple[np.ndarray, np.ndarray]], kept: np.ndarray, old_count: int) -> sparse.csr_array:
+    """`bases` has, for each part, its parents' basis at its nodes, and those parents.
+
+    `kept` counts through the old nodes, and then the nodes of every child.
+    """
+    blocks = [sparse.eye_array(old_count, format="csr")]
+    first = old_count
+    for values, cells in bases:
+        last = first + len(cells) * len(values)
+        cell, point = np.divmod(kept[(kept >= first) & (kept < last)] - first, len(values))
+        row, node = np.nonzero((np.abs(values) > 1e-12)[point])
+        entries = (values[point[row], node], (row, cells[cell[row], node]))
+        blocks.append(sparse.csr_array(entries, (len(cell), old_count)))
+        first = last
+    return sparse.vstack(blocks, format="csr")
 
 
 def _surface(mesh: Mesh, name: str) -> np.ndarray | None:

@@ -4,7 +4,7 @@ import equinox as eqx
 
 from jaxfem.errors import ParameterError
 from jaxfem.mesh import Mesh
-from jaxfem.parameters import Declared, Value, parameter, shape_at_one_time
+from jaxfem.parameters import Declared, Value, internal, parameter, shape_at_one_time
 
 
 class Condition(Declared):
@@ -47,6 +47,7 @@ class PointMass(Condition):
     Args:
         set: the nodes, which share it equally.
         mass: the total mass.
+        shares: each node's, which a fit fills in so that a finer mesh bears the mass evenly over the set's faces.
 
     Example:
         sensor = jf.PointMass("xmax", 0.05)
@@ -54,6 +55,7 @@ class PointMass(Condition):
 
     set: str = eqx.field(static=True)
     mass: Value = parameter(dimension="mass", at_least=0)
+    shares: Value = internal(kw_only=True, default=None, repr=False)
 
     def check_on(self, mesh: Mesh) -> None:
         mesh.nodes(self.set)

@@ -19,7 +19,16 @@ from jaxfem.io.files import write_text
 from jaxfem.io.results import versions
 from jaxfem.plot.fits import draw_convergence, draw_correlation, draw_fields
 from jaxfem.plot.predictions import draw_prediction
-from jaxfem.plot.tables import Rows, about_specimens, misfit_rows, parameter_rows, remarks, start_rows
+from jaxfem.plot.tables import (
+    Rows,
+    about_discretisation,
+    about_specimens,
+    misfit_rows,
+    parameter_rows,
+    refinement_rows,
+    remarks,
+    start_rows,
+)
 from jaxfem.tensors import precision
 
 _TEMPLATES = jinja2.Environment(
@@ -74,6 +83,8 @@ def write_report(
             "verdict": f"The fit {'converged' if fit.converged else 'did NOT converge'}; {agreeing}.",
             "parameters": known.parameters or parameter_rows(fit),
             "specimens": about_specimens(fit),
+            "discretisation": about_discretisation(fit),
+            "refinements": refinement_rows(fit) if fit.refinements else None,
             "fields": draw_fields(fit),
             "correlation": draw_correlation(fit),
             "convergence": draw_convergence(fit),

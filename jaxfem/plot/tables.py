@@ -12,6 +12,7 @@ from jaxfem.parameters import PerCell
 from jaxfem.paths import lookup
 
 _MOST_RUNS = 6
+_MOST_PATHS = 6
 
 
 class Rows(NamedTuple):
@@ -30,8 +31,9 @@ def parameter_rows(result: FitResult, units: Mapping[str, str] | None = None) ->
     width = 5 if result.errors else 3
     header = ["parameter", "start", "estimate", "std. error", "95% interval"][:width]
     rows = Rows(header, [row[:width] for row in result.rows()])
-    if result.errors and result.specimens > 1:
-        for part in ("noise", "specimens"):
+    further = ["specimens"] * (result.specimens > 1) + ["discretisation"] * bool(result.refinements)
+    if result.errors and further:
+        for part in ("noise", *further):
             sizes = [getattr(each, part) if each.error < np.inf else None for each in result.estimates]  # type: ignore[operator]
             rows = rows.with_column(f"from {part}", ["" if size is None else brief(size, 2) for size in sizes])
     return rows.with_column("unit", [(units or {}).get(each.path, "") for each in result.estimates])
@@ -57,6 +59,39 @@ def start_rows(result: FitResult) -> Rows:
         for number, start in enumerate(result.starts, 1)
     ]
     return Rows(["start", "iterations", "cost", "found the result"], rows)
+
+
+def refinement_rows(result: FitResult) -> Rows:
+    """The model's parameters as given and after each refinement, or as many as have room."""
+    paths = list(result.refinements[0].values or ())[:_MOST_PATHS]
+    rows = [
+        [each.change, f"{each.nodes:,}", f"{each.fineness}", *(brief(each.values[path]) for path in paths)]
+        if each.values
+        else [f"{each.change}: not used", *[""] * (2 + len(paths))]
+        for each in result.refinements
+    ]
+    return Rows(["mesh and steps", "nodes", "steps for each given", *paths], rows)
+
+
+def about_discretisation(result: FitResult) -> str:
+    """What was done about the mesh and the steps, if there is a mesh."""
+    found = [each.values for each in result.refinements if each.values]
+    if len(found) > 1:
+        given = found[0]
+        with np.errstate(divide="ignore", invalid="ignore"):
+            shifts = {path: np.nan_to_num(np.abs(np.divide(found[-1][path], given[path]) - 1)).max() for path in given}
+        path = max(shifts, key=lambda path: shifts[path] * (path not in result.not_determined))
+        return (
+            f"the values and the curves are corrected for the mesh and the steps, {path} the most, by "
+            f"{_percent(shifts[path])}; what remains is in the intervals. A run of the model as given is not corrected"
+        )
+    tests = [each.experiment for each in result.experiments.values()]
+    meshed = any(not each.at_one_point for each in tests) if tests else isinstance(result.model, Model)
+    return "the mesh and the steps are taken as given, so their error is in no interval" if meshed and not found else ""
+
+
+def _percent(share: float) -> str:
+    return f"{brief(100 * share, 2)}%"
 
 
 def about_specimens(result: FitResult) -> str:

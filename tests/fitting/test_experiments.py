@@ -97,7 +97,7 @@ def test_a_dense_tensile_curve_with_a_sharp_yield(meshed, jitter):
     test = jf.ForceDisplacement(*measured, "xmax", "x") if meshed else jf.StressStrain(*measured)
     model = jf.Model(jf.box(element="hex8"), jf.J2(1, 0.3, 1, **SMALL), ROLLERS)
     start = {"material.young": 1.8e5, "material.yield_stress": 300, "material.hardening": 3e3}
-    result = jf.fit(test, model, start, starts=1)
+    result = jf.fit(test, model, start, starts=1, discretisation="as_given")
     print(result)
     for path, truth in zip(start, [2e5, 400, 5e3], strict=True):
         assert abs(result.values[path] - truth) < 3 * result.errors[path] < 0.02 * truth
@@ -117,7 +117,7 @@ def test_a_falling_body_gives_gravity_and_the_time_of_its_release():
         times=np.linspace(0, 1.2, 121),
         nuisance=nuisance,
     )
-    values = jf.fit(test, model, {"conditions.0.vector.2": -5}).values
+    values = jf.fit(test, model, {"conditions.0.vector.2": -5}, discretisation="as_given").values
     np.testing.assert_allclose(np.hstack(list(values.values())), [-9.81, 0.23, 0.3], rtol=1e-3)
 
 
@@ -134,7 +134,7 @@ def test_scattered_points_over_load_steps_with_rigid_motions():
     pull = jf.Traction("xmax", jf.Curve([0, 2], [(0, 0, 0), (2, 0, 0)]))
     test = jf.FullField(points + 5, moved, time, origin=(5, 5), nuisance=["rigid_motion"], integrator=jf.LinearStatic(),
                         mesh=jf.box(element="hex8"), conditions=[*ROLLERS, pull])  # fmt: skip
-    result = jf.fit(test, jf.Elastic(1, 0.3), {"young": 400, "poisson": 0.1})
+    result = jf.fit(test, jf.Elastic(1, 0.3), {"young": 400, "poisson": 0.1}, discretisation="as_given")
     assert (result.values["young"], result.values["poisson"]) == pytest.approx((1000, 0.3))
     np.testing.assert_allclose(result.values["experiments.0.rigid_motion"][:, 2], [1e-3, 4e-3])
     assert result.experiments["0"].left_out["outside the mesh"] == 1

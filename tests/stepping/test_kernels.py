@@ -120,7 +120,8 @@ def test_a_load_of_ones_own_has_its_tangent_and_can_be_fitted():
     np.testing.assert_allclose(run.state.displacement[-1], [0.002, 0, 0], atol=1e-12)
 
     tracks = jf.Tracks([0, 1], {"tip.0.x": [0, 0.01]}, {"tip": jf.Probe([(0.8, 0, 0)])}, integrator=jf.QuasiStatic())
-    assert jf.fit(tracks, model, {"conditions.4.stiffness": 3}).values["conditions.4.stiffness"] == pytest.approx(1)
+    result = jf.fit(tracks, model, {"conditions.4.stiffness": 3}, discretisation="as_given")
+    assert result.values["conditions.4.stiffness"] == pytest.approx(1)
 
 
 class Fibres(jf.StrainLaw):

@@ -1,0 +1,137 @@
+"""Defect correction: a fit on a coarse model that gives the values of a finer one.
+
+The finer model is run at the optimum. Its difference from the coarse one, the defect, is added to the coarse
+predictions, and the fit goes on with the coarse Jacobian. Only where the defect is large is the finer model fitted.
+"""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import TypeAlias
+
+import numpy as np
+from jax import Array
+from jax.tree_util import Partial
+from jaxtyping import PyTree
+
+from jaxfem.fitting.covariance import CovarianceEstimator
+from jaxfem.fitting.experiments.base import Comparison
+from jaxfem.fitting.levels import Level
+from jaxfem.fitting.objective import Objective
+from jaxfem.fitting.optimum import Optimum, Searcher
+from jaxfem.fitting.posing import Posed, differences, pose_at
+
+_NEGLIGIBLE = 0.005  # of a value
+_LARGE_DEFECT = 0.25  # of the measurement
+_MOST_REPEATS = 4
+
+Defects: TypeAlias = dict[str, np.ndarray]
+"""For each fitted experiment, a finer model's prediction less the coarse one's."""
+
+
+@dataclasses.dataclass(frozen=True)
+class CorrectedFit:
+    """The `optimum` of the `base` problem with its `defects`, which are kept apart for the "mesh" and the "steps".
+
+    It stands for that of the `given` problem at a finer `level`. The last correction changed the predictions by the
+    share `change` of the measurement.
+    """
+
+    searcher: Searcher
+    given: Posed
+    base: Posed
+    level: Level
+    optimum: Optimum
+    defects: Mapping[str, Defects] = dataclasses.field(default_factory=dict)
+    change: float = 0.0
+
+    @property
+    def numbers(self) -> np.ndarray:
+        return self.base.problem.coordinates.numbers(self.optimum.best.point)
+
+    @property
+    def misfit(self) -> float:
+        """The root mean square over the experiments."""
+        errors = self.posed().problem.errors(self.optimum.best.point)
+        weights = sum(each.experiment.weight for each in self.base.fitted.values())
+        return float(np.sqrt(sum(np.sum(array**2) for (array,) in errors) / weights))
+
+    def posed(self) -> Posed:
+        """The base problem with the defects added, and without what is held out.
+
+        Corrected fits share that problem, and the runs that it keeps, so this holds until another one is posed.
+        """
+        comparisons = {}
+        for name, each in self.base.fitted.items():
+            defect = sum((defects[name] for defects in self.defects.values()), np.zeros(each.weights.shape))
+            comparisons[name] = dataclasses.replace(each, predict=Partial(_with_defect, each.predict, defect))
+        problem = self.base.problem
+        trial = problem.objective.trial
+        fresh = Objective.of_experiments(comparisons, trial.target, trial.parameters).terms
+        terms = zip(problem.objective.terms, fresh, strict=True)
+        problem.change(terms=tuple(dataclasses.replace(term, residuals=new.residuals) for term, new in terms))
+        return Posed(problem, comparisons, self.level)
+
+    def held_out(self) -> dict[str, Comparison]:
+        """Those experiments, at the finer level."""
+        if len(self.given.fitted) == len(self.given.comparisons):
+            return {}
+        comparisons = pose_at(self.level, self.given).comparisons
+        return {name: each for name, each in comparisons.items() if each.experiment.held_out}
+
+    def at(self, level: Level) -> "CorrectedFit":
+        """Corrected for a `level` that has either finer meshes or finer steps. It raises if that cannot be run."""
+        # The errors of the two are taken to add up, so that no run needs both.
+        if level.fineness == self.level.fineness:
+            kind, alone = "mesh", level.with_fineness(self.base.level.fineness)
+        else:
+            kind, alone = "steps", self.base.level.with_fineness(level.fineness)
+        finer = pose_at(alone, self.given)
+        fit = self
+        changes = []
+        for _ in range(_MOST_REPEATS):
+            point = fit.optimum.best.point
+            defects = differences(finer.predicted(point), self.base.predicted(point))
+            known = fit.defects.get(kind, {})
+            changes.append(self._share({name: each - known.get(name, 0) for name, each in defects.items()}))
+            if changes[-1] > _LARGE_DEFECT:
+                fit = fit._fitted_anew(alone, kind)
+                break
+            before = fit.numbers
+            fit = dataclasses.replace(fit, defects={**fit.defects, kind: defects})
+            fit = dataclasses.replace(fit, optimum=self.searcher.moved(fit.posed(), fit.optimum))
+            # The defect was that of the values before they moved, which leaves an error of second order.
+            if fit.is_small(4 * self._share(defects) * (fit.numbers - before)):
+                break
+        return dataclasses.replace(fit, level=level, change=changes[0])
+
+    def is_small(self, errors: np.ndarray) -> bool:
+        """Whether, for each of the model's parameters, these `errors` are small beside its value or its noise."""
+        if not np.isfinite(errors).all():
+            return False
+        problem, comparisons, _ = self.posed()
+        coordinates = problem.coordinates
+        point = self.optimum.best.point
+        sizes = np.maximum(np.abs(self.numbers), 0.1 * coordinates.slopes(0 * point))  # a value may be zero
+        large = np.abs(errors) > _NEGLIGIBLE * sizes
+        large[problem.objective.trial.parameters.size :] = False
+        if not large.any():
+            return True
+        std_errors = CovarianceEstimator(problem, comparisons).linearised(point).std_errors
+        return not (large & (np.abs(errors) > std_errors * np.maximum(coordinates.slopes(point), 1e-300))).any()
+
+    def _fitted_anew(self, level: Level, kind: str) -> "CorrectedFit":
+        """The coarse model is too far off to guide the search, and may even have led it to the wrong minimum."""
+        others = {name: each for name, each in self.defects.items() if name != kind}
+        fit = dataclasses.replace(self, base=pose_at(level, self.given, self.searcher.batched), defects=others)
+        return dataclasses.replace(fit, optimum=self.searcher.anew(fit.posed(), self.optimum.best.point))
+
+    def _share(self, defects: Defects) -> float:
+        """The largest over the experiments, each as a share of its measurement."""
+        return max(
+            float(np.linalg.norm(each.weights * defects[name]) / np.sqrt(each.experiment.weight))
+            for name, each in self.base.fitted.items()
+        )
+
+
+def _with_defect(predict: Partial, defect: Array, simulated: PyTree, nuisance: PyTree) -> Array:
+    return predict(simulated, nuisance) + defect

@@ -1,0 +1,158 @@
+"""From what a fit is given to a least-squares problem, on the given meshes and steps or on finer ones."""
+
+import contextlib
+import dataclasses
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from jax import Array
+from jax.tree_util import Partial
+from jaxtyping import PyTree
+from scipy.spatial import KDTree
+
+from jaxfem.devices import Grid
+from jaxfem.errors import InputError, ParameterError, SimulationError, located
+from jaxfem.fitting.coordinates import Coordinates
+from jaxfem.fitting.experiments.base import Comparison, Target
+from jaxfem.fitting.experiments.specimen import SpecimenTest
+from jaxfem.fitting.levels import Level
+from jaxfem.fitting.objective import Objective
+from jaxfem.fitting.prediction import check_measures, common_steps, predictions, prepared
+from jaxfem.fitting.problem import Problem
+from jaxfem.fitting.result import Prediction
+from jaxfem.fitting.transfer import Transfer, carried
+from jaxfem.materials import Material
+from jaxfem.mesh import Mesh
+from jaxfem.model import Model, Obstacle, PointMass
+from jaxfem.paths import replace
+
+_FEW_COLUMNS = 12
+_STARTS_AT_ONCE = 4  # one material point leaves a core idle: four cost under twice as much as one
+
+
+class Posed(NamedTuple):
+    """A `problem`, and the `comparisons` at its `level`. They include those that are held out."""
+
+    problem: Problem
+    comparisons: dict[str, Comparison]
+    level: Level
+
+    @property
+    def fitted(self) -> dict[str, Comparison]:
+        return _fitted(self.comparisons)
+
+    def predicted(self, point: np.ndarray) -> dict[str, Prediction]:
+        """For the fitted experiments. A run that fails raises its reason."""
+        for term, (name, simulated) in enumerate(zip(self.fitted, self.problem.simulated(point), strict=True)):
+            if not all(np.isfinite(each).all() for each in jax.tree.leaves(simulated)):
+                self.problem.run_unguarded(term, point)
+                raise SimulationError(f"the run of {name} is not finite", None)
+        return predictions(self.problem, self.fitted, point)
+
+
+def pose(residual: Any, model: Any, parameters: Coordinates, batched: bool = False, grid: Grid | None = None) -> Posed:
+    """On the meshes and the steps as they are given. `residual` is a function of the model, or experiments."""
+    model, extreme = with_fixed_formulation(model, parameters)
+    if callable(residual):
+        return Posed(_problem(Objective.of_function(residual, model, parameters), {}, batched, grid), {}, Level())
+    comparisons = prepared(residual, extreme)
+    if not (fitted := _fitted(comparisons)):
+        raise InputError("every experiment is held out, so there is nothing to fit")
+    check_measures(comparisons)
+    tests = {name: each.experiment for name, each in comparisons.items()}
+    specimens = {name: each.specimen(model) for name, each in tests.items() if isinstance(each, SpecimenTest)}
+    acts_on_nodes = any(
+        isinstance(part, PointMass | Obstacle) for each in specimens.values() for part in each.conditions
+    )
+    level = Level({name: each.mesh for name, each in specimens.items()}, acts_on_nodes)
+    problem = _problem(Objective.of_experiments(fitted, model, parameters), fitted, batched, grid)
+    return Posed(problem, comparisons, level)
+
+
+def pose_at(level: Level, given: Posed, batched: bool = False) -> Posed:
+    """The problem that was `given`, with the same coordinates, at another `level`."""
+    objective = given.problem.objective
+    model = objective.trial.target
+    parameters = objective.trial.parameters
+    _, extreme = with_fixed_formulation(model, parameters)
+    # A start may be given for each cell or node, where the model has one value for all.
+    extreme = replace(extreme, {each.path: each.start for each in parameters.unknowns if each.start.ndim})
+    if level.refinements and any(each.path.startswith("mesh.") for each in parameters.unknowns):
+        raise InputError("the mesh itself is being fitted")
+    steps = common_steps({name: each.experiment for name, each in given.comparisons.items()}, extreme)
+    comparisons = {}
+    for name, each in given.comparisons.items():
+        with located(f"experiments.{name}"):
+            finer = _at_level(level, name, each, extreme, steps[type(each.experiment)])
+        comparisons[name] = dataclasses.replace(finer, experiment=each.experiment, nuisance=each.nuisance)
+    fitted = _fitted(comparisons)
+    problem = _problem(Objective.of_experiments(fitted, model, parameters), fitted, batched, objective.grid)
+    return Posed(problem, comparisons, level)
+
+
+def _at_level(level: Level, name: str, comparison: Comparison, target: Target, steps: int) -> Comparison:
+    experiment = comparison.experiment
+    if name not in level.refinements:
+        return comparison if level.fineness == 1 else experiment.prepare(target, steps, level.fineness)
+    assert isinstance(experiment, SpecimenTest)
+    experiment, transfer = carried(experiment, target, level.refinements[name])
+    finer = experiment.prepare(transfer(target), steps, level.fineness)
+    return dataclasses.replace(finer, simulate=Partial(_transferred, transfer, finer.simulate))
+
+
+def _transferred(transfer: Transfer, simulate: Callable[..., PyTree], target: Target, slack: Array) -> PyTree:
+    return simulate(transfer(target), slack)
+
+
+def differences(finer: Mapping[str, Prediction], coarser: Mapping[str, Prediction]) -> dict[str, np.ndarray]:
+    """In the rows of the `coarser`. Near its edge, a finer mesh may hold fewer or more of a field's points."""
+    found = {}
+    for name, like in coarser.items():
+        moved = finer[name]
+        predicted = moved.predicted
+        if like.positions is not None and moved.positions is not None:
+            places = KDTree(np.c_[moved.abscissa, moved.positions])
+            distances, rows = places.query(np.c_[like.abscissa, like.positions])
+            predicted = np.where(distances[:, None] == 0, predicted[rows], like.predicted)
+        found[name] = np.nan_to_num(predicted - like.predicted)
+    return found
+
+
+def _fitted(comparisons: Mapping[str, Comparison]) -> dict[str, Comparison]:
+    return {name: each for name, each in comparisons.items() if not each.experiment.held_out}
+
+
+def _problem(objective: Objective, fitted: Mapping[str, Comparison], batched: bool, grid: Grid | None) -> Problem:
+    batch = _STARTS_AT_ONCE if fitted and all(each.experiment.at_one_point for each in fitted.values()) else None
+    if grid is not None:
+        parts = jax.tree.leaves(objective, lambda part: isinstance(part, Mesh))
+        if any(isinstance(part, Mesh) and part.devices for part in parts):
+            raise InputError("a fit cannot spread its runs over devices if a mesh is partitioned too; choose one")
+        objective = dataclasses.replace(objective, grid=grid)
+        batch = batch or -(-grid.size // len(objective.terms))
+    few_columns = objective.trial.parameters.size <= _FEW_COLUMNS
+    if batch is None and fitted and few_columns and all(each.from_host for each in fitted.values()):
+        batch = 1  # an implicit run's derivatives add little to it, so one program serves for both
+    return Problem(objective, batch if batched else None, shared=bool(fitted))
+
+
+def with_fixed_formulation(model: Any, parameters: Coordinates) -> tuple[Any, Any]:
+    """The model, kept mixed if its start or a value within the bounds would lock; and the model with such values.
+
+    A change of formulation on the way would be a jump in the cost.
+    """
+    extreme = model
+    changes = [{path: value} for path, value in parameters.near_upper_bounds().items()]
+    for change in [{each.path: each.start for each in parameters.unknowns}, *changes]:
+        if _plain_materials(extreme):
+            with contextlib.suppress(ParameterError):  # a value may be valid only together with others
+                extreme = min(extreme, replace(extreme, change), key=_plain_materials)
+    return model.keeping_mixed(extreme) if isinstance(model, Model) else model, extreme
+
+
+def _plain_materials(model: object) -> int:
+    """How many of the materials of a model, a sample or a material need no cure for locking."""
+    parts = jax.tree.leaves(model, lambda part: isinstance(part, Material))
+    return sum(not part.would_lock() for part in parts if isinstance(part, Material))
