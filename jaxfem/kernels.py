@@ -151,6 +151,13 @@ def branch(condition: Bool[ArrayLike, ""], taken: Callable[[], Result], otherwis
     return taken() if condition else otherwise()
 
 
+def select(condition: Bool[ArrayLike, ""], taken: Tree, otherwise: Tree) -> Tree:
+    """As `branch`, between two pytrees that are in hand."""
+    if not on_host(condition):
+        return jax.tree.map(functools.partial(jnp.where, condition), taken, otherwise)
+    return taken if condition else otherwise
+
+
 def placeholder(make: Callable[[], Result]) -> Result:
     """What a `loop` carries until it has called `make`: zeros of the same shapes, or on the host nothing."""
     if on_host():

@@ -12,26 +12,33 @@ from jaxfem.assembly.constraints import Constraints, pseudo_inverse
 from jaxfem.assembly.term import Tangent
 from jaxfem.kernels import Struct, kernel
 from jaxfem.shapes import Flag, Nodal
-from jaxfem.solvers.implicit import Inverse, at_root
-from jaxfem.solvers.krylov import Convergence, biconjugate_gradients, conjugate_gradients
-from jaxfem.solvers.linear import BlockJacobi, LinearSolver, Matrix, Multigrid
+from jaxfem.solvers.implicit import at_root
+from jaxfem.solvers.krylov import Convergence, biconjugate_gradients, conjugate_gradients, negative_curvature
+from jaxfem.solvers.linear import Approximate, BlockJacobi, LinearSolver, Matrix, Multigrid, shifted_if
 from jaxfem.solvers.loops import anywhere
 from jaxfem.solvers.sparse import BlockMatrix
 from jaxfem.solvers.sparsity import Sparsity
 from jaxfem.tensors import precision
 
 _LEAST_GAIN = 0.02
+_SEARCH_TOLERANCE = 1e-4
 _ITERATIONS_WORTH_MULTIGRID = 600
 
 
 class Preconditioner(Struct):
     """A solver's `inverse`, which knows the supports alone, with the equations brought in by their Schur complement."""
 
-    inverse: Inverse
+    inverse: Approximate
+    diagonal: Nodal
+    """Of the matrix."""
     responses: Float[Array, "rows nodes 3"] | None = None
     """The motion by which each equation can be met."""
     amounts: Float[Array, "rows rows"] | None = None
     """Of those motions, for a unit error in each equation."""
+
+    @property
+    def is_definite(self) -> Flag:
+        return self.inverse.is_definite
 
     def __call__(self, constraints: Constraints, forces: Nodal, transposed: bool = False) -> Nodal:
         equations = constraints.equations
@@ -72,19 +79,21 @@ class System(Struct):
         return Matrix(sparsity, blocks, self.tangent.volume_terms, supports.free, supports.projectors, positions)
 
     @kernel
-    def preconditioner(self, solver: LinearSolver, matrix: Matrix | None = None) -> Preconditioner:
+    def preconditioner(
+        self, solver: LinearSolver, matrix: Matrix | None = None, definite: Flag | None = None
+    ) -> Preconditioner:
+        """That of the `solver`; positive `definite` if asked, even where the matrix is not."""
         matrix = matrix or self.matrix()
         equations = self.constraints.equations
-        if equations is None:
-            return Preconditioner(solver.preconditioner(matrix))
         grips = self.constraints.trial.grips
         project = self.constraints.supports.project
-        joining = len(equations) - len(grips)
-        if joining:  # weak springs hold a part that hangs on equations alone
+        joining = 0 if equations is None else len(equations) - len(grips)
+        if equations is not None and joining:  # weak springs hold a part that hangs on equations alone
             weights = jnp.zeros(len(self.points)).at[equations.nodes].set(precision().eps ** 0.5)
-            springs = weights[:, None, None] * self.sparsity.own_blocks(matrix.blocks)
-            matrix = eqx.tree_at(lambda at: at.blocks, matrix, self.sparsity.plus_diagonal(matrix.blocks, springs))
-        inverse = solver.preconditioner(matrix)
+            matrix = matrix.plus(weights[:, None, None] * self.sparsity.own_blocks(matrix.blocks))
+        inverse = solver.preconditioner(matrix) if definite is None else shifted_if(definite, solver, matrix)
+        if equations is None:
+            return Preconditioner(inverse, matrix.diagonal)
 
         # An equation is met by forces on its nodes, and an extensometer's by moving the grip.
         on_nodes = jax.vmap(lambda unit: equations.forces(unit, len(self.points)))(jnp.eye(len(equations)))
@@ -99,7 +108,21 @@ class System(Struct):
         effects = jax.vmap(equations.__matmul__, out_axes=1)(responses)
         assert self.constraints.trial.inverse_gram is not None
         counts = jnp.diag(self.constraints.trial.inverse_gram) != 0
-        return Preconditioner(inverse, responses, pseudo_inverse(effects * counts * counts[:, None]))
+        amounts = pseudo_inverse(effects * counts * counts[:, None])
+        return Preconditioner(inverse, matrix.diagonal, responses, amounts)
+
+    @kernel
+    def unstable_motion(self, solver: LinearSolver, preconditioner: Preconditioner) -> Nodal:
+        """A motion that the tangent drives on rather than resists, or zeros. The `preconditioner` must be definite."""
+        scatter = jnp.sin(jnp.arange(self.points.size, dtype=float) ** 2).reshape(self.points.shape)
+        return negative_curvature(
+            self.product,
+            lambda forces: preconditioner(self.constraints, forces),
+            self.constraints.reduce(scatter * jnp.sqrt(preconditioner.diagonal)),
+            preconditioner.diagonal,
+            _SEARCH_TOLERANCE,
+            solver.most_products,
+        )
 
 
 class Stabilised(Struct):

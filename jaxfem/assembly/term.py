@@ -2,7 +2,7 @@
 
 import abc
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import equinox as eqx
 import jax
@@ -164,8 +164,12 @@ class AppliedLoad(Term):
         return self.forces(time, jnp.zeros((self.node_count, 3)))
 
 
+class _Applied(Protocol):
+    def forces(self, time: Time, displacement: Nodal) -> Nodal: ...
+
+
 class LoadTangent(Tangent):
-    term: AppliedLoad
+    term: _Applied
     time: Time
     displacement: Nodal
 

@@ -112,6 +112,16 @@ class Problem:
         self.coordinates = self.objective.coordinates
         self._recent.clear()
 
+    def rerun_with(self, terms: Sequence[Contribution]) -> None:
+        """With other `terms`, for which the runs so far do not hold."""
+        self.change(terms=tuple(terms))
+        self._recent.clear()
+
+    def trial_at(self, point: np.ndarray, term: Contribution) -> tuple[PyTree, Array]:
+        """The model and the slack with which a `term` is run at a `point`."""
+        trial = self.objective.trial
+        return _trial_at(trial, point[: trial.size], term.slack_number)
+
     @contextlib.contextmanager
     def holding(self, held: np.ndarray) -> Iterator[None]:
         """Inside, the Jacobian's columns are zero for the numbers that are `held`, so that no step moves those."""
@@ -174,7 +184,7 @@ class Problem:
         return [both] if self.batch == 1 else [jax.tree.map(lambda x, k=k: x[k], both) for k in range(len(points))]
 
     def _run(self, term: Contribution, point: np.ndarray) -> PyTree:
-        arguments = (term.simulate, *_trial_at(self.objective.trial, point, term.slack_number))
+        arguments = (term.simulate, *self.trial_at(point, term))
         if term.from_host:
             with contextlib.suppress(SimulationError, ParameterError):
                 return _run(*arguments)

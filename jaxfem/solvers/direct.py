@@ -81,13 +81,14 @@ class Factorisation(Struct):
     inverses: Array
     lower: Array
     upper: Array
+    is_definite: Array
 
     def __init__(
         self, levels: Levels, rows: Array, columns: Array, blocks: Array, diagonal: Indices, free: Array
     ) -> None:
         """`blocks[k]` lies at (`rows[k]`, `columns[k]`), and `blocks[diagonal]` on the diagonal.
 
-        Where an unknown is not `free`, the solution is zero.
+        Where an unknown is not `free`, the solution is zero. A fourth unknown is a pressure.
         """
         size = blocks.shape[-1]
         own = jnp.abs(jnp.diagonal(take(blocks, diagonal), axis1=1, axis2=2))
@@ -105,11 +106,14 @@ class Factorisation(Struct):
 
         def eliminate(previous: Array, level: tuple[Array, Array]) -> tuple[Array, PyTree]:
             (lower, middle, upper), unused = level
-            inverse = dense_inverse(middle + jnp.diag(unused) - _times(lower, previous))
+            inverse, negative = dense_inverse(middle + jnp.diag(unused) - _times(lower, previous))
             upper = _times(inverse, upper)
-            return upper, (inverse, lower, upper)
+            return upper, (inverse, lower, upper, negative)
 
-        _, (self.inverses, self.lower, self.upper) = lax.scan(eliminate, jnp.zeros_like(bands[0, 0]), (bands, padding))
+        _, factors = lax.scan(eliminate, jnp.zeros_like(bands[0, 0]), (bands, padding))
+        self.inverses, self.lower, self.upper, negative = factors
+        # By Sylvester's law of inertia, a stable body has one negative pivot for each pressure.
+        self.is_definite = negative.sum() == free[:, 3:].sum()
 
     def _padded(self, nodal: Array) -> Array:
         return take(jnp.pad(nodal, ((0, 1), (0, 0))), self.levels.nodes).reshape(self.levels.count, -1)
@@ -150,9 +154,10 @@ def _level_and_position(levels: Levels, nodes: Array) -> tuple[Array, Array]:
     return lax.div(places, width), lax.rem(places, width)
 
 
-def dense_inverse(matrix: Array) -> Array:
-    """Gauss–Jordan by panels. It does not pivot: the Krylov method that uses it checks the answer.
+def dense_inverse(matrix: Array) -> tuple[Array, Array]:
+    """The inverse by Gauss–Jordan in panels, and the number of pivots that are not positive.
 
+    It does not exchange rows: the Krylov method that uses it checks the answer.
     Nearly all of it is XLA's own matrix products. On a whole level, LAPACK's threads fight
     XLA's for the cores, and take ten times as long.
     """
@@ -161,27 +166,31 @@ def dense_inverse(matrix: Array) -> Array:
     panel = -(-size // count)
     padded = jnp.eye(count * panel).at[:size, :size].set(matrix)
 
-    def sweep(index: Array, matrix: Array) -> Array:
+    def sweep(index: Array, at: tuple[Array, Array]) -> tuple[Array, Array]:
+        matrix, negative = at
         start = index * panel
         units = jnp.arange(len(matrix))[:, None] == start + jnp.arange(panel)
         rows, columns = (lax.dynamic_slice_in_dim(matrix, start, panel, axis) for axis in (0, 1))
-        pivot = _small_inverse(lax.dynamic_slice_in_dim(rows, start, panel, 1))
+        pivot, negative = _small_inverse(lax.dynamic_slice_in_dim(rows, start, panel, 1), negative)
         rows = _times(pivot, jnp.where(units.any(axis=1), units.T, rows))
         outside = ~units.any(axis=1)
-        return jnp.where(outside[:, None] & outside, matrix, 0) - _times(
-            jnp.where(outside[:, None], columns, -1.0 * units), rows
-        )
+        update = _times(jnp.where(outside[:, None], columns, -1.0 * units), rows)
+        return jnp.where(outside[:, None] & outside, matrix, 0) - update, negative
 
-    return lax.fori_loop(0, count, sweep, padded)[:size, :size]
+    inverse, negative = lax.fori_loop(0, count, sweep, (padded, jnp.zeros((), jnp.int32)))
+    return inverse[:size, :size], negative
 
 
-def _small_inverse(matrix: Array) -> Array:
-    def sweep(index: Array, matrix: Array) -> Array:
+def _small_inverse(matrix: Array, negative: Array) -> tuple[Array, Array]:
+    def sweep(index: Array, at: tuple[Array, Array]) -> tuple[Array, Array]:
+        matrix, negative = at
         unit = jnp.arange(len(matrix)) == index
-        row = jnp.where(unit, 1, matrix[index]) / matrix[index, index]
-        return jnp.where(unit[:, None] | unit, 0, matrix) - jnp.where(unit, -1, matrix[:, index])[:, None] * row
+        pivot = matrix[index, index]
+        row = jnp.where(unit, 1, matrix[index]) / pivot
+        swept = jnp.where(unit[:, None] | unit, 0, matrix) - jnp.where(unit, -1, matrix[:, index])[:, None] * row
+        return swept, negative + ~(pivot > 0)
 
-    return lax.fori_loop(0, len(matrix), sweep, matrix)
+    return lax.fori_loop(0, len(matrix), sweep, (matrix, negative))
 
 
 def _times(left: Array, right: Array) -> Array:

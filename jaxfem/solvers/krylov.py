@@ -63,6 +63,35 @@ def conjugate_gradients(
     )
 
 
+def negative_curvature(
+    product: Operator, precondition: Operator, start: Array, diagonal: Array, tolerance: ArrayLike, most_products: int
+) -> Array:
+    """A direction in which a matrix with this `diagonal` is negative beyond rounding, or zeros if it has none.
+
+    With a positive-definite preconditioner, conjugate gradients cannot reduce the part of a random `start` that lies
+    along a negative mode. So they meet such a direction before they reach the `tolerance`. The sign that counts is
+    that of the step, which an exact preconditioner keeps positive even if the matrix is far from symmetric.
+    """
+
+    def iterate(carry: tuple[Array, ...]) -> tuple[Array, ...]:
+        count, _, _, residual, direction, last_alignment, goal = carry
+        preconditioned = precondition(residual)
+        alignment = inner(residual, preconditioned)
+        goal = jnp.where(count == 0, tolerance**2 * jnp.abs(alignment), goal)
+        direction = preconditioned + alignment / last_alignment * direction
+        image = product(direction)
+        curvature, rounding = _inners(direction, image, jnp.finfo(image.dtype).eps * diagonal * direction)
+        goes_on = (alignment > goal) & (jnp.abs(curvature) > rounding)
+        negative = goes_on & (curvature < 0)
+        residual -= alignment / curvature * image
+        return count + 1, goes_on & ~negative, negative, residual, direction, alignment, goal
+
+    one = jnp.ones(())
+    first: tuple[Array, ...] = (jnp.array(0), jnp.array(True), jnp.array(False), start, 0 * start, one, one)
+    _, _, negative, _, direction, _, _ = lax.while_loop(lambda at: at[1] & (at[0] < most_products), iterate, first)
+    return jnp.where(negative, direction, 0)
+
+
 class _Stabilised(NamedTuple):
     products: Array
     solution: Array

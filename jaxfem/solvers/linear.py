@@ -5,21 +5,23 @@ what preconditions that method.
 """
 
 import abc
+import dataclasses
 from typing import ClassVar, Protocol
 
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
 from jaxfem.errors import InputError
 from jaxfem.kernels import Struct
 from jaxfem.parameters import Declared
-from jaxfem.shapes import Blocks, Nodal
+from jaxfem.shapes import Blocks, Flag, Nodal
 from jaxfem.solvers.direct import Factorisation
 from jaxfem.solvers.implicit import Inverse
 from jaxfem.solvers.multigrid import VCycle
 from jaxfem.solvers.sparse import BlockMatrix
 from jaxfem.solvers.sparsity import Sparsity
-from jaxfem.tensors import Tensor, Vector, total
+from jaxfem.tensors import Tensor, Vector, precision, total
 
 
 class VolumeTerm(Protocol):
@@ -35,6 +37,14 @@ class VolumeTerm(Protocol):
         """Blocks with a pressure as a fourth unknown at each node. Their Schur complement is the term."""
 
 
+class Approximate(Inverse, Protocol):
+    """An approximate inverse of a matrix."""
+
+    @property
+    def is_definite(self) -> Flag:
+        """Whether it is positive definite, for all that its pivots show."""
+
+
 class Matrix(Struct):
     """A tangent as it is assembled, with what the supports leave free."""
 
@@ -46,6 +56,15 @@ class Matrix(Struct):
     """Onto the free directions of each node, if some support is inclined to the axes."""
     positions: Nodal
     """The shape whose rigid motions the matrix hardly resists."""
+
+    @property
+    def diagonal(self) -> Nodal:
+        """The magnitudes on the diagonal of the `blocks`."""
+        return jnp.abs(jnp.diagonal(self.sparsity.own_blocks(self.blocks), axis1=1, axis2=2))
+
+    def plus(self, own: Float[Array, "nodes 3 3"]) -> "Matrix":
+        """With each node's `own` block added on the diagonal."""
+        return dataclasses.replace(self, blocks=self.sparsity.plus_diagonal(self.blocks, own))
 
     def turned(self, blocks: Float[Array, "slots n n"]) -> Float[Array, "slots n n"]:
         """The `blocks`, with the direction of each inclined support cut loose from the rest and held by a spring."""
@@ -71,7 +90,7 @@ class LinearSolver(Declared):
         """Raise if this solver has no plan for the mesh."""
 
     @abc.abstractmethod
-    def preconditioner(self, matrix: Matrix) -> Inverse:
+    def preconditioner(self, matrix: Matrix) -> Approximate:
         """An approximate inverse of the `matrix`, on its free displacements."""
 
 
@@ -124,6 +143,7 @@ class Multigrid(LinearSolver):
 
 class _NodalInverses(Struct):
     inverses: Tensor
+    is_definite: Flag
 
     def __call__(self, right_side: Nodal, transposed: bool = False) -> Nodal:
         return ((self.inverses.T if transposed else self.inverses) @ Vector.of(right_side)).array
@@ -145,7 +165,24 @@ class BlockJacobi(LinearSolver):
         own = jnp.where(matrix.free[:, :, None] & matrix.free[:, None, :], own, jnp.eye(3))
         scale = 1 / jnp.sqrt(jnp.abs(jnp.diagonal(own, axis1=1, axis2=2)))  # keeps the determinant in range
         scales = scale[:, :, None] * scale[:, None, :]
-        return _NodalInverses(Tensor.of(Tensor.of(own * scales).inverse.array * scales))
+        inverses = Tensor.of(own * scales).inverse.array * scales
+        return _NodalInverses(Tensor.of(inverses), (jnp.diagonal(inverses, axis1=1, axis2=2) > 0).all())
+
+
+def shifted_if(needed: Flag, solver: LinearSolver, matrix: Matrix) -> Approximate:
+    """The `solver`'s preconditioner. If a definite one is `needed`, the `matrix`'s diagonal is raised until it is."""
+    springs = matrix.diagonal[:, :, None] * jnp.eye(3)
+
+    def make(at: tuple[Approximate, Array]) -> tuple[Approximate, Array]:
+        _, shift = at
+        return solver.preconditioner(matrix.plus(shift * springs)), jnp.maximum(100 * shift, precision().eps ** 0.6)
+
+    def is_wanting(at: tuple[Approximate, Array]) -> Flag:
+        inverse, shift = at
+        return (shift == 0) | (needed & ~inverse.is_definite & (shift < 100))
+
+    blank = jax.tree.map(jnp.zeros_like, jax.eval_shape(solver.preconditioner, matrix))
+    return jax.lax.while_loop(is_wanting, make, (blank, jnp.zeros(())))[0]
 
 
 def _check_one_device(solver: LinearSolver, sparsity: Sparsity) -> None:

@@ -59,6 +59,7 @@ class VCycle(Struct):
 
     levels: tuple[_Level, ...]
     coarsest_inverse: Array
+    is_definite: Array
 
     def __init__(self, matrix: BlockMatrix, coarsenings: Sequence[Coarsening], free: Array, positions: Array) -> None:
         levels = []
@@ -80,7 +81,9 @@ class VCycle(Struct):
         scales = _scales(matrix)
         regular = matrix.scaled(scales).dense() + precision().eps ** 0.75 * jnp.eye(scales.size)
         self.levels = tuple(levels)
-        self.coarsest_inverse = jnp.outer(scales, scales) * dense_inverse(regular)
+        inverse, negative = dense_inverse(regular)
+        self.coarsest_inverse = jnp.outer(scales, scales) * inverse
+        self.is_definite = negative == 0
 
     def __call__(self, right_side: Array, transposed: bool = False) -> Array:
         return self._cycle(right_side, 0)

@@ -5,6 +5,7 @@ from typing import Generic, NamedTuple, Protocol, TypeVar
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jaxtyping import ArrayLike, Int
 
@@ -17,7 +18,12 @@ _MOST_SEARCHES = 8
 _OVERSHOOT = 0.8
 
 Details = TypeVar("Details")
-Preconditioner = TypeVar("Preconditioner")
+Preconditioner = TypeVar("Preconditioner", bound="_MayBeDefinite")
+
+
+class _MayBeDefinite(Protocol):
+    @property
+    def is_definite(self) -> Flag: ...
 
 
 class Balance(NamedTuple, Generic[Details]):
@@ -38,9 +44,12 @@ class Problem(Protocol[Details, Preconditioner]):
     def preconditioner(self, balance: Balance[Details]) -> Preconditioner: ...
 
     def correction(
-        self, balance: Balance[Details], earlier: Preconditioner, usable: Flag
+        self, balance: Balance[Details], earlier: Preconditioner, usable: Flag, definite: Flag
     ) -> tuple[Nodal, Preconditioner]:
-        """The linearised step that closes both residual and gap, and the preconditioner that was used for it."""
+        """The linearised step that closes both residual and gap, and the preconditioner that was used for it.
+
+        That is the `earlier` one, if it is `usable` and does well. A new one is made positive `definite` if asked.
+        """
 
 
 class Iterate(NamedTuple):
@@ -61,10 +70,11 @@ class Iterate(NamedTuple):
     converged: Flag
     finished: Flag
     worst_node: Int[Array, ""]
+    has_preconditioner: Flag
 
     @staticmethod
-    def at(guess: Nodal, force_scale: Number, max_iterations: Int[ArrayLike, ""]) -> "Iterate":
-        """The start, from a `guess`. `force_scale` is the largest force of earlier steps."""
+    def at(guess: Nodal, force_scale: Number, max_iterations: Int[ArrayLike, ""], inherits: Flag) -> "Iterate":
+        """From a `guess`, with a preconditioner if it `inherits` one. `force_scale` is the largest force so far."""
         zero = jnp.zeros((), jnp.int32)
         no = jnp.array(False)
         return Iterate(
@@ -81,6 +91,7 @@ class Iterate(NamedTuple):
             converged=no,
             finished=no,
             worst_node=zero,
+            has_preconditioner=jnp.asarray(inherits),
         )
 
 
@@ -92,49 +103,60 @@ class Solution(NamedTuple, Generic[Details, Preconditioner]):
     """Those of the last balance."""
 
 
+def unsolved(problem: Problem[Details, Preconditioner], start: Iterate) -> Solution[Details, Preconditioner]:
+    """What `newton` starts from, if it inherits no preconditioner."""
+    balance = placeholder(lambda: problem.balance(start.displacement))
+    return Solution(start, placeholder(lambda: problem.preconditioner(balance)), balance and balance.details)
+
+
 def newton(
-    problem: Problem[Details, Preconditioner], start: Iterate, tolerance: float, needs_preconditioner: Flag | bool
+    problem: Problem[Details, Preconditioner],
+    start: Solution[Details, Preconditioner],
+    tolerance: Number | float,
+    needs_preconditioner: Flag | bool,
 ) -> Solution[Details, Preconditioner]:
     """Iterate until the residual, or a full correction, is `tolerance` of its scale.
 
     The line search is part of the same loop, so that a compiled program holds the forces once. For the same reason, if
-    the caller `needs_preconditioner`, a guess that is right already still has a correction worked out, and not taken.
+    the caller `needs_preconditioner` that is positive definite and there is none, one more correction is worked out at
+    the solution, and not taken.
     """
 
     def advance(last: Solution) -> Solution:
         balance = problem.balance(last.iterate.displacement)
-        iterate, needs_correction, has_preconditioner = _judged(
-            last.iterate, Balance(*balance[:3], None), tolerance, needs_preconditioner
+        is_definite = np.False_ if last.preconditioner is None else last.preconditioner.is_definite
+        iterate, needs_correction, usable = _judged(
+            last.iterate, Balance(*balance[:3], None), tolerance, needs_preconditioner, is_definite
         )
 
         def corrected() -> tuple[Iterate, Preconditioner]:
-            direction, preconditioner = problem.correction(balance, last.preconditioner, has_preconditioner)
+            direction, preconditioner = problem.correction(balance, last.preconditioner, usable, iterate.converged)
             return _redirected(iterate, balance.residual, direction), preconditioner
 
         following, preconditioner = branch(needs_correction, corrected, lambda: (iterate, last.preconditioner))
         return Solution(following, preconditioner, balance.details)
 
-    balance = placeholder(lambda: problem.balance(start.displacement))
-    preconditioner = placeholder(lambda: problem.preconditioner(balance))
-    first = Solution(start, preconditioner, balance and balance.details)
-    return loop(lambda at: ~fetched(at.iterate.finished), advance, first)
+    return loop(lambda at: ~fetched(at.iterate.finished), advance, start)
 
 
 class _Verdict(NamedTuple):
     iterate: Iterate
     needs_correction: Flag
-    has_preconditioner: Flag
+    reuses_preconditioner: Flag
 
 
 @kernel
-def _judged(last: Iterate, balance: Balance, tolerance: float, needs_preconditioner: Flag | bool) -> _Verdict:
+def _judged(
+    last: Iterate, balance: Balance, tolerance: Number | float, needs_preconditioner: Flag | bool, is_definite: Flag
+) -> _Verdict:
     """A trial is either backed off along its direction, or accepted and tested for convergence."""
     accepted, backed_off = _searched(last, balance.residual)
     tested = _tested(last, balance, tolerance)
-    corrected = last.corrections > 0
-    goes_on = ~tested.finished | (needs_preconditioner & tested.converged & ~corrected)
+    lacks_preconditioner = needs_preconditioner & tested.converged & ~(last.has_preconditioner & is_definite)
     return _Verdict(
-        jax.tree.map(functools.partial(jnp.where, accepted), tested, backed_off), accepted & goes_on, corrected
+        jax.tree.map(functools.partial(jnp.where, accepted), tested, backed_off),
+        needs_correction=accepted & (~tested.finished | lacks_preconditioner),
+        reuses_preconditioner=last.has_preconditioner & ~tested.converged,
     )
 
 
@@ -151,7 +173,7 @@ def _searched(last: Iterate, residual: Nodal) -> tuple[Flag, Iterate]:
     return accepted, last._replace(displacement=shorter, length=length, searches=last.searches + 1)
 
 
-def _tested(last: Iterate, balance: Balance, tolerance: float) -> Iterate:
+def _tested(last: Iterate, balance: Balance, tolerance: Number | float) -> Iterate:
     eps = precision().eps
     fields = jnp.stack([balance.residual, balance.gap, last.displacement, last.direction])
     residual, gap, extent, stride = largest(fields, axis=(1, 2))
@@ -183,4 +205,5 @@ def _redirected(last: Iterate, residual: Nodal, direction: Nodal) -> Iterate:
         slope=jnp.where(searching, inner(residual, direction), 0),
         searches=jnp.zeros_like(last.searches),
         corrections=last.corrections + 1,
+        has_preconditioner=jnp.array(True),
     )

@@ -1,7 +1,8 @@
 """The loop over `times`, for every integrator: compiled whole, or run by the host."""
 
+import dataclasses
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import equinox as eqx
 import jax
@@ -14,13 +15,16 @@ from jaxfem.assembly.renumbering import converted_memory, inward, outward, shard
 from jaxfem.assembly.rigid_motions import free_motions
 from jaxfem.kernels import Struct, fetched, frozen, hot_kernel, is_differentiated, kernel, on_host, on_one_cpu
 from jaxfem.model import Model, Obstacle
+from jaxfem.parameters import curves_in
 from jaxfem.paths import replace
-from jaxfem.shapes import AnyArray, Flag, Number, Time, Times
+from jaxfem.shapes import AnyArray, Flag, Times
 from jaxfem.solvers.implicit import varying_with
-from jaxfem.solvers.loops import blocked_scan, recomputed, repeat
-from jaxfem.stepping.integrator import Carry, Integrator
+from jaxfem.solvers.loops import blocked_scan, recomputed
+from jaxfem.stepping.control import Course, in_equal_steps, in_own_steps
+from jaxfem.stepping.integrator import Adaptive, Carry, Integrator, Solving
 from jaxfem.stepping.observables import Instant, Observable, Probe
 from jaxfem.stepping.screening import screen
+from jaxfem.stepping.spans import Steps
 from jaxfem.stepping.state import State, contacts_of, starting_state
 from jaxfem.stepping.status import Status
 
@@ -59,30 +63,50 @@ class Frame(NamedTuple):
 
 
 class Start(NamedTuple):
-    body: Body
-    plan: PyTree
+    course: Course
     carry: Carry
     free_motions: Float[Array, "bodies 6 6"] | None
 
 
 class Job(Struct):
-    """What is to be done with a model."""
+    """What is to be done with a model. Unless the `steps` are given, the integrator chooses them."""
 
     integrator: Integrator
     observe: dict[str, Observable]
-    substeps: Int[AnyArray, ""] | None
+    steps: Int[AnyArray, ""] | Steps | None
+    """A count for each interval, or all the steps of the run."""
+    takes_one_step: bool = eqx.field(static=True)
+    """Whether that count is known to be 1, so that no loop need be compiled."""
+
+    @staticmethod
+    def of(integrator: Integrator, observe: dict[str, Observable], steps: int | Steps | None) -> "Job":
+        if steps is None or isinstance(steps, Steps):
+            return Job(integrator, observe, steps, False)
+        return Job(
+            integrator, observe, np.asarray(steps, np.int32), bool(steps == 1) and isinstance(integrator, Solving)
+        )
 
     def suits_host(self, model: Model, times: Times, state: State | None = None) -> bool:
         """Whether the host should call the kernels of a step one by one, which compiles far sooner than their loop."""
-        if not on_host(self, model, times, state) or is_differentiated(times) or model.mesh.devices:
+        corners = [curve.times for curve in curves_in(model.conditions)]
+        if not on_host(self, model, times, state) or is_differentiated(times, corners) or model.mesh.devices:
             return False
-        steps = (len(times) - 1) * (1 if self.substeps is None else int(self.substeps))
-        return self.integrator.iterates and steps <= _MOST_STEPS_FROM_HOST
+        if not self.integrator.iterates:
+            return False
+        if isinstance(self.steps, Steps):
+            return np.count_nonzero(self.steps.counts) <= _MOST_STEPS_FROM_HOST
+        if self.steps is not None:
+            return (len(times) - 1) * int(self.steps) <= _MOST_STEPS_FROM_HOST
+        return not self.integrator.has_inertia and max(map(len, (times, *corners))) <= _MOST_STEPS_FROM_HOST
 
     def begin(self, model: Model, times: Float[Array, " times"], state: State | None) -> Start:
-        """The body and the first carry, with the checks made."""
-        body, plan, state, memory = _set_up(self.integrator, model, times, state)
-        fixed_model, fixed_body, fixed_times, fixed_state = frozen((model, body, times, state))
+        """The course and the first carry, with the checks made."""
+        course, state, memory = _set_up(self.integrator, model, times, state)
+        if on_host(course.corners) and not is_differentiated(
+            times, [each.times for each in curves_in(model.conditions)]
+        ):
+            course = dataclasses.replace(course, corners=fetched(course.corners))
+        fixed_model, fixed_body, fixed_times, fixed_state = frozen((model, course.body, times, state))
         motions = None
         if not self.integrator.has_inertia:
             motions = free_motions(
@@ -91,35 +115,53 @@ class Job(Struct):
         probes = [frozen(each.location) for each in self.observe.values() if isinstance(each, Probe) and each.location]
         check = screen if on_one_cpu(fixed_body.mass) else _compiled_screen
         status = check(fixed_model, fixed_body, fixed_times, fixed_state, probes, motions)
-        return Start(body, plan, Carry(state, memory, status), motions)
+        return Start(course, Carry(state, memory, status), motions)
 
-    def advance(self, body: Body, plan: PyTree, carry: Carry, end: Time) -> Carry:
-        """Through the interval that ends at `end`."""
-        start = fetched(carry.state.time)
-        count, status = self.integrator.count_steps(plan, start, end, self.substeps, carry.status)
-        carry = carry._replace(status=status)
-        if count is None:
-            carry = recomputed(lambda: self.integrator.step(body, plan, carry, end, end - start))
-        else:
-            constants = (self.integrator, body, plan, end, self.substeps)
-            dt = (end - start) / count.astype(start.dtype)
-            carry, _, _ = repeat(_substep, _steps_left, constants, (carry, dt, count))
-        return Carry(*sharded(body, carry.state, carry.memory), carry.status)
+    def frame_count(self, times: Times) -> int:
+        """After the first. Each span of held steps makes a frame."""
+        return len(self.steps.counts) if isinstance(self.steps, Steps) else len(times) - 1
+
+    def reported(self, rows: Row) -> Row:
+        """From a row for each frame, to one for each time."""
+        steps = self.steps
+        return jax.tree.map(lambda each: each[steps.reports], rows) if isinstance(steps, Steps) else rows
+
+    def advance(self, course: Course, carry: Carry, times: Times, index: Int[AnyArray, ""]) -> Carry:
+        """From the frame with this `index` to the next."""
+        integrator = self.integrator
+        body = course.body
+        steps = self.steps
+        if isinstance(steps, Steps):
+            assert isinstance(integrator, Adaptive)
+            return recomputed(
+                lambda: integrator.cover(body, course.plan, carry, steps.span(index), steps.counts[index])
+            )
+        end = times[index + 1]
+        chooses = isinstance(integrator, Adaptive) or (integrator.has_inertia and len(course.corners))
+        if steps is None and chooses:
+            return in_own_steps(course, carry, end)
+        if steps is None or self.takes_one_step:
+            return recomputed(lambda: integrator.step(body, course.plan, carry, end, end - fetched(carry.state.time)))
+        return in_equal_steps(course, carry, end, steps)
 
 
 @kernel
 def _set_up(
     integrator: Integrator, model: Model, times: Float[Array, " times"], state: State | None
-) -> tuple[Body, PyTree, State, PyTree]:
+) -> tuple[Course, State, PyTree]:
     model, state = jax.tree.map(lambda x: x.astype(float) if eqx.is_inexact_array(x) else x, (model, state))
     default = integrator.contact_stiffness
     earlier = [jnp.where(each.stiffness > 0, each.stiffness, default) for each in contacts_of(model, state) or ()]
     defaults = [default] * len(model.conditions_of(Obstacle))
     body = Body(model, integrator.has_inertia, integrator.is_linear, earlier or defaults)
-    start = replace(varying_with(starting_state(model, body, state), (model, times, state)), {"time": times[0]})
+    start = replace(starting_state(model, body, state), {"time": times[0]})
+    corners = jnp.concatenate([times[:0], *(curve.times for curve in curves_in(model.conditions))])
+    stops = jnp.sort(jnp.concatenate([times, jnp.clip(corners, times[0], times[-1])])) if len(corners) else times
+    course = Course(integrator, body, integrator.plan(body, stops, start, state is not None), corners)
+    start = replace(varying_with(start, (model, times, state)), {"time": times[0]})
     memory = integrator.remember(body, start)
     start = replace(start, {"acceleration_lag": 0 * start.acceleration_lag})  # it is in the memory now, or is stale
-    return body, integrator.plan(body, times), *sharded(body, start, integrator.varying(memory, start))
+    return course, *sharded(body, start, integrator.varying(memory, start))
 
 
 @kernel
@@ -128,24 +170,10 @@ def measured(observe: dict[str, Observable], body: Body, state: State) -> Row:
     return body.mesh.whole({name: each.measure(now) for name, each in observe.items()})
 
 
-def _substep(constants: tuple[Any, ...], at: tuple[Carry, Number, Array]) -> tuple[Carry, Number, Array]:
-    integrator, body, plan, end, substeps = constants
-    carry, dt, left = at
-    if substeps is None:
-        needed = integrator.recount(body, plan, carry.state, dt, left)
-        dt = dt * (left / needed).astype(dt.dtype)
-        left = needed
-    return integrator.step(body, plan, carry, end - (left - 1).astype(dt.dtype) * dt, dt), dt, left - 1
-
-
-def _steps_left(at: tuple[Carry, Number, Array]) -> Flag:
-    carry, _, left = at
-    return (left > 0) & fetched(carry.status).ok
-
-
-def _frame(job: Job, body: Body, plan: PyTree, carry: Carry, end: Time) -> tuple[Carry, Row]:
-    carry = job.advance(body, plan, carry, end)
-    return carry, recomputed(lambda: measured(job.observe, body, carry.state))
+def _frame(job: Job, course: Course, carry: Carry, times: Times, index: Int[AnyArray, ""]) -> tuple[Carry, Row]:
+    state, memory, status = job.advance(course, carry, times, index)
+    state, memory = sharded(course.body, state, memory)
+    return Carry(state, memory, status), recomputed(lambda: measured(job.observe, course.body, state))
 
 
 _compiled_screen = kernel(screen)
@@ -157,25 +185,30 @@ def compiled_run(
     job: Job, model: Model, times: Float[Array, " times"], state: State | None, start: Start | None
 ) -> tuple[Run, Int[Array, ""]]:
     """The run as one program, from its `start` if that is made already; and the number of frames that it finished."""
-    body, plan, first, _ = start or job.begin(model, times, state)
+    course, first, _ = start or job.begin(model, times, state)
+    body = course.body
 
-    def advance(carry: Carry, end: Time) -> tuple[Carry, tuple[Row, Flag]]:
-        carry, row = _frame(job, body, plan, carry, end)
+    def advance(carry: Carry, index: Int[Array, ""]) -> tuple[Carry, tuple[Row, Flag]]:
+        carry, row = _frame(job, course, carry, times, index)
         return carry, (row, carry.status.ok)
 
-    last, (rows, finished) = blocked_scan(advance, first, times[1:])
+    last, (rows, finished) = blocked_scan(advance, first, jnp.arange(job.frame_count(times)))
     first_row = measured(job.observe, body, first.state)
-    observed = jax.tree.map(lambda row, rows: jnp.concatenate([row[None], rows]), first_row, rows)
+    observed = job.reported(jax.tree.map(lambda row, rows: jnp.concatenate([row[None], rows]), first_row, rows))
+    finished = job.reported({"ok": jnp.append(first.status.ok, finished)})["ok"]
     last = _for_user(body, last)
-    return Run(times, body.mesh.whole(observed), last.state, last.status), finished.sum() + first.status.ok
+    return Run(times, body.mesh.whole(observed), last.state, last.status), finished.sum()
 
 
 def frame_by_frame(
     job: Job, start: Start, times: Float[Array, " times"], from_host: bool, after: Frame | None = None
 ) -> Iterator[tuple[Frame, Status]]:
     """A loop on the host, which ends with the first frame that fails. It may go on `after` a frame."""
-    body, plan, carry, _ = start
+    course, carry, _ = start
+    body = course.body
     advance = _frame if from_host else _compiled_frame
+    host_times = np.asarray(times)
+    reports = job.steps.reports if isinstance(job.steps, Steps) else np.arange(len(times))
 
     def for_user(number: int, row: Row) -> tuple[Frame, Status]:
         state, memory, status = _for_user(body, carry)
@@ -185,11 +218,11 @@ def frame_by_frame(
         yield for_user(0, measured(job.observe, body, carry.state))
     else:
         carry = _resumed(job.integrator, body, carry, after)
-    first = after.number + 1 if after else 1
-    for number, end in enumerate(np.asarray(times)[first:], first):
+    for number in range(after.number + 1 if after else 1, len(times)):
         if not carry.status:
             return
-        carry, row = advance(job, body, plan, carry, end)
+        for index in np.arange(reports[number - 1], reports[number]):
+            carry, row = advance(job, course, carry, host_times, index)
         yield for_user(number, row)
 
 

@@ -10,13 +10,13 @@ from jaxfem.assembly import Body
 from jaxfem.assembly.frequency import highest_frequency
 from jaxfem.assembly.state import State
 from jaxfem.assembly.term import Increment, changed
-from jaxfem.kernels import hot_kernel
-from jaxfem.model import Model, Obstacle
 from jaxfem.shapes import AnyArray, Flag, Nodal, Number, Time, Times
 from jaxfem.solvers.krylov import inner, worst_row
-from jaxfem.stepping.integrator import Carry, Integrator
+from jaxfem.solvers.loops import repeat
+from jaxfem.stepping.integrator import Adaptive, Carry, is_unfinished
+from jaxfem.stepping.spans import Pace, Span
 from jaxfem.stepping.status import Failure, Status
-from jaxfem.tensors import total
+from jaxfem.tensors import precision, total
 
 _MARGIN = 0.75  # leaves room for the stiffness to grow by three quarters as the body deforms
 _SMALLEST_MARGIN = 0.85
@@ -41,9 +41,29 @@ class _Plan(NamedTuple):
         damped = jnp.hypot(frequency, self.contact_drag / 2) + self.contact_drag / 2
         return 2 / jnp.maximum(damped, self.viscosity * self.frequency**2)
 
+    def stable_count(self, duration: Time) -> Number:
+        """Of equal steps, at rest."""
+        fewest = jax.lax.stop_gradient(duration) / self.critical_step()
+        needed = jnp.maximum(jnp.ceil(fewest / _MARGIN), 1)
+        # A step that keeps changing length pumps energy into the modes near its limit. Uneven
+        # legs therefore get steps far from the limit, or enough that they differ little.
+        return jnp.where(self.uneven, jnp.maximum(needed, jnp.minimum(jnp.ceil(4 * fewest), 10)), needed)
 
-class Explicit(Integrator):
-    """Dynamics of second order, free of numerical damping. Unless told, it takes as many substeps as stability needs.
+
+class _Memory(NamedTuple):
+    forces: Nodal
+    """The net force, damping aside."""
+    displacement: Number
+    acceleration: Number
+    """The largest root mean squares so far."""
+    steps: Int[Array, ""]
+
+
+class Explicit(Adaptive):
+    """Dynamics of second order, free of numerical damping. It takes the steps that stability and accuracy need.
+
+    Args:
+        accuracy: about the relative error that the steps may cause in five periods, unless `substeps` fixes them.
 
     Example:
         integrator = jf.Explicit()
@@ -51,8 +71,9 @@ class Explicit(Integrator):
 
     contact_stiffness: ClassVar[float] = 2.0
 
-    def plan(self, body: Body, times: Times) -> _Plan:
-        fixed, spans = jax.lax.stop_gradient((body, jnp.diff(times)))
+    def plan(self, body: Body, stops: Times, state: State, given: bool) -> _Plan:
+        fixed, spans = jax.lax.stop_gradient((body, jnp.diff(stops)))
+        counts = spans > 16 * precision().eps * jnp.abs(stops[1:])  # a corner may fall on a time
         assert fixed.damping is not None
         frequency, node = highest_frequency(fixed)
         springs = sum((contact.springs for contact in fixed.contacts), jnp.zeros(body.node_count))
@@ -63,47 +84,65 @@ class Explicit(Integrator):
             contact_drag=jnp.max(dashpots[:, None] * fixed.mobility),
             viscosity=jnp.zeros(()) if fixed.damping.viscosity is None else fixed.damping.viscosity,
             stiffest_node=node,
-            uneven=spans.max(initial=0) > 1.01 * spans.min(initial=jnp.inf),
+            uneven=spans.max(initial=0) > 1.01 * spans.min(initial=jnp.inf, where=counts),
             extent=jnp.linalg.norm(jnp.ptp(fixed.mesh.points, axis=0)),
             mobility=body.mobility,
         )
 
-    def remember(self, body: Body, state: State) -> Nodal:
-        """The net force, damping aside."""
-        return body.forces_at(state)
+    def remember(self, body: Body, state: State) -> _Memory:
+        zero = jnp.zeros(())
+        return _with_peaks(body, state, _Memory(body.forces_at(state), zero, zero, jnp.zeros((), jnp.int32)))
 
-    def count_steps(
-        self, plan: _Plan, start: Time, end: Time, substeps: Int[AnyArray, ""] | None, status: Status
-    ) -> tuple[Int[AnyArray, ""], Status]:
-        fewest = jax.lax.stop_gradient(end - start) / plan.critical_step()
-        needed = jnp.maximum(jnp.ceil(fewest / _MARGIN), 1)
-        # A step that keeps changing length pumps energy into the modes near its limit. Uneven
-        # intervals therefore get steps far from the limit, or enough that they differ little.
-        needed = jnp.where(plan.uneven, jnp.maximum(needed, jnp.minimum(jnp.ceil(4 * fewest), 10)), needed)
-        if substeps is not None:
-            too_long = substeps < fewest * (1 + _ESTIMATE_ERROR)
-            return substeps, status.failing_if(too_long, Failure.STEP_TOO_LONG, start, plan.stiffest_node, needed)
-        status = status.failing_if(~(needed < _MOST_STEPS), Failure.TOO_MANY_STEPS, start, plan.stiffest_node, needed)
-        return needed.astype(jnp.int32), status
+    def check_steps(self, plan: _Plan, start: Time, end: Time, count: Int[AnyArray, ""], status: Status) -> Status:
+        too_long = count < (end - start) / plan.critical_step() * (1 + _ESTIMATE_ERROR)
+        return status.failing_if(
+            too_long, Failure.STEP_TOO_LONG, start, plan.stiffest_node, plan.stable_count(end - start)
+        )
 
-    @hot_kernel
-    def substeps_for(self, model: Model, times: Times) -> Int[AnyArray, ""]:
-        """The steps that the longest interval of `times` is given, while the body is at rest."""
-        body = Body(model, contact_stiffness=[self.contact_stiffness] * len(model.conditions_of(Obstacle)))
-        longest = jnp.diff(times).max()
-        return self.count_steps(self.plan(body, times), 0 * longest, longest, None, Status.success())[0]
+    def first_pace(self, plan: _Plan, carry: Carry, leg: Span) -> tuple[Pace, Status]:
+        """The steps that stability needs, halved as often as accuracy needs."""
+        stable = plan.stable_count(leg.dt)
+        # Before anything has moved, nothing says how fast it will.
+        longest = self._accurate_step(plan, carry.memory, carry.memory.displacement == 0)
+        halvings = jnp.ceil(jnp.log2(jnp.maximum(jax.lax.stop_gradient(leg.dt) / stable / longest, 1)))
+        return _paced(plan, leg, stable * (1 << halvings.astype(jnp.int32)), carry.status)
 
-    def recount(self, body: Body, plan: _Plan, state: State, dt: Time, left: Int[Array, ""]) -> Int[Array, ""]:
-        """A cell that is crushed or a rubber that stiffens shortens the steps that are left."""
-        if not any(region.material.strain_measure.stiffens for region in body.solid.regions):
-            return left
-        solid, displacement, dt = jax.lax.stop_gradient((body.solid, state.displacement, dt))
-        share = dt / plan.critical_step(jnp.clip(solid.stiffening(displacement), 1, _MOST_STIFFENING))
-        more = jnp.minimum(jnp.ceil(left * share / _MARGIN), _MOST_STEPS)
-        return jnp.where(share > _SMALLEST_MARGIN, more, left).astype(left.dtype)
+    def try_step(self, body: Body, plan: _Plan, carry: Carry, pace: Pace) -> tuple[Carry, Pace]:
+        limit = _present_limit(body, plan, carry.state)
+        dt = jax.lax.stop_gradient(pace.next.dt)
+        longest = self._accurate_step(plan, carry.memory, pace.is_at_start & (carry.memory.displacement == 0))
+        was_halved = 2 * pace.share * plan.stable_count(pace.leg.dt) < 1.001
+        doubles = was_halved & (pace.left % 2 == 0) & (2 * dt < jnp.minimum(0.95 * longest, _MARGIN * limit))
+        halves = (dt > 1.001 * longest) & (pace.left < _MOST_STEPS)
+        pace = pace.recounted(jnp.where(halves, 2 * pace.left, jnp.where(doubles, pace.left // 2, pace.left)))
+        (state, memory, status), pace = self._stable_step(body, plan, carry, pace, limit)
+        return Carry(state, _with_peaks(body, state, memory._replace(steps=memory.steps + 1)), status), pace
+
+    def cover(self, body: Body, plan: _Plan, carry: Carry, span: Span, count: AnyArray) -> Carry:
+        """More steps are taken only if stability needs them."""
+        pace, status = _paced(plan, span, (count > 0) * jnp.maximum(count, plan.stable_count(span.dt)), carry.status)
+        return repeat(_held_step, is_unfinished, (self, body, plan), (carry._replace(status=status), pace))[0]
+
+    def _accurate_step(self, plan: _Plan, memory: _Memory, unknown: Flag) -> Number:
+        """The peaks give the frequency of the motion that counts. They seldom change, so the step seldom does."""
+        bend = 2 * self.largest_bend  # central differences err half as much as the trapezoidal rule
+        still = memory.acceleration == 0
+        step = jnp.where(
+            still, jnp.inf, jnp.sqrt(bend * memory.displacement / jnp.where(still, 1, memory.acceleration))
+        )
+        # That step resolves even the highest mode.
+        return jnp.maximum(jnp.where(unknown, 0, step), bend**0.5 * plan.critical_step() / 2)
+
+    def _stable_step(self, body: Body, plan: _Plan, carry: Carry, pace: Pace, limit: Number) -> tuple[Carry, Pace]:
+        """The next step. If the `limit` has come too near, the rest of the leg is first divided anew."""
+        share = jax.lax.stop_gradient(pace.next.dt) / limit
+        more = jnp.minimum(jnp.ceil(pace.left * share / _MARGIN), _MOST_STEPS)
+        pace = pace.recounted(jnp.where(share > _SMALLEST_MARGIN, more, pace.left))
+        span = pace.next
+        return self.step(body, plan, carry, span.time, span.dt), pace._replace(left=pace.left - 1)
 
     def step(self, body: Body, plan: _Plan, carry: Carry, time: Time, dt: Time) -> Carry:
-        before, forces, status = carry
+        before, memory, status = carry
         constraints = body.constraints
         damping = body.damping
         assert damping is not None
@@ -111,7 +150,7 @@ class Explicit(Integrator):
         # Damping in proportion to the mass is centred in time. That in proportion to the stiffness has to lag.
         drag = damping.rate * dt / 2
         viscous = damping.viscous_forces(before.displacement, before.velocity)
-        first_kick = dt * plan.mobility * (forces / 2 + viscous) - drag * before.velocity
+        first_kick = dt * plan.mobility * (memory.forces / 2 + viscous) - drag * before.velocity
         midway = before.velocity + first_kick
         displacement, travel_left = before.plus("displacement", dt * midway)
         displacement = constraints.enforce(displacement, time)
@@ -139,4 +178,33 @@ class Explicit(Integrator):
         )
         runaway = ~(2 * dt * jnp.abs(kick) < _RUNAWAY * plan.extent).all()
         node = jax.lax.cond(runaway, lambda: worst_row(kick), lambda: jnp.zeros((), int))  # the search is slow
-        return Carry(state, forces, status.failing_if(runaway, Failure.UNSTABLE, time, node))
+        return Carry(state, memory._replace(forces=forces), status.failing_if(runaway, Failure.UNSTABLE, time, node))
+
+
+def _paced(plan: _Plan, leg: Span, count: Number, status: Status) -> tuple[Pace, Status]:
+    too_many = ~(count < _MOST_STEPS)
+    status = status.failing_if(too_many, Failure.TOO_MANY_STEPS, leg.time - leg.dt, plan.stiffest_node, count)
+    return Pace.through(leg, jnp.where(too_many, 1, count)), status
+
+
+def _held_step(constants: tuple[Explicit, Body, _Plan], at: tuple[Carry, Pace]) -> tuple[Carry, Pace]:
+    integrator, body, plan = constants
+    return integrator._stable_step(body, plan, *at, _present_limit(body, plan, at[0].state))
+
+
+def _present_limit(body: Body, plan: _Plan, state: State) -> Number:
+    """On the step. A cell that is crushed, or a rubber that stiffens, shortens it."""
+    if not any(region.material.strain_measure.stiffens for region in body.solid.regions):
+        return plan.critical_step()
+    solid, displacement = jax.lax.stop_gradient((body.solid, state.displacement))
+    return plan.critical_step(jnp.clip(solid.stiffening(displacement), 1, _MOST_STIFFENING))
+
+
+def _with_peaks(body: Body, state: State, memory: _Memory) -> _Memory:
+    body, displacement, forces = jax.lax.stop_gradient((body, state.displacement, memory.forces))
+    weights = body.mass / body.mass.sum()
+    acceleration = body.constraints.project(body.mobility * forces)
+    return memory._replace(
+        displacement=jnp.maximum(memory.displacement, jnp.sqrt(jnp.sum(weights * displacement**2))),
+        acceleration=jnp.maximum(memory.acceleration, jnp.sqrt(jnp.sum(weights * acceleration**2))),
+    )

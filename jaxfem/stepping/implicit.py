@@ -1,45 +1,67 @@
-"""What `QuasiStatic` and `Newmark` share: the balance of a step, its implicit derivative, and cutting a step."""
+"""What `QuasiStatic` and `Newmark` share: attempting a step, and accepting or cutting it."""
 
 import abc
-from collections.abc import Sequence
 from typing import ClassVar, NamedTuple
 
 import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Int, PyTree
+from jaxtyping import PyTree
 
 from jaxfem.assembly import Body
-from jaxfem.assembly.constraints import Constraints
 from jaxfem.assembly.state import State
-from jaxfem.assembly.system import Preconditioner, Stabilised, System
-from jaxfem.assembly.term import Increment, Motion, Response, Sum, changed
+from jaxfem.assembly.term import Increment, Motion, changed
 from jaxfem.errors import InputError
 from jaxfem.fusion import is_staging
-from jaxfem.kernels import Struct, branch, fetched, frozen, is_differentiated, kernel, loop, numerics
+from jaxfem.kernels import branch, fetched, frozen, is_differentiated, kernel, numerics, select
 from jaxfem.model import Model
 from jaxfem.shapes import AnyArray, Flag, Nodal, Number, Time
-from jaxfem.solvers.implicit import at_root, has_derivatives, varying_with
-from jaxfem.solvers.linear import LinearSolver, default_solver
+from jaxfem.solvers.implicit import has_derivatives, varying_with
 from jaxfem.solvers.loops import kept, within_budget
-from jaxfem.solvers.newton import Balance, Iterate, Solution, newton
-from jaxfem.stepping.integrator import Carry, Solving
-from jaxfem.stepping.status import Failure
-from jaxfem.tensors import precision, total
+from jaxfem.solvers.newton import Iterate, Solution
+from jaxfem.stepping.attempt import Attempt, tangent_inverse, with_derivatives
+from jaxfem.stepping.integrator import Adaptive, Carry, Solving, is_unfinished
+from jaxfem.stepping.onset import Onset
+from jaxfem.stepping.spans import Pace, Span
+from jaxfem.stepping.status import Failure, Status
+from jaxfem.tensors import precision
 
-_MOST_ATTEMPTS = 64
-_SMALLEST_SHARE = 2.0**-12
+_MOST_ATTEMPTS = 64  # for a step that was given
+_MOST_FAILURES = 1000  # in a leg
+_SMALLEST_SHARE = 2.0**-12  # of a step that was given
+_MOST_FIRST_STEPS = 4096
 _LARGEST_TURN = 1.6  # radians
-_CORRECTION_TOLERANCE = 1e-4
-_DERIVATIVE_TOLERANCE = {32: 1e-5, 64: 1e-11}
 
 
 class Memory(NamedTuple):
-    force_scale: Number
     own: PyTree
+    force_scale: Number
+    wanted: Time
+    """The length of step that suited last, or 0 before any."""
+    sizes: PyTree
+    """What the error of a step is measured against."""
 
 
-class Implicit(Solving):
+class Verdict(NamedTuple):
+    """On a step that Newton's method has solved."""
+
+    error: Number
+    """Over what is allowed."""
+    has_room: Flag
+    """Whether a step twice as long would probably do."""
+    leaps: Flag
+    """Whether it goes so far that, were it the shortest of steps, it would have left its path."""
+    unstable_node: AnyArray
+    """The one that moves most in an unstable motion, or −1."""
+    sizes: PyTree
+
+    @staticmethod
+    def passing(sizes: PyTree) -> "Verdict":
+        xp = numerics(sizes)
+        return Verdict(xp.zeros((), precision().dtype), xp.asarray(True), xp.asarray(False), xp.int32(-1), sizes)
+
+
+class Implicit(Solving, Adaptive):
     """`tolerance` is on the net force at a node, relative to the largest force so far.
 
     By default it is 1e-12 in float64 and 1e-5 in float32. A step that has not converged within
@@ -50,6 +72,8 @@ class Implicit(Solving):
     max_iterations: int = eqx.field(static=True, default=25, kw_only=True)
 
     iterates: ClassVar[bool] = True
+    finest_share: ClassVar[float]
+    """Of a leg. No step is cut further for its error alone."""
 
     @property
     def solve_tolerance(self) -> float:
@@ -65,199 +89,139 @@ class Implicit(Solving):
         return memory._replace(own=varying_with(memory.own, state.dissipated))
 
     @abc.abstractmethod
-    def predict(self, attempt: "Attempt", cautious: AnyArray) -> Nodal:
+    def predict(self, attempt: Attempt, cautious: AnyArray) -> Nodal:
         """Where Newton's method starts. `cautious` is true after a failure."""
 
-    def motion(self, attempt: "Attempt", displacement: Nodal) -> Motion | None:
+    def watches_stability(self, body: Body) -> bool:
+        """Whether each solution is tested for stability, which needs a definite preconditioner."""
+        return False
+
+    def motion(self, attempt: Attempt, displacement: Nodal) -> Motion | None:
         """The velocity and acceleration that go with a `displacement` at the end of the step, if they matter."""
         return None
 
     @abc.abstractmethod
-    def conclude(self, attempt: "Attempt", increment: Increment, state: State, lead: Nodal) -> tuple[State, PyTree]:
+    def conclude(self, attempt: Attempt, increment: Increment, state: State, lead: Nodal) -> tuple[State, PyTree]:
         """The new `state` with its motion, and what to remember. `lead` is the force that was applied twice."""
 
-    def step(self, body: Body, plan: None, carry: Carry, time: Time, dt: Time) -> Carry:
-        """Attempt the step, and halve it while Newton's method fails."""
+    @abc.abstractmethod
+    def solve(
+        self, attempt: Attempt, start: Iterate, sizes: PyTree, estimates: bool, needs_preconditioner: Flag | bool
+    ) -> tuple[Solution, Verdict]:
+        """Newton's solution, and the verdict on it, which has an error only if it `estimates` one."""
 
-        def advance(at: tuple[Carry, _Cutting]) -> tuple[Carry, _Cutting]:
-            return _attempted(self, body, *at, time, dt)
+    def step(self, body: Body, plan: Onset | None, carry: Carry, time: Time, dt: Time) -> Carry:
+        return self.cover(body, plan, carry, Span.of(time, dt, self.starts_with_jump(plan, carry.state)), 1)
 
-        def unfinished(at: tuple[Carry, _Cutting]) -> AnyArray:
-            return at[1].unfinished
+    def cover(self, body: Body, plan: Onset | None, carry: Carry, span: Span, count: AnyArray | int) -> Carry:
+        """Attempt the `span` whole, and halve it while that fails. The `count` is 1, or 0 to pass it over."""
 
-        one = np.ones((), precision().dtype)
-        whole = _Cutting(left=one, share=one, after_failure=np.array(False), unfinished=fetched(carry.status).ok)
-        carry, cutting = within_budget(unfinished, advance, (carry, whole), _MOST_ATTEMPTS)
-        return carry._replace(status=carry.status.failing_if(cutting.left > 0, Failure.TOO_MANY_CUTS, carry.state.time))
+        def advance(at: tuple[Carry, Pace]) -> tuple[Carry, Pace]:
+            return _attempted(self, body, plan, *at, estimates=False)
 
+        carry, pace = within_budget(is_unfinished, advance, (carry, Pace.through(span, count)), _MOST_ATTEMPTS)
+        return carry._replace(status=carry.status.failing_if(pace.left > 0, Failure.TOO_MANY_CUTS, carry.state.time))
 
-class _Cutting(NamedTuple):
-    """The shares of a step that are `left` and that come next. They are powers of 2, and add up exactly."""
+    def first_pace(self, plan: Onset | None, carry: Carry, leg: Span) -> tuple[Pace, Status]:
+        """The count is a power of 2. So the steps stay the same over a range of parameters, and are easy to double."""
+        dt, wanted = fetched(frozen((leg.dt, carry.memory.wanted)))
+        xp = numerics(dt, wanted)
+        ratio = xp.where(wanted > 0, dt / xp.where(wanted > 0, wanted, 1), 1)
+        doublings = xp.ceil(xp.log2(xp.clip(0.9 * ratio, 1, _MOST_FIRST_STEPS))).astype(np.int32)
+        return Pace.through(leg, 1 << doublings), carry.status
 
-    left: AnyArray
-    share: AnyArray
-    after_failure: AnyArray
-    unfinished: AnyArray
-
-    def after(self, converged: AnyArray) -> "_Cutting":
-        """A failure halves the share, and two successes in a row double it."""
-        xp = numerics(converged)
-        left = self.left - converged * self.share
-        share = xp.where(converged, xp.where(self.after_failure, self.share, 2 * self.share), self.share / 2)
-        unfinished = self.unfinished & (left > 0) & (share >= _SMALLEST_SHARE)
-        return _Cutting(left, xp.where(left > 0, xp.minimum(share, left), self.share), ~converged, unfinished)
-
-
-class _Linearised(NamedTuple):
-    responses: tuple[Response, ...]
-    system: System
-
-
-class Attempt(Struct):
-    """One try at going from the state `before` to `time`. It is the problem that Newton's method solves."""
-
-    integrator: Implicit
-    body: Body
-    before: State
-    memory: PyTree
-    time: Time
-    dt: Time
-    held: Nodal
-    """What the constraints prescribe at that time."""
-
-    @property
-    def solver(self) -> LinearSolver:
-        return self.integrator.solver or default_solver(self.body.mesh.sparsity)
-
-    def increment(self, displacement: Nodal) -> Increment:
-        return Increment(self.before, self.time, self.dt, displacement, self.integrator.motion(self, displacement))
-
-    @kernel
-    def first_iterate(self, viable: AnyArray, cautious: AnyArray, force_scale: Number) -> Iterate:
-        guess = self.integrator.predict(self, cautious)
-        return Iterate.at(guess, force_scale, jnp.where(viable, self.integrator.max_iterations, 0))
-
-    def balance(self, displacement: Nodal) -> Balance[_Linearised]:
-        increment = self.increment(displacement)
-        responses, tangents = zip(*(term.linearise(increment) for term in self.body.terms), strict=True)
-        balance = _balance(self.body.constraints, self.held, increment, responses)
-        return balance._replace(details=_Linearised(responses, self.body.system(Sum(tangents), displacement)))
-
-    def preconditioner(self, balance: Balance[_Linearised]) -> Preconditioner:
-        return balance.details.system.preconditioner(self.solver)
-
-    def correction(
-        self, balance: Balance[_Linearised], earlier: Preconditioner, usable: Flag
-    ) -> tuple[Nodal, Preconditioner]:
-        """The preconditioner of an earlier iterate is tried first, for as long as a new one would take to make."""
-        solver = self.solver
-        xp = numerics()
-
-        def attempt(last: _Correction) -> _Correction:
-            renew = last.tries_left == 1  # the last try
-            preconditioner = branch(renew, lambda: self.preconditioner(balance), lambda: last.preconditioner)
-            budget = xp.where(renew, solver.most_products, solver.patience)
-            inverse = Stabilised(balance.details.system, preconditioner, _CORRECTION_TOLERANCE, budget)
-            direction, failed = _direction(inverse, balance.residual, balance.gap)
-            return _Correction(direction, preconditioner, xp.where(fetched(failed), last.tries_left - 1, 0))
-
-        tries = xp.where(fetched(usable) & (solver.patience > 0), np.int32(2), np.int32(1))
-        return loop(lambda at: at.tries_left > 0, attempt, _Correction(balance.gap, earlier, tries))[:2]
-
-    def equations(self, unknowns: Nodal) -> tuple[Nodal, tuple[State, PyTree]]:
-        """The residual, and the new state and memory, as functions of this attempt and of the free displacements."""
-        increment = self.increment(self.body.constraints.blend(unknowns, self.held))
-        return self.outcome(increment.displacement, [term.respond(increment) for term in self.body.terms])
-
-    @kernel
-    def outcome(self, displacement: Nodal, responses: Sequence[Response]) -> tuple[Nodal, tuple[State, PyTree]]:
-        constraints = self.body.constraints
-        increment = self.increment(displacement)
-        lead = _lead(constraints, increment, responses)
-        net = total(response.forces for response in responses) + lead
-        state = changed(self.before, responses, displacement=increment.displacement, reaction=constraints.reaction(net))
-        return constraints.reduce(net), self.integrator.conclude(self, increment, state, lead)
-
-
-class _Correction(NamedTuple):
-    direction: Nodal
-    preconditioner: Preconditioner
-    tries_left: Int[Array, ""]
-
-
-def _lead(constraints: Constraints, increment: Increment, responses: Sequence[Response]) -> Nodal:
-    jumps = [response.jump for response in responses if response.jump is not None]
-    if increment.motion is None or not jumps:
-        return jnp.zeros_like(increment.displacement)
-    return constraints.supports.project(total(jumps)) * increment.motion.lead
-
-
-@kernel
-def _balance(constraints: Constraints, held: Nodal, increment: Increment, responses: Sequence[Response]) -> Balance:
-    forces = [response.forces for response in responses]
-    residual = constraints.reduce(total(forces) + _lead(constraints, increment, responses))
-    # A force that is not finite fails the step, even if it acts on a node that is held.
-    residual += 0 * total(forces)
-    gap = constraints.blend(increment.displacement, held) - increment.displacement
-    return Balance(residual, jnp.abs(jnp.stack(forces)).max(), gap, None)
-
-
-@kernel
-def _direction(inverse: Stabilised, residual: Nodal, gap: Nodal) -> tuple[Nodal, Flag]:
-    """The linearised step, which spreads the supports' motion smoothly over the body; and whether its solve failed."""
-    direction = inverse(residual, start=gap)
-    return direction, ~jnp.isfinite(direction).all()
+    def try_step(self, body: Body, plan: Onset | None, carry: Carry, pace: Pace) -> tuple[Carry, Pace]:
+        carry, pace = _attempted(self, body, plan, carry, pace, estimates=True)
+        status = carry.status.failing_if(pace.failures > _MOST_FAILURES, Failure.TOO_MANY_CUTS, carry.state.time)
+        return carry._replace(status=status), pace
 
 
 def _attempted(
-    integrator: Implicit, body: Body, carry: Carry, cutting: _Cutting, end: Time, dt: Time
-) -> tuple[Carry, _Cutting]:
-    """One attempt at the next share of the step that ends at `end`."""
+    integrator: Implicit, body: Body, onset: Onset | None, carry: Carry, pace: Pace, estimates: bool
+) -> tuple[Carry, Pace]:
+    """One attempt at the next step. Unless it `estimates` the error, only a failure cuts it."""
     state, memory, status = carry
-    share = cutting.share
-    time = end - (cutting.left - share) * dt
-    attempt = Attempt(integrator, body, state, memory.own, time, share * dt, body.constraints.prescribed(time))
+    attempt = Attempt.of(integrator, body, onset, state, memory.own, pace.next)
     problem = frozen(attempt)
     differentiated = is_staging() or is_differentiated(attempt)
     # Reverse mode keeps only the displacement, and repeats Newton's method to get anything else.
     reuses_inverse = differentiated and not (is_staging() and attempt.solver.is_cheap_to_make)
-    viable = cutting.unfinished
-    supports = problem.body.constraints.supports
-    if supports.turns:  # Newton's method sees only where the nodes end, and would twist the body the shorter way
-        viable = viable & (fetched(supports.largest_turn(problem.before.time, problem.time)) <= _LARGEST_TURN)
-    start = problem.first_iterate(viable, cutting.after_failure, memory.force_scale)
     needs_preconditioner = reuses_inverse and (has_derivatives(attempt) > 0 if is_staging() else True)
-    solution = newton(problem, start, integrator.solve_tolerance, needs_preconditioner)
-    found = kept(solution.iterate)
-    converged = viable & fetched(found.converged)
+    active = is_unfinished((carry, pace))  # under `vmap`, a member that has finished comes here too
+    viable = active & ~_turns_too_far(problem)
+    start = problem.first_iterate(viable, pace.cautious, frozen(memory.force_scale))
+    solution, verdict = integrator.solve(problem, start, frozen(memory.sizes), estimates, needs_preconditioner)
+    found, verdict = kept((solution.iterate, verdict))
 
-    def accepted() -> tuple[State, Memory]:
+    share = fetched(pace.share)
+    smallest = min(integrator.finest_share, {32: 2.0**-16, 64: 2.0**-20}[precision().bits])
+    is_shortest = share <= (smallest if estimates else _SMALLEST_SHARE)
+    converged = viable & fetched(found.converged)
+    error, has_room, leaps, unstable_node = fetched(verdict[:4])
+    solved = converged & (unstable_node < 0)
+    # What follows a corner may be too quick for any step, as the first moments of creep are.
+    leaps = leaps & ~(is_shortest & fetched(pace).is_at_start)
+    accepted = solved & ((error <= 1) | ((share <= integrator.finest_share) & ~leaps))
+
+    def moved() -> tuple[State, PyTree]:
         _, (after, own) = problem.outcome(found.displacement, solution.details.responses)
         if differentiated:
-            inverse = _inverse(problem, found.displacement, solution if reuses_inverse else None)
-            after, own = _with_derivatives(attempt, found.displacement, (after, own), inverse)
-        return changed(after, (), time=time), Memory(found.force_scale, own)
+            inverse = tangent_inverse(problem, found.displacement, solution if reuses_inverse else None)
+            after, own = with_derivatives(attempt, found.displacement, (after, own), inverse)
+        return changed(after, (), time=attempt.time), own
 
-    state, memory = branch(converged, accepted, lambda: (state, memory))
-    hopeless = cutting.unfinished & ~converged & (share <= _SMALLEST_SHARE)
+    state, own = branch(accepted, moved, lambda: (state, memory.own))
+    memory = Memory(
+        own=own,
+        force_scale=select(accepted, found.force_scale, memory.force_scale),
+        wanted=select(accepted, _wanted(memory.wanted, problem.dt, has_room), memory.wanted),
+        sizes=select(solved, verdict.sizes, memory.sizes),
+    )
+
+    hopeless = active & ~accepted & is_shortest
+    load = branch(hopeless, lambda: _load_before(problem), lambda: 0 * share)
+    buckles = hopeless & converged & ~solved & ~leaps
+    status = status.failing_if(buckles, Failure.BUCKLES, attempt.time, unstable_node, load)
     failure = Failure.GAUGE_LAGS if body.constraints.trial.grips else Failure.NO_EQUILIBRIUM
-    status = status.failing_if(hopeless, failure, time, found.worst_node)
-    return Carry(state, memory, status), cutting.after(converged)
+    status = status.failing_if(hopeless, failure, attempt.time, found.worst_node, load)
+    following = _pace_after(pace, accepted, solved, has_room)
+    return Carry(state, memory, status), select(active & ~hopeless, following, pace)
 
 
-def _inverse(problem: Attempt, displacement: Nodal, solution: Solution | None) -> Stabilised:
-    """Of the tangent at a `displacement`, from Newton's `solution` or made afresh.
+def _turns_too_far(attempt: Attempt) -> AnyArray:
+    """Newton's method sees only where the nodes end, and would twist the body the shorter way."""
+    supports = attempt.body.constraints.supports
+    if not supports.turns:
+        return np.False_
+    turn = fetched(supports.largest_turn(attempt.before.time, attempt.time))
+    return turn > _LARGEST_TURN
 
-    A program that takes no derivatives never uses it, and the compiler drops it.
-    """
-    solver = problem.solver
-    system = (solution or problem.balance(displacement)).details.system
-    preconditioner = solution.preconditioner if solution else system.preconditioner(solver)
-    return Stabilised(system, preconditioner, _DERIVATIVE_TOLERANCE[precision().bits], solver.most_products)
+
+def _wanted(earlier: Time, dt: Time, has_room: AnyArray) -> Time:
+    """A step that was short only because its leg was says nothing against a longer one."""
+    earlier, dt = fetched((earlier, dt))
+    xp = numerics(earlier, dt, has_room)
+    return xp.where(has_room, xp.maximum(earlier, 2 * dt), dt)
+
+
+def _pace_after(pace: Pace, accepted: AnyArray, solved: AnyArray, has_room: AnyArray) -> Pace:
+    """A rejection halves the step. It doubles where there is room, but not at once after a rejection."""
+    xp = numerics(accepted, pace)
+    left = pace.left - accepted
+    doubles = has_room & ~pace.cautious & (left % 2 == 0)
+    count = xp.where(accepted, xp.where(doubles, left // 2, left), 2 * left)
+    return pace._replace(left=left, failures=pace.failures + ~solved, cautious=~accepted).recounted(count)
 
 
 @kernel
-def _with_derivatives(
-    attempt: Attempt, displacement: Nodal, outcome: tuple[State, PyTree], inverse: Stabilised
-) -> tuple[State, PyTree]:
-    return varying_with(at_root(Attempt.equations, attempt, displacement, outcome, inverse), attempt.before.dissipated)
+def _load_before(attempt: Attempt) -> Number:
+    """The total force of the loads, if they drive the `attempt`; or else of the most loaded support or obstacle."""
+    body = attempt.body
+    state = attempt.before
+    span = attempt.span
+    loads = (span.onset - span.rise) * body.applied_forces(state.time, state.displacement)
+    are_driving = (loads != span.onset * body.applied_forces(span.time, state.displacement)).any()
+    on_supports = [state.reaction * placed.members for placed in body.constraints.supports.placed]
+    forces = jnp.stack([loads, *on_supports, *(contact.forces for contact in state.contacts)])
+    totals = jnp.linalg.norm(forces.sum(axis=1), axis=1)
+    return jnp.where(are_driving, totals[0], totals.max())

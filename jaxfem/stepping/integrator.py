@@ -4,17 +4,20 @@ import abc
 from typing import ClassVar, NamedTuple
 
 import equinox as eqx
-from jaxtyping import Array, Float, Int, PyTree
+import numpy as np
+from jaxtyping import Int, PyTree
 
 from jaxfem.assembly import Body
 from jaxfem.assembly.state import State
 from jaxfem.errors import InputError, ParameterError, check_count
+from jaxfem.kernels import fetched
 from jaxfem.model import Gravity, Model
 from jaxfem.model.equations import Extensometer
 from jaxfem.parameters import Declared
-from jaxfem.shapes import AnyArray, Time
+from jaxfem.shapes import AnyArray, Time, Times
 from jaxfem.solvers.krylov import Convergence
 from jaxfem.solvers.linear import LinearSolver
+from jaxfem.stepping.spans import Pace, Span
 from jaxfem.stepping.status import Failure, Status
 from jaxfem.tensors import precision
 
@@ -25,6 +28,12 @@ class Carry(NamedTuple):
     state: State
     memory: PyTree
     status: Status
+
+
+def is_unfinished(at: tuple[Carry, Pace]) -> AnyArray:
+    """Whether a leg has steps left, and nothing has failed."""
+    carry, pace = at
+    return (pace.left > 0) & fetched(carry.status).ok
 
 
 class Integrator(Declared):
@@ -44,9 +53,13 @@ class Integrator(Declared):
         if model.conditions_of(Extensometer) and (self.has_inertia or self.is_linear):
             raise InputError("an extensometer can control only a QuasiStatic run")
 
-    def plan(self, body: Body, times: Float[Array, " times"]) -> PyTree:
-        """Whatever is worked out once for a run."""
+    def plan(self, body: Body, stops: Times, state: State, given: bool) -> PyTree:
+        """What is worked out once for a run through these `stops`, from a `state` that is `given` or is rest."""
         return None
+
+    def starts_with_jump(self, plan: PyTree, state: State) -> AnyArray:
+        """Whether the `state` is the run's first, and must first be brought to its loads in no time."""
+        return np.False_
 
     def remember(self, body: Body, state: State) -> PyTree:
         """The memory that goes with a state."""
@@ -56,19 +69,42 @@ class Integrator(Declared):
         """The `memory`, with derivatives wherever it will have them once the `state` has moved."""
         return memory
 
-    def count_steps(
-        self, plan: PyTree, start: Time, end: Time, substeps: Int[AnyArray, ""] | None, status: Status
-    ) -> tuple[Int[AnyArray, ""] | None, Status]:
-        """The number of steps in an interval. None is one step, known before compiling."""
-        return substeps, status
-
-    def recount(self, body: Body, plan: PyTree, state: State, dt: Time, left: Int[Array, ""]) -> Int[Array, ""]:
-        """The number of equal steps that the rest of the interval needs, given that `left` of `dt` were planned."""
-        return left
-
     @abc.abstractmethod
     def step(self, body: Body, plan: PyTree, carry: Carry, time: Time, dt: Time) -> Carry:
         """Advance by `dt`, to `time`."""
+
+    def check_steps(self, plan: PyTree, start: Time, end: Time, count: Int[AnyArray, ""], status: Status) -> Status:
+        """The `status`, failed if an interval cannot be crossed in a `count` of steps that the user gave."""
+        return status
+
+    def first_pace(self, plan: PyTree, carry: Carry, leg: Span) -> tuple[Pace, Status]:
+        """The steps to try first, when the integrator chooses them, in a `leg` that has no corner inside."""
+        return Pace.through(leg, 1), carry.status
+
+    def try_step(self, body: Body, plan: PyTree, carry: Carry, pace: Pace) -> tuple[Carry, Pace]:
+        """Take the next step of a `pace`, or stay; and give the pace from there on."""
+        span = pace.next
+        return self.step(body, plan, carry, span.time, span.dt), pace._replace(left=pace.left - 1)
+
+
+class Adaptive(Integrator):
+    """An integrator that, left to itself, chooses its steps for a relative error of about `accuracy`."""
+
+    accuracy: float = eqx.field(static=True, default=0.005, kw_only=True)
+
+    def check(self) -> None:
+        super().check()
+        if not (isinstance(self.accuracy, float) and 0 < self.accuracy < 1):
+            raise ParameterError(f"accuracy must be between 0 and 1, not {self.accuracy!r}")
+
+    @property
+    def largest_bend(self) -> float:
+        """The (ω dt)² at which the trapezoidal rule keeps to the `accuracy` for five periods."""
+        return 0.4 * self.accuracy
+
+    @abc.abstractmethod
+    def cover(self, body: Body, plan: PyTree, carry: Carry, span: Span, count: AnyArray) -> Carry:
+        """Cross a `span` in a `count` of equal steps that this integrator chose earlier. With 0, stay."""
 
 
 class Solving(Integrator):
@@ -86,6 +122,7 @@ class Solving(Integrator):
         return self.tolerance or {32: 1e-5, 64: 1e-14}[precision().bits]
 
     def check(self) -> None:
+        super().check()
         if self.tolerance is not None and not (isinstance(self.tolerance, float) and 0 < self.tolerance < 1):
             raise ParameterError(f"tolerance must be between 0 and 1, not {self.tolerance!r}")
         check_count("max_iterations", self.max_iterations)

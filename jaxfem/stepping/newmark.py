@@ -1,8 +1,9 @@
 """Implicit dynamics: the trapezoidal rule, or generalised-α."""
 
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import equinox as eqx
+import jax
 import jax.numpy as jnp
 
 from jaxfem.assembly import Body
@@ -10,8 +11,11 @@ from jaxfem.assembly.state import State
 from jaxfem.assembly.term import Increment, Motion, changed
 from jaxfem.errors import ParameterError
 from jaxfem.kernels import kernel
-from jaxfem.shapes import AnyArray, Nodal
-from jaxfem.stepping.implicit import Attempt, Implicit, Memory
+from jaxfem.shapes import AnyArray, Flag, Nodal
+from jaxfem.solvers.newton import Iterate, Solution, newton, unsolved
+from jaxfem.stepping.attempt import Attempt
+from jaxfem.stepping.dynamic_error import Recent, judged
+from jaxfem.stepping.implicit import Implicit, Memory, Verdict
 
 
 class _Accelerations(NamedTuple):
@@ -21,13 +25,14 @@ class _Accelerations(NamedTuple):
 
 
 class Newmark(Implicit):
-    """Implicit dynamics of second order, with long steps.
+    """Implicit dynamics of second order, with steps that only the motion limits.
 
     Args:
         spectral_radius: the share that a step leaves of a mode far too fast for it. At 1 there is no numerical damping.
             Below that it is generalised-α, in Arnold and Brüls' form, which balances the forces at the end of the step.
         tolerance: on the net force at a node, over the largest force so far; by default 1e-12, or 1e-5 in float32.
         max_iterations: of Newton's method, after which the step is halved.
+        accuracy: about the relative error that the steps may cause in five periods, unless `substeps` fixes them.
         solver: `Direct()`, `Multigrid()` or `BlockJacobi()`; by default, the one that suits the problem.
 
     Example:
@@ -35,6 +40,8 @@ class Newmark(Implicit):
     """
 
     spectral_radius: float = eqx.field(static=True, default=1.0)
+
+    finest_share: ClassVar[float] = 2.0**-28
 
     def check(self) -> None:
         super().check()
@@ -47,7 +54,16 @@ class Newmark(Implicit):
         true = body.constraints.project(body.mobility * forces)
         # The trapezoidal rule has no lag, and would never lose one.
         filtered = true + (self.spectral_radius < 1) * state.acceleration_lag
-        return Memory(jnp.zeros(()), _Accelerations(true, filtered))
+        zero = jnp.zeros(())
+        return Memory(_Accelerations(true, filtered), zero, zero, jax.lax.stop_gradient(Recent.at(state)))
+
+    def solve(
+        self, attempt: Attempt, start: Iterate, sizes: Recent, estimates: bool, needs_preconditioner: Flag | bool
+    ) -> tuple[Solution, Verdict]:
+        solution = newton(attempt, unsolved(attempt, start), self.solve_tolerance, needs_preconditioner)
+        if not estimates:
+            return solution, Verdict.passing(sizes)
+        return solution, judged(attempt, solution.iterate.displacement, solution.details.responses, sizes)
 
     def predict(self, attempt: Attempt, cautious: AnyArray) -> Nodal:
         return attempt.before.displacement + jnp.where(cautious, 0, attempt.dt) * attempt.before.velocity

@@ -2,6 +2,7 @@
 
 from typing import ClassVar, NamedTuple
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, PyTree
@@ -9,9 +10,15 @@ from jaxtyping import Array, PyTree
 from jaxfem.assembly import Body
 from jaxfem.assembly.state import State
 from jaxfem.assembly.term import Increment, changed
-from jaxfem.shapes import AnyArray, Nodal, Time
+from jaxfem.errors import ParameterError
+from jaxfem.kernels import fetched
+from jaxfem.shapes import AnyArray, Flag, Nodal, Time, Times
 from jaxfem.solvers.krylov import inner
-from jaxfem.stepping.implicit import Attempt, Implicit, Memory
+from jaxfem.solvers.newton import Iterate, Solution
+from jaxfem.stepping.attempt import Attempt
+from jaxfem.stepping.implicit import Implicit, Memory, Verdict
+from jaxfem.stepping.onset import Onset
+from jaxfem.stepping.static_error import examined
 
 # In lengths of the last increment. After a short one, a long step in plastic flow would fail from an elastic start.
 _FARTHEST = 1000
@@ -26,23 +33,49 @@ class _Trend(NamedTuple):
 
 
 class QuasiStatic(Implicit):
-    """Equilibrium at each time, by Newton's method. Time matters only to curves and rate-dependent laws.
+    """Stable equilibrium at each time, by Newton's method. Time matters only to curves and rate-dependent laws.
 
     Args:
         tolerance: on the net force at a node, over the largest force so far; by default 1e-12, or 1e-5 in float32.
         max_iterations: of Newton's method, after which the step is halved.
+        accuracy: about the relative error that the steps may cause, unless `substeps` fixes them.
+        check_stability: whether to stop where the body buckles. If not, it may stay in an unstable equilibrium.
         solver: `Direct()`, `Multigrid()` or `BlockJacobi()`; by default, the one that suits the problem.
 
     Example:
         integrator = jf.QuasiStatic()
     """
 
+    check_stability: bool = eqx.field(static=True, default=True, kw_only=True)
+
     has_inertia: ClassVar[bool] = False
+    finest_share: ClassVar[float] = 2.0**-12
+
+    def check(self) -> None:
+        super().check()
+        if not isinstance(self.check_stability, bool):
+            raise ParameterError(f"check_stability must be true or false, not {self.check_stability!r}")
+
+    def plan(self, body: Body, stops: Times, state: State, given: bool) -> Onset:
+        return Onset(body, state, given)
+
+    def starts_with_jump(self, plan: Onset, state: State) -> AnyArray:
+        exists, first, now = fetched((plan.exists, plan.time, state.time))
+        return exists & (now == first)
 
     def remember(self, body: Body, state: State) -> Memory:
-        drives = _drives(body, body.constraints.prescribed(state.time), state.time)
+        zero = jnp.zeros(())
+        drives = _drives(body, body.constraints.prescribed(state.time), state.time, 1.0)
         change, drive_changes = jax.tree.map(jnp.zeros_like, (state.displacement, drives))
-        return Memory(jnp.zeros(()), _Trend(change, drive_changes, jax.lax.stop_gradient(drives)))
+        return Memory(_Trend(change, drive_changes, jax.lax.stop_gradient(drives)), zero, zero, jnp.zeros(2))
+
+    def solve(
+        self, attempt: Attempt, start: Iterate, sizes: PyTree, estimates: bool, needs_preconditioner: Flag | bool
+    ) -> tuple[Solution, Verdict]:
+        return examined(attempt, start, sizes, estimates, needs_preconditioner)
+
+    def watches_stability(self, body: Body) -> bool:
+        return self.check_stability and body.is_finite  # with small displacements nothing can buckle
 
     def predict(self, attempt: Attempt, cautious: AnyArray) -> Nodal:
         """While the drives keep their direction, extrapolate. Otherwise stay, so that the first step is elastic."""
@@ -65,11 +98,10 @@ class QuasiStatic(Implicit):
         return at_rest, jax.lax.stop_gradient(_trend_of(attempt, change))
 
 
-def _drives(body: Body, held: Nodal, time: Time) -> list[Array]:
-    drives = (held, *(term.drive(time) for term in body.terms))
-    return [drive for drive in drives if drive is not None]
+def _drives(body: Body, held: Nodal, time: Time, onset: AnyArray | float) -> list[Array]:
+    return [held, *(onset * load.drive(time) for load in body.loads), *(each.drive(time) for each in body.contacts)]
 
 
 def _trend_of(attempt: Attempt, change: Nodal) -> _Trend:
-    drives = _drives(attempt.body, attempt.held, attempt.time)
+    drives = _drives(attempt.body, attempt.held, attempt.time, attempt.span.onset)
     return _Trend(change, jax.tree.map(jnp.subtract, drives, attempt.memory.drives), drives)

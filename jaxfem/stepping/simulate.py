@@ -15,6 +15,7 @@ from jaxfem.errors import InputError, SimulationError, check_count
 from jaxfem.kernels import kernel
 from jaxfem.model import Model
 from jaxfem.parameters import as_floats, check_increasing, is_traced
+from jaxfem.paths import replace
 from jaxfem.stepping.driver import Frame, Job, Row, Run, Start, compiled_run, frame_by_frame, measured, run_on_host
 from jaxfem.stepping.integrator import Integrator
 from jaxfem.stepping.observables import Observable, placed
@@ -44,8 +45,8 @@ def simulate(
         integrator: the way to step, such as `QuasiStatic()` or `Explicit()`.
         times: when to observe, increasing. The starting state is taken to be at the first.
         observe: by name, observables or functions of the state.
-        substeps: the number of equal steps in each interval: by default 1, or under `Explicit` as many as stability
-            needs.
+        substeps: a number of equal steps for each interval. By default the steps land on every corner of every curve,
+            and are as short as the integrator's `accuracy` needs.
         state: the one to start from; by default, rest.
         callback: is given each frame as it is finished, outside `jit` only.
 
@@ -57,12 +58,18 @@ def simulate(
     state = _released(state, model)
     if callback is not None and is_traced(model, times, state):
         raise InputError("a callback cannot be used under jit, grad or vmap")
-    job = _job(model, integrator, times, observe, substeps, state)
+    return carried_out(_job(model, integrator, times, observe, substeps, state), model, times, state, callback)
+
+
+def carried_out(
+    job: Job, model: Model, times: Array, state: State | None = None, callback: Callable[[Frame], None] | None = None
+) -> Run:
+    """`simulate`, for a `job` that has been checked."""
     from_host = job.suits_host(model, times, state)
     if from_host or callback:
         run, finished = run_on_host(job, _start(job, model, times, state), times, from_host, callback)
     else:
-        start = None if integrator.has_inertia else _start(job, model, times, state)
+        start = None if job.integrator.has_inertia else _start(job, model, times, state)
         run, finished = compiled_run(job, model, times, state, start)
 
     if is_traced(run.status.code):
@@ -95,7 +102,11 @@ def step(model: Model, integrator: Integrator, state: State, dt: ArrayLike, subs
         raise InputError(f"state must be a State, such as initial_state(model), not {type(state).__name__}")
     if not isinstance(dt, Array) or dt.ndim or not (is_traced(dt) or 0 < float(dt) < np.inf):
         raise InputError(f"dt must be a number above 0, not {dt}")
-    return simulate(model, integrator, jnp.stack([state.time, state.time + dt]), substeps=substeps, state=state).state
+    end, remainder = state.plus("time", dt)
+    after = simulate(model, integrator, jnp.stack([state.time, end]), substeps=substeps, state=state).state
+    if remainder is None or after.remainders.time is None:
+        return after
+    return replace(after, {"remainders": after.remainders._replace(time=remainder)})
 
 
 def frames(
@@ -114,8 +125,8 @@ def frames(
         integrator: the way to step, such as `QuasiStatic()` or `Explicit()`.
         times: when to observe, increasing. The starting state is taken to be at the first.
         observe: by name, observables or functions of the state.
-        substeps: the number of equal steps in each interval: by default 1, or under `Explicit` as many as stability
-            needs.
+        substeps: a number of equal steps for each interval. By default the steps land on every corner of every curve,
+            and are as short as the integrator's `accuracy` needs.
         state: the one to start from; by default, rest.
         after: a frame of the same run. Those that follow it come out the same to the bit.
 
@@ -180,7 +191,7 @@ def _job(
     state: State | None,
 ) -> Job:
     _check_arguments(model, integrator, times, observe or {}, substeps, state)
-    return Job(integrator, placed(observe or {}, model), None if substeps is None else np.asarray(substeps, np.int32))
+    return Job.of(integrator, placed(observe or {}, model), substeps)
 
 
 def _start(job: Job, model: Model, times: Array, state: State | None) -> Start:

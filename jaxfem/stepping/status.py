@@ -43,7 +43,6 @@ class Failure(enum.IntEnum):
     ROUGH_EQUATIONS = enum.auto()
     LOAD_HAS_STIFFNESS = enum.auto()
     BUCKLES = enum.auto()
-    SNAPS = enum.auto()
     ROUNDED_POSITIONS = enum.auto()
     NEEDS_FLOAT64 = enum.auto()
 
@@ -83,10 +82,12 @@ _MESSAGES = {
     ),
     Failure.NOT_HELD: "the part that holds {node} is not held: it has {detail:.0f} free rigid motions",
     Failure.NO_EQUILIBRIUM: (
-        "no equilibrium was found at t = {time:g}, even with the step cut to 1/4096; the forces are worst at "
-        "{node}. The load may be more than the body can carry, or the body may have lost its support"
+        "no equilibrium was found at t = {time:.6g} near the last one, under a load of {detail:.5g}, however short the "
+        "step; the forces are worst at {node}. The body may have reached a limit point, where it collapses or snaps "
+        "through, or have lost its support. To follow it further, prescribe a displacement in place of a force, or use "
+        "a dynamic integrator"
     ),
-    Failure.TOO_MANY_CUTS: "the step was cut too often, and ended at t = {time:g}. Give more times or substeps",
+    Failure.TOO_MANY_CUTS: "the steps were cut too often, and ended at t = {time:g}. Give more times",
     Failure.ILL_CONDITIONED: (
         "the static solution at t = {time:g} is uncertain by {detail:.0%}. Check that the supports hold "
         "every part of the body"
@@ -105,11 +106,6 @@ _MESSAGES = {
     Failure.BUCKLES: (
         "the body loses its stability at t = {time:.6g}, under a critical load of {detail:.5g}: it buckles, necks or "
         "collapses, most at {node}. To follow it further, give its shape an imperfection or use a dynamic integrator"
-    ),
-    Failure.SNAPS: (
-        "the body reaches a limit point at t = {time:.6g}, under a critical load of {detail:.5g}, and has no "
-        "equilibrium nearby: it snaps through, collapses or loses its support, most at {node}. To follow it further, "
-        "prescribe a displacement in place of the force, or use a dynamic integrator"
     ),
     Failure.ROUNDED_POSITIONS: (
         "float64 is needed: float32 rounds the positions of nodes or conditions by {detail:.1%} of the size of cell "

@@ -119,7 +119,7 @@ class Experiment(abc.ABC):
         nuisance: names of quantities to fit along with the material, such as "zero_offset", or a first guess for each.
         robust: whether to use Cauchy's loss, which sets outliers aside.
         held_out: whether only to predict this experiment, and not to fit it.
-        substeps: the number of steps in each interval.
+        substeps: a number of equal steps for each interval; by default, steps are as short as accuracy needs.
         specimen_name: experiments that share one were made on the same specimen. Any other is on one of its own.
 
     Example:

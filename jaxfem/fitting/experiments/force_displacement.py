@@ -54,8 +54,9 @@ def _demand(grip: _Grip, times: Times, slack: AnyArray) -> Curve:
     return Curve(times, jnp.append(0.0, grip.share * taken_up(grip.drive, slack, grip.loose)))
 
 
-def _simulate(rig: Rig, grip: _Grip, target: Target, slack: Array) -> Array:
-    return rig.run(rig.model(target, grip.support(rig.times, slack)))["force"][1:, "xyz".index(grip.axis)]
+def _simulate(rig: Rig, target: Target, slack: Array) -> Array:
+    assert isinstance(rig.grip, _Grip)
+    return rig.run(target, slack)["force"][1:, "xyz".index(rig.grip.axis)]
 
 
 def _predict(lengths: Array, steps: Array, shares: Array, factor: Array, forces: Array, nuisance: dict) -> Array:
@@ -94,7 +95,7 @@ class ForceDisplacement(SpecimenTest):
         extensometer: two positions at rest. The displacement is then theirs apart, and the grip moves so as to give it.
         force_share, displacement_share: the mesh's share of what was measured, if it is a symmetric part of the
             specimen.
-        increments: the number of steps for the whole range of displacement.
+        increments: the least number of steps for the whole range of displacement.
         trim: as for `StressStrain`, but the neck is never left out.
 
     Example:
@@ -146,14 +147,13 @@ class ForceDisplacement(SpecimenTest):
         gauge = None if self.extensometer is None else self._gauge(self.specimen(target))
         grip = _Grip(self.set, self.axis[-1], drive, loose, sign * self.displacement_share, gauge)
         times = np.append(2 * times[0] - times[1], times)
-        support = grip.support(divided(times, fineness), np.zeros(()))
-        rig = self._rig(target, times, {"force": Reaction(self.set)}, fineness, support)
+        rig = self._rig(target, times, {"force": Reaction(self.set)}, fineness, grip)
         lengths = np.append(0 * approach, np.diff(np.interp(places, order, along[knots])))
         step, share = steps_of(rows, along, knots, places)
         asked = self._nuisance(zero_offset=0.1 * np.abs(readings.measured).max(), slack=0.01 * np.ptp(drive))
         return Comparison(
             self,
-            Partial(_simulate, rig, grip),
+            Partial(_simulate, rig),
             Partial(_predict, lengths, len(approach) + step, share, sign / self.force_share),
             readings,
             self._weights(rows, readings.abscissa, readings.measured),

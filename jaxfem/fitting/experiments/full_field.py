@@ -21,7 +21,7 @@ from jaxfem.stepping import Displacements
 
 
 def _simulate(rig: Rig, frames: Array, target: Target, slack: Array) -> Array:
-    return rig.run(rig.model(target))["nodal"][frames]
+    return rig.run(target, slack)["nodal"][frames]
 
 
 def _predict(steps: Array, location: Location, rigid: Array, nodal: Array, nuisance: dict[str, Array]) -> Array:

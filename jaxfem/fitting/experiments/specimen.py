@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Protocol
 
 import equinox as eqx
 import numpy as np
@@ -13,10 +13,21 @@ from jaxfem.fitting.experiments.base import Experiment, Target, divided
 from jaxfem.materials import Material
 from jaxfem.mesh import Mesh
 from jaxfem.model import Condition, Model
+from jaxfem.parameters import as_floats
 from jaxfem.paths import replace
-from jaxfem.shapes import Times
-from jaxfem.stepping import Explicit, Integrator, Observable, QuasiStatic, simulate
-from jaxfem.stepping.simulate import check_run
+from jaxfem.shapes import AnyArray, Times
+from jaxfem.stepping import Integrator, Observable, QuasiStatic
+from jaxfem.stepping.driver import Job
+from jaxfem.stepping.held import steps_taken
+from jaxfem.stepping.integrator import Adaptive
+from jaxfem.stepping.simulate import carried_out, check_run
+from jaxfem.stepping.spans import Steps
+
+
+class Grip(Protocol):
+    """A pytree that drives a specimen along a measured course."""
+
+    def support(self, times: Times, slack: AnyArray) -> Condition: ...
 
 
 class Rig(eqx.Module):
@@ -29,16 +40,27 @@ class Rig(eqx.Module):
     observe: dict[str, Observable]
     substeps: int | None = eqx.field(static=True)
     from_host: bool = eqx.field(static=True)
-    """Whether the host drives the run's kernels, so that it should not be compiled whole."""
+    """Whether the host may drive the run's kernels, so that it should not be compiled whole."""
+    grip: Grip | None = None
+    steps: Steps | None = None
+    """Those that a fit holds."""
 
-    def model(self, target: Target, *further: Condition) -> Model:
+    def model(self, target: Target, slack: AnyArray) -> Model:
+        driven = () if self.grip is None else (self.grip.support(self.times, slack),)
         if self.own is None:
             assert isinstance(target, Model)
-            return replace(target, {"conditions": (*target.conditions, *self.conditions, *further)})
-        return replace(self.own, _shared(target) | {"conditions": (*self.conditions, *further)})
+            return replace(target, {"conditions": (*target.conditions, *self.conditions, *driven)})
+        return replace(self.own, _shared(target) | {"conditions": (*self.conditions, *driven)})
 
-    def run(self, model: Model) -> dict[str, Array]:
-        return simulate(model, self.integrator, self.times, self.observe, self.substeps).observed
+    def run(self, target: Target, slack: AnyArray) -> dict[str, Array]:
+        job = Job.of(self.integrator, self.observe, self.steps or self.substeps)
+        return carried_out(job, self.model(target, slack), as_floats(self.times)).observed
+
+    def chosen_steps(self, target: Target, slack: AnyArray) -> Steps | None:
+        """By error control, or None if the steps do not depend on the `target`."""
+        if self.substeps is not None or not isinstance(self.integrator, Adaptive):
+            return None
+        return steps_taken(self.model(target, slack), self.integrator, self.times)
 
 
 def _shared(target: Target) -> dict[str, Any]:
@@ -70,15 +92,16 @@ class SpecimenTest(Experiment):
         return replace(target, {"conditions": (*target.conditions, *self.conditions)})
 
     def _rig(
-        self, target: Target, times: np.ndarray, observe: dict[str, Observable], fineness: int, *further: Condition
+        self, target: Target, times: np.ndarray, observe: dict[str, Observable], fineness: int, grip: Grip | None = None
     ) -> Rig:
         specimen = self.specimen(target)
-        loaded = replace(specimen, {"conditions": (*specimen.conditions, *further)})
         fine = divided(times, fineness)
-        job = check_run(loaded, self.integrator, fine, observe, self.substeps)
-        substeps = self.substeps
-        if fineness > 1 and substeps is None and isinstance(self.integrator, Explicit):
-            substeps = int(self.integrator.substeps_for(loaded, times))  # left to itself, it would keep its step
+        driven = () if grip is None else (grip.support(fine, np.zeros(())),)
+        loaded = replace(specimen, {"conditions": (*specimen.conditions, *driven)})
+        integrator = self.integrator
+        if fineness > 1 and isinstance(integrator, Adaptive):
+            integrator = dataclasses.replace(integrator, accuracy=integrator.accuracy / fineness**2)
+        job = check_run(loaded, integrator, fine, observe, self.substeps)
         own = None if self.mesh is None else specimen.keeping_mixed(specimen)
-        from_host = job.suits_host(loaded, fine)
-        return Rig(own, tuple(self.conditions), self.integrator, fine, job.observe, substeps, from_host)
+        from_host = integrator.iterates and not specimen.mesh.devices
+        return Rig(own, tuple(self.conditions), integrator, fine, job.observe, self.substeps, from_host, grip)

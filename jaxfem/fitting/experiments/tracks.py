@@ -12,17 +12,20 @@ from numpy.typing import ArrayLike
 
 from jaxfem.dimensions import InTime
 from jaxfem.errors import InputError, RowError, check_count, check_number, first_of, unknown
-from jaxfem.fitting.experiments.base import Comparison, Readings, Target, check_forward, numbers
+from jaxfem.fitting.experiments.base import Comparison, Readings, Target, check_forward, divided, numbers
 from jaxfem.fitting.experiments.specimen import Rig, SpecimenTest
 from jaxfem.stepping import Integrator, Observable
+from jaxfem.stepping.integrator import Adaptive
 from jaxfem.stepping.observables import column_names
 
 _MOST_STEPS_A_ROW = 100
+_LARGEST_BEND = 0.01  # (ω dt)², of which a twelfth of the amplitude is lost
+_MOST_PARTS = 64
 _ROUNDING = 1e-6  # of the run's length
 
 
 def _simulate(rig: Rig, places: dict[str, Array], target: Target, slack: Array) -> dict[str, Array]:
-    observed = rig.run(rig.model(target))
+    observed = rig.run(target, slack)
     return {name: observed[name].reshape(len(rig.times), -1)[:, each] for name, each in places.items()}
 
 
@@ -36,6 +39,24 @@ def _predict(times: Array, measured_at: Array, simulated: dict[str, Array], nuis
     return (1 - share) * rows[before] + share * rows[before + 1] + nuisance.get("zero_offset", 0)
 
 
+def _for_interpolation(times: np.ndarray, measured_at: np.ndarray, measured: np.ndarray, floating: bool) -> np.ndarray:
+    """The run's `times`, divided until straight lines between them would follow what was `measured`."""
+    nearest = np.abs(times[np.rint(np.interp(measured_at, times, np.arange(len(times)))).astype(int)] - measured_at)
+    if len(measured) < 3 or (not floating and nearest.max() <= _ROUNDING * np.ptp(times)):
+        return times
+    filled = np.column_stack([_without_gaps(column) for column in measured.T])
+    # White noise has second differences too. Their squares are 0.3 of those of its third differences.
+    second, third = (np.sum(np.diff(filled, order, axis=0) ** 2) for order in (2, 3))
+    signal = max(second - 0.3 * third, 0) / max(np.sum((filled - filled.mean(axis=0)) ** 2), 1e-300)
+    bend = np.sqrt(signal) * (np.diff(times) / np.mean(np.diff(measured_at))) ** 2
+    return divided(times, np.clip(np.ceil(np.sqrt(bend / _LARGEST_BEND)), 1, _MOST_PARTS).astype(int))
+
+
+def _without_gaps(column: np.ndarray) -> np.ndarray:
+    present = np.flatnonzero(np.isfinite(column))
+    return np.interp(np.arange(len(column)), present, column[present]) if len(present) else np.zeros(len(column))
+
+
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Tracks(SpecimenTest):
     """Any observables against time, simulated on a mesh. It also takes an `Experiment`'s arguments.
@@ -46,7 +67,8 @@ class Tracks(SpecimenTest):
             observable's unit.
         observe: the observables by name, as for `simulate`.
         integrator: as for `simulate`.
-        times: those of the run, which is interpolated linearly; by default from 0, at the rate of the measurement.
+        times: those of the run, between which it is interpolated, and which are divided if they are too far apart
+            for that; by default from 0, at the rate of the measurement.
         conditions: added to the model's.
         mesh: one of its own, if the test shares only the model's material and damping.
 
@@ -77,7 +99,7 @@ class Tracks(SpecimenTest):
         random = np.random.default_rng(seed)
         values: dict[str, ArrayLike] = {}
         rig = self._rig(target, time, dict(self.observe), 1)
-        observed = rig.run(rig.model(target))
+        observed = rig.run(target, np.zeros(()))
         for name, labels in column_names(self.observe, self.specimen(target).mesh).items():
             exact = np.reshape(observed[name], (len(time), -1))
             noisy = exact + noise * np.abs(exact).max() * random.standard_normal(exact.shape)
@@ -99,6 +121,8 @@ class Tracks(SpecimenTest):
             time_offset=0.02 * np.ptp(time[rows]), zero_offset=0.1 * np.abs(np.nan_to_num(values[rows])).max(axis=0)
         )
         times = self._times(time, rows, float(nuisance["time_offset"].start) if "time_offset" in nuisance else 0.0)
+        if self.substeps is None and isinstance(self.integrator, Adaptive):
+            times = _for_interpolation(times, time[rows], measured, "time_offset" in nuisance)
         rig = self._rig(target, times, {name: self.observe[name] for name in places}, fineness)
         # Each observable has its own units, and so its own relative misfit.
         groups = np.split(measured, np.cumsum([len(each) for each in places.values()])[:-1], axis=1)

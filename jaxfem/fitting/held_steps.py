@@ -1,0 +1,63 @@
+"""A fit holds the steps of its runs while it iterates. If they changed with the parameters, the cost would jump."""
+
+import dataclasses
+
+import jax
+import numpy as np
+from jax.tree_util import Partial
+
+from jaxfem.errors import SimulationError
+from jaxfem.fitting.experiments.specimen import Rig
+from jaxfem.fitting.problem import Problem
+from jaxfem.stepping.spans import Steps
+
+_SPARE = 1.4  # room for more steps at another point, with no new compilation
+_SHORTEST = 32
+
+
+def hold_steps(problem: Problem, point: np.ndarray) -> bool:
+    """Hold the steps that error control chooses at a `point`. Whether they differ from those held before."""
+    objective = problem.objective
+    earlier = [steps_of(term.simulate) for term in objective.terms]
+    chosen = []
+    for term, prefix in zip(objective.terms, objective.prefixes, strict=True):
+        rig = rig_of(term.simulate)
+        try:
+            chosen.append(rig and rig.chosen_steps(*problem.trial_at(point, term)))
+        except SimulationError as error:
+            raise SimulationError(f"{prefix[:-1]}: {error}") from None
+
+    needed = max((len(each.counts) for each in chosen if each), default=0)
+    length = max((len(each.counts) for each in earlier if each), default=0)
+    if needed > length:
+        length = max(_SHORTEST, 2 ** int(np.ceil(np.log2(_SPARE * needed))))
+    chosen = [each and each.padded(length) for each in chosen]
+    if all(
+        new is None or (old and all(map(np.array_equal, old, new))) for old, new in zip(earlier, chosen, strict=True)
+    ):
+        return False
+    terms = zip(objective.terms, chosen, strict=True)
+    problem.rerun_with([dataclasses.replace(term, simulate=with_steps(term.simulate, steps)) for term, steps in terms])
+    return True
+
+
+def _is_rig(node: object) -> bool:
+    return isinstance(node, Rig)
+
+
+def rig_of(simulate: Partial) -> Rig | None:
+    """That of an experiment's `simulate`, if it runs on a mesh."""
+    return next(filter(_is_rig, jax.tree.leaves(simulate, _is_rig)), None)
+
+
+def steps_of(simulate: Partial) -> Steps | None:
+    """Those that an experiment's `simulate` holds, if any."""
+    rig = rig_of(simulate)
+    return rig and rig.steps
+
+
+def with_steps(simulate: Partial, steps: Steps | None) -> Partial:
+    """An experiment's `simulate`, holding these `steps`."""
+    return jax.tree.map(
+        lambda node: dataclasses.replace(node, steps=steps) if _is_rig(node) else node, simulate, is_leaf=_is_rig
+    )

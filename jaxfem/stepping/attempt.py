@@ -1,0 +1,171 @@
+"""One try at an implicit step: the problem that Newton's method solves, and the derivatives of its solution."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Int, PyTree
+
+from jaxfem.assembly import Body
+from jaxfem.assembly.constraints import Constraints
+from jaxfem.assembly.state import State
+from jaxfem.assembly.system import Preconditioner, Stabilised, System
+from jaxfem.assembly.term import Increment, Response, Sum, Term, changed
+from jaxfem.kernels import Struct, branch, fetched, kernel, loop, numerics
+from jaxfem.shapes import AnyArray, Flag, Nodal, Number, Time
+from jaxfem.solvers.implicit import at_root, varying_with
+from jaxfem.solvers.linear import LinearSolver, default_solver
+from jaxfem.solvers.newton import Balance, Iterate, Solution
+from jaxfem.stepping.onset import Onset
+from jaxfem.stepping.spans import Span
+from jaxfem.tensors import precision, total
+
+if TYPE_CHECKING:
+    from jaxfem.stepping.implicit import Implicit
+
+_CORRECTION_TOLERANCE = 1e-4
+_DERIVATIVE_TOLERANCE = {32: 1e-5, 64: 1e-11}
+
+
+class Linearised(NamedTuple):
+    responses: tuple[Response, ...]
+    """The solid's comes first."""
+    system: System
+
+
+class Attempt(Struct):
+    """A step from the state `before`, through a `span`."""
+
+    integrator: "Implicit"
+    body: Body
+    onset: Onset | None
+    before: State
+    memory: PyTree
+    span: Span
+    held: Nodal
+    """What the constraints prescribe at its end."""
+
+    @staticmethod
+    def of(
+        integrator: "Implicit", body: Body, onset: Onset | None, before: State, own: PyTree, span: Span
+    ) -> "Attempt":
+        """`own` is what the `integrator` remembers."""
+        constraints = body.constraints
+        held = constraints.prescribed(span.time) if onset is None else onset.held(constraints, span.time, span.onset)
+        return Attempt(integrator, body, onset, before, own, span, held)
+
+    @property
+    def time(self) -> Time:
+        return self.span.time
+
+    @property
+    def dt(self) -> Time:
+        return self.span.dt
+
+    @property
+    def terms(self) -> tuple[Term, ...]:
+        return self.body.terms if self.onset is None else self.onset.terms(self.body, self.span.onset)
+
+    @property
+    def solver(self) -> LinearSolver:
+        return self.integrator.solver or default_solver(self.body.mesh.sparsity)
+
+    def increment(self, displacement: Nodal) -> Increment:
+        return Increment(self.before, self.time, self.dt, displacement, self.integrator.motion(self, displacement))
+
+    @kernel
+    def first_iterate(self, viable: AnyArray, cautious: AnyArray, force_scale: Number) -> Iterate:
+        guess = self.integrator.predict(self, cautious)
+        return Iterate.at(guess, force_scale, jnp.where(viable, self.integrator.max_iterations, 0), np.False_)
+
+    def balance(self, displacement: Nodal) -> Balance[Linearised]:
+        increment = self.increment(displacement)
+        responses, tangents = zip(*(term.linearise(increment) for term in self.terms), strict=True)
+        balance = _balance(self.body.constraints, self.held, increment, responses)
+        return balance._replace(details=Linearised(responses, self.body.system(Sum(tangents), displacement)))
+
+    def preconditioner(self, balance: Balance[Linearised], definite: Flag = np.False_) -> Preconditioner:
+        asked = fetched(definite) if self.integrator.watches_stability(self.body) else None
+        return balance.details.system.preconditioner(self.solver, None, asked)
+
+    def correction(
+        self, balance: Balance[Linearised], earlier: Preconditioner, usable: Flag, definite: Flag
+    ) -> tuple[Nodal, Preconditioner]:
+        """The preconditioner of an earlier iterate is tried first, for as long as a new one would take to make."""
+        solver = self.solver
+        xp = numerics()
+
+        def attempt(last: _Correction) -> _Correction:
+            renew = last.tries_left == 1  # the last try
+            preconditioner = branch(renew, lambda: self.preconditioner(balance, definite), lambda: last.preconditioner)
+            budget = xp.where(renew, solver.most_products, solver.patience)
+            inverse = Stabilised(balance.details.system, preconditioner, _CORRECTION_TOLERANCE, budget)
+            direction, failed = _direction(inverse, balance.residual, balance.gap)
+            return _Correction(direction, preconditioner, xp.where(fetched(failed), last.tries_left - 1, 0))
+
+        tries = xp.where(fetched(usable) & (solver.patience > 0), np.int32(2), np.int32(1))
+        return loop(lambda at: at.tries_left > 0, attempt, _Correction(balance.gap, earlier, tries))[:2]
+
+    def equations(self, unknowns: Nodal) -> tuple[Nodal, tuple[State, PyTree]]:
+        """The residual, and the new state and memory, as functions of this attempt and of the free displacements."""
+        increment = self.increment(self.body.constraints.blend(unknowns, self.held))
+        return self.outcome(increment.displacement, [term.respond(increment) for term in self.terms])
+
+    @kernel
+    def outcome(self, displacement: Nodal, responses: Sequence[Response]) -> tuple[Nodal, tuple[State, PyTree]]:
+        constraints = self.body.constraints
+        increment = self.increment(displacement)
+        lead = _lead(constraints, increment, responses)
+        net = total(response.forces for response in responses) + lead
+        state = changed(self.before, responses, displacement=increment.displacement, reaction=constraints.reaction(net))
+        return constraints.reduce(net), self.integrator.conclude(self, increment, state, lead)
+
+
+class _Correction(NamedTuple):
+    direction: Nodal
+    preconditioner: Preconditioner
+    tries_left: Int[Array, ""]
+
+
+def _lead(constraints: Constraints, increment: Increment, responses: Sequence[Response]) -> Nodal:
+    jumps = [response.jump for response in responses if response.jump is not None]
+    if increment.motion is None or not jumps:
+        return jnp.zeros_like(increment.displacement)
+    return constraints.supports.project(total(jumps)) * increment.motion.lead
+
+
+@kernel
+def _balance(constraints: Constraints, held: Nodal, increment: Increment, responses: Sequence[Response]) -> Balance:
+    forces = [response.forces for response in responses]
+    residual = constraints.reduce(total(forces) + _lead(constraints, increment, responses))
+    # A force that is not finite fails the step, even if it acts on a node that is held.
+    residual += 0 * total(forces)
+    gap = constraints.blend(increment.displacement, held) - increment.displacement
+    return Balance(residual, jnp.abs(jnp.stack(forces)).max(), gap, None)
+
+
+@kernel
+def _direction(inverse: Stabilised, residual: Nodal, gap: Nodal) -> tuple[Nodal, Flag]:
+    """The linearised step, which spreads the supports' motion smoothly over the body; and whether its solve failed."""
+    direction = inverse(residual, start=gap)
+    return direction, ~jnp.isfinite(direction).all()
+
+
+def tangent_inverse(problem: Attempt, displacement: Nodal, solution: Solution | None) -> Stabilised:
+    """Of the tangent at a `displacement`, from Newton's `solution` or made afresh.
+
+    A program that takes no derivatives never uses it, and the compiler drops it.
+    """
+    solver = problem.solver
+    system = (solution or problem.balance(displacement)).details.system
+    preconditioner = solution.preconditioner if solution else system.preconditioner(solver)
+    return Stabilised(system, preconditioner, _DERIVATIVE_TOLERANCE[precision().bits], solver.most_products)
+
+
+@kernel
+def with_derivatives(
+    attempt: Attempt, displacement: Nodal, outcome: tuple[State, PyTree], inverse: Stabilised
+) -> tuple[State, PyTree]:
+    """The `outcome` of an attempt that was solved without derivatives, with them."""
+    return varying_with(at_root(Attempt.equations, attempt, displacement, outcome, inverse), attempt.before.dissipated)

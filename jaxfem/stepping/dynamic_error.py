@@ -1,0 +1,84 @@
+"""The error of a dynamic step, from how far the motion bends within it.
+
+In a vibration that bend is (ω dt)² of the amplitude, and the period is wrong by a twelfth of that. It is measured
+against the largest displacement so far, so a fast mode counts by its amplitude, and one that is too small to matter may
+be stepped over.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from jaxfem.assembly.state import State
+from jaxfem.assembly.term import Response, changed
+from jaxfem.kernels import kernel
+from jaxfem.shapes import Nodal, Number
+from jaxfem.stepping.attempt import Attempt
+from jaxfem.stepping.implicit import Verdict
+from jaxfem.stepping.static_error import REJECTED_SIZE
+from jaxfem.stepping.tunnelling import passes_through
+from jaxfem.tensors import precision
+
+_ROOM = 0.24
+_FADING = 0.97  # in a step. It keeps the steps short while a vibration passes through zero
+_STRAIN_ENERGY = 20  # at least, over that in the springs of contact
+
+
+class Recent(NamedTuple):
+    """The largest displacement and velocity so far, and the last step."""
+
+    displacement: Number
+    velocity: Number
+    mean_velocity: Nodal
+    dt: Number
+    error_rate: Number
+    """The error over dt²."""
+
+    @staticmethod
+    def at(state: State) -> "Recent":
+        zero = jnp.zeros(())
+        return Recent(zero, zero, state.velocity, zero, zero)
+
+
+@kernel
+def judged(attempt: Attempt, displacement: Nodal, responses: Sequence[Response], recent: Recent) -> Verdict:
+    """The verdict on a step of `Newmark` that ends at a `displacement`, with these `responses`."""
+    body = attempt.body
+    before = attempt.before
+    dt = attempt.dt
+    tiny = precision().tiny
+    motion = attempt.integrator.motion(attempt, displacement)
+    assert motion is not None
+    weights = body.mass / body.mass.sum()
+
+    def mean(nodal: Nodal) -> Float[Array, "3"]:
+        return jnp.sum(weights * nodal, axis=0)
+
+    def size(nodal: Nodal) -> Number:
+        return jnp.sqrt(mean(nodal**2).sum())
+
+    own = jnp.array([size(displacement), jnp.maximum(size(motion.velocity), size(before.velocity))])
+    reach, speed = jnp.maximum(own, jnp.array([recent.displacement, recent.velocity]))
+    mean_velocity = (displacement - before.displacement) / dt
+    kick = body.constraints.project(motion.velocity - before.velocity)
+    swerve = (mean_velocity - recent.mean_velocity) * 2 * dt / (dt + recent.dt)
+    # The two agree for a mode that is resolved. For one that is not, their product gives its amplitude.
+    bend = dt * jnp.sqrt(mean(jnp.abs(kick * swerve)).sum()) / (reach + tiny)
+
+    if body.contacts:  # an impact is small beside a long fall, but decides all that follows
+        contacts = (*before.contacts, *changed(before, responses).contacts)
+        stored = jnp.stack([each.stored for each in contacts]).max()
+        energy = speed**2 + _STRAIN_ENERGY * stored / body.mass.sum()
+        bend = jnp.maximum(bend, (stored > 0) * jnp.sum(mean(kick) ** 2) / (energy + tiny))
+
+    error = jnp.where(passes_through(attempt, displacement), jnp.inf, bend / attempt.integrator.largest_bend)
+    rate = jnp.maximum(error / dt**2, _FADING * recent.error_rate)
+    accepted = Recent(reach, speed, mean_velocity, dt, rate)
+    rejected = recent._replace(
+        displacement=jnp.maximum(recent.displacement, REJECTED_SIZE * own[0]),
+        velocity=jnp.maximum(recent.velocity, REJECTED_SIZE * own[1]),
+    )
+    sizes = Recent(*(jnp.where(error <= 1, *pair) for pair in zip(accepted, rejected, strict=True)))
+    return Verdict(error, rate * dt**2 < _ROOM, jnp.array(False), jnp.int32(-1), sizes)

@@ -1,0 +1,95 @@
+"""The jump at the start of a static run, from the state that it is given to the loads and supports of its first time.
+
+A constant load or displacement is such a jump. It takes no time, so nothing relaxes or creeps during it. Yet it is
+taken up by shares, like any ramp, so that plastic flow follows its path and a column buckles the way that it is bowed.
+"""
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jaxtyping import ArrayLike
+
+from jaxfem.assembly import Body
+from jaxfem.assembly.constraints import Constraints
+from jaxfem.assembly.state import State
+from jaxfem.assembly.term import AppliedLoad, Increment, LoadTangent, Response, Tangent, Term
+from jaxfem.kernels import Struct, kernel
+from jaxfem.model import PrescribedRotation
+from jaxfem.parameters import Curve
+from jaxfem.shapes import AnyArray, Flag, Nodal, Time
+from jaxfem.solvers.krylov import largest
+from jaxfem.tensors import precision, total
+
+
+class Onset(Struct):
+    time: Time
+    exists: Flag
+    gap: Nodal
+    """From where the constraints put the nodes to where they are."""
+    forces: Nodal | None
+    """The loads that held the given state, or None from rest."""
+    at_rest: Flag
+
+    def __init__(self, body: Body, state: State, given: bool) -> None:
+        """The `state` is that of rest, unless it was `given`."""
+        constraints = body.constraints
+        self.time = state.time
+        self.at_rest = (state.displacement == 0).all()
+        self.gap = state.displacement - constraints.enforce(state.displacement, state.time)
+        standstill = Increment(state, state.time, 0.0, state.displacement)
+        loads = body.applied_forces(state.time, state.displacement)
+        others = [term.respond(standstill).forces for term in (*body.contacts, *[body.solid] * given)]
+        self.forces = -total(others) if given and body.loads else None
+        rounding = precision().eps ** 0.6
+        unbalanced = largest(constraints.reduce(total([loads, *others]))) > rounding * largest(
+            jnp.stack([loads, *others])
+        )
+        self.exists = unbalanced | (largest(self.gap) > rounding * largest(state.displacement))
+
+    @kernel
+    def held(self, constraints: Constraints, time: Time, share: AnyArray) -> Nodal:
+        """What the `constraints` prescribe at a `time`, with only a `share` of the jump."""
+        held = constraints.prescribed(time) + (1 - share) * self.gap
+        if not constraints.supports.turns:
+            return held
+        # Nodes that are turned go along arcs. Along the chords they would be squeezed.
+        unturned, partly, wholly = (_turning_by(constraints, each).prescribed(self.time) for each in (0.0, share, 1.0))
+        return held + self.at_rest * (partly - (1 - share) * unturned - share * wholly)
+
+    def terms(self, body: Body, share: AnyArray) -> tuple[Term, ...]:
+        """Those of the `body`, with only a `share` of the jump."""
+        loads = (_Rising(body.loads, share, self.forces),) if body.loads else ()
+        return body.solid, *loads, *body.contacts
+
+
+def _turning_by(constraints: Constraints, share: ArrayLike) -> Constraints:
+    def is_rotation(node: object) -> bool:
+        return isinstance(node, PrescribedRotation)
+
+    def lessened(node: object) -> object:
+        if not isinstance(node, PrescribedRotation):
+            return node
+        if isinstance(node.angle, Curve):
+            return eqx.tree_at(lambda each: each.angle.values, node, share * node.angle.values)
+        return eqx.tree_at(lambda each: each.angle, node, share * node.angle)
+
+    return jax.tree.map(lessened, constraints, is_leaf=is_rotation)
+
+
+class _Rising(Term):
+    """A `share` of the `loads`, and the rest of the `earlier` forces."""
+
+    loads: tuple[AppliedLoad, ...]
+    share: AnyArray
+    earlier: Nodal | None
+
+    def forces(self, time: Time, displacement: Nodal) -> Nodal:
+        forces = self.share * total(load.forces(time, displacement) for load in self.loads)
+        return forces if self.earlier is None else forces + (1 - self.share) * self.earlier
+
+    def respond(self, increment: Increment) -> Response:
+        return Response(self.forces(increment.time, increment.displacement))
+
+    @kernel
+    def linearise(self, increment: Increment) -> tuple[Response, Tangent]:
+        return self.respond(increment), LoadTangent(self, increment.time, increment.displacement)
