@@ -11,7 +11,7 @@ from jaxfem.assembly.term import changed
 from jaxfem.errors import InputError
 from jaxfem.materials import Elastic, LinearElastic
 from jaxfem.model import Model, Obstacle
-from jaxfem.shapes import Nodal, Number, Time
+from jaxfem.shapes import Nodal, Time
 from jaxfem.solvers.krylov import largest
 from jaxfem.solvers.linear import default_solver
 from jaxfem.stepping.integrator import Carry, Solving, judged
@@ -19,6 +19,13 @@ from jaxfem.stepping.status import Failure, Status
 from jaxfem.tensors import precision
 
 _LARGEST_CORRECTION = 1e-2
+
+
+class _Unassembled(Conjugate):
+    """Multiplies cell by cell. In float32 an assembled matrix resists a rigid turn as much as a slender body bending."""
+
+    def _product(self, motion: Nodal) -> Nodal:
+        return self.system.product(motion)
 
 
 class LinearStatic(Solving):
@@ -57,18 +64,25 @@ class LinearStatic(Solving):
         # which a slender body magnifies, and its size shows whether the answer can be trusted.
         tolerance = self.solve_tolerance**0.5 if precision().bits == 64 else self.solve_tolerance
         solver = self.solver or default_solver(system.sparsity, solves_once=True)
-        inverse = Conjugate(system, solver, tolerance, self.max_iterations)
+        inverse = (Conjugate if precision().bits == 64 else _Unassembled)(
+            system, solver, tolerance, self.max_iterations
+        )
 
-        def correct(at: tuple[Nodal, Status], _: None) -> tuple[tuple[Nodal, Status], Number]:
-            displacement, status = at
-            change, convergence = inverse.solve(system, forces - stiffness @ displacement)
-            return (displacement + change, judged(status, convergence, tolerance, time)), largest(change)
+        def correct(at: tuple[Nodal, Nodal, Status], _: None) -> tuple[tuple[Nodal, Nodal, Status], None]:
+            earlier, change, status = at
+            earlier += change
+            change, convergence = inverse.solve(system, forces - stiffness @ earlier)
+            return (earlier, change, judged(status, convergence, tolerance, time)), None
 
-        (displacement, status), changes = jax.lax.scan(correct, (body.constraints.prescribed(time), status), length=2)
-        share = changes[1] / largest(displacement)
+        (earlier, change, status), _ = jax.lax.scan(
+            correct, (body.constraints.prescribed(time), zero, status), length=2
+        )
+        displacement = earlier + change
+        share = largest(change) / largest(displacement)
         status = status.failing_if(share > _LARGEST_CORRECTION, Failure.ILL_CONDITIONED, time, detail=share)
         for springs in body.stiffness_of_loads(time):
             status = status.failing_if(largest(springs @ displacement) > 0, Failure.LOAD_HAS_STIFFNESS, time)
-        reaction = body.constraints.reaction(forces - stiffness @ displacement)
+        # The last change has digits that the displacement cannot hold, and that a slender body's reactions need.
+        reaction = body.constraints.reaction(forces - stiffness @ earlier - stiffness @ change)
         state = changed(state, (), time=time, displacement=displacement, velocity=zero, reaction=reaction)
         return Carry(state, None, status)
