@@ -74,6 +74,15 @@ class Contact(Term):
         own = -jax.vmap(lambda axis: change(jnp.broadcast_to(axis, now.shape)), out_axes=2)(jnp.eye(3))
         return self.respond(increment), BlockDiagonal(own * (1 + increment.motion.lead) if increment.motion else own)
 
+    def moved_on(self, increment: Increment, response: Response, change: Nodal) -> Response:
+        """The `response` after a `change` of its forces that is too fine for the displacement. It never pulls."""
+        assert response.changes is not None
+        ((path, state),) = response.changes.items()
+        _, normal = self.obstacle.gap(Vector.of(self.offsets + increment.displacement - self.drive(increment.time)))
+        forces = state.forces + change
+        forces = jnp.where(Vector.of(forces).dot(normal)[:, None] < 0, 0, forces)
+        return response._replace(forces=forces, changes={path: state._replace(forces=forces)})
+
     def drive(self, time: Time) -> Float[Array, "3"]:
         return at_time(self.travel, time)
 

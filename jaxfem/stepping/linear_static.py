@@ -22,7 +22,7 @@ _LARGEST_CORRECTION = 1e-2
 
 
 class _Unassembled(Conjugate):
-    """Multiplies cell by cell. In float32 an assembled matrix resists a rigid turn as much as a slender body bending."""
+    """Multiplies cell by cell. In float32 an assembled matrix resists turning as much as a slender body bending."""
 
     def _product(self, motion: Nodal) -> Nodal:
         return self.system.product(motion)

@@ -1,0 +1,49 @@
+"""The end of an implicit step in float32, with the digits that its displacement cannot hold.
+
+Reactions, contact forces and accelerations are differences of displacements, times something very stiff. The last digit
+of a bent beam's tip can be worth a tenth of the force on it. One more Newton correction finds what lies below that
+digit. It is kept apart, as the state's remainder, and its effect on those quantities is taken as linear.
+"""
+
+import dataclasses
+
+import jax.numpy as jnp
+from jaxtyping import PyTree
+
+from jaxfem.assembly.contact import Contact
+from jaxfem.assembly.state import State
+from jaxfem.assembly.system import Preconditioner, Stabilised
+from jaxfem.assembly.term import Sum, changed
+from jaxfem.kernels import kernel
+from jaxfem.paths import replace
+from jaxfem.shapes import Nodal
+from jaxfem.solvers.krylov import largest
+from jaxfem.stepping.attempt import Attempt, Linearised
+
+_TOLERANCE = 1e-3
+_LARGEST = 1e-3  # of the displacement; more than that is no rounding, but a tangent that is nearly singular
+
+
+@kernel
+def precise_outcome(
+    attempt: Attempt, displacement: Nodal, linearised: Linearised, preconditioner: Preconditioner
+) -> tuple[State, PyTree]:
+    """As `attempt.outcome` gives the new state and memory."""
+    responses, system = linearised
+    assert isinstance(system.tangent, Sum)
+    residual, _ = attempt.outcome(displacement, responses)
+    remainder = Stabilised(system, preconditioner, _TOLERANCE, attempt.solver.most_products)(residual)
+    remainder = jnp.where(largest(remainder) <= _LARGEST * largest(displacement), remainder, 0)
+
+    increment = attempt.increment(displacement)
+    corrected = [
+        term.moved_on(increment, response, -(tangent @ remainder))
+        if isinstance(term, Contact)
+        else response._replace(forces=response.forces - tangent @ remainder)
+        for term, response, tangent in zip(attempt.terms, responses, system.tangent.parts, strict=True)
+    ]
+    # The motion follows from the change of displacement, which is the same if the step starts that much further back.
+    earlier = attempt.before.remainders
+    before = replace(attempt.before, {"remainders": earlier._replace(displacement=earlier.displacement - remainder)})
+    _, (state, own) = dataclasses.replace(attempt, before=before).outcome(displacement, corrected)
+    return changed(state, (), remainders=earlier._replace(displacement=remainder)), own
