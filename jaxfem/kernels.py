@@ -31,6 +31,7 @@ _SMALL_ARRAY = 300_000  # entries
 _SMALL_HOT_ARRAY = 50_000
 _FULL = 2  # LLVM's level of optimisation
 _CHUNK = 256  # points
+_CHUNK_OF_CELLS = 40
 _MOST_CHUNKS = 256
 
 with jax.core.eval_context():
@@ -193,6 +194,21 @@ def in_chunks(function: Callable[[Any, Any], Tree], common: PyTree, points: PyTr
         function(common, jax.tree.unflatten(structure, chunk)) for chunk in zip(*map(split, leaves), strict=True)
     ]
     return jax.tree.map(lambda axis, *parts: jax.tree.map(functools.partial(join, axis), *parts), out_axes, *results)
+
+
+def in_chunks_of_cells(function: Callable[..., Tree], *arguments: PyTree) -> Tree:
+    """As `in_chunks`, for a kernel that treats each cell alone. Every array, given or returned, has the cells last."""
+    leaves, structure = jax.tree.flatten(arguments)
+    count = leaves[0].shape[-1]
+    if not on_host(arguments) or count > _MOST_CHUNKS * _CHUNK_OF_CELLS or not on_one_cpu(leaves[0]):
+        return function(*arguments)
+    chunks = np.arange(count + -count % _CHUNK_OF_CELLS).reshape(-1, _CHUNK_OF_CELLS)
+    arrays = [np.asarray(leaf) for leaf in leaves]
+    results = [
+        function(*jax.tree.unflatten(structure, [array.take(rows, axis=-1, mode="clip") for array in arrays]))
+        for rows in chunks
+    ]
+    return jax.tree.map(lambda *parts: np.concatenate(parts, axis=-1)[..., :count], *results)
 
 
 def on_one_cpu(array: jax.Array) -> bool:

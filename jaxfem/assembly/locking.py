@@ -20,9 +20,11 @@ import equinox as eqx
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jaxfem.assembly.moduli import Deformation
 from jaxfem.assembly.region import Region
 from jaxfem.basis import LAYOUTS
 from jaxfem.basis.elements import linear_layout, on_host
+from jaxfem.fusion import stage
 from jaxfem.kernels import Struct
 from jaxfem.materials import Material
 from jaxfem.mesh.interpolation import contract, values_at
@@ -132,7 +134,7 @@ class Projections(Struct):
         shared: dict[tuple[str | None, int], dict[int, Region]] = {}
         for index, region in enumerate(regions):
             topology, order, _ = LAYOUTS[region.element]
-            if model.formulations[region.cell_set] != "mixed":
+            if model.formulation_of(region.cell_set, region.element) != "mixed":
                 continue
             if topology == "hexahedron":
                 members.append(CellProjection(index, region, points))
@@ -159,3 +161,11 @@ def dilatation(law: Material, gradient: Tensor) -> Scalar:
 def dilated(law: Material, gradient: Tensor, projected: Scalar) -> Tensor:
     """The displacement gradient that the law sees: the point's own, but with the `projected` dilatation."""
     return law.strain_measure.dilated(gradient, dilatation(law, gradient), projected)
+
+
+def seen_gradient(region: Region, deformation: Deformation) -> Tensor:
+    """The same, at all the points of a `region`."""
+    gradient = region.points.spatial(deformation.gradient)
+    if deformation.dilatation is None:
+        return gradient
+    return stage(region.at_points(dilated, gradient, deformation.dilatation))

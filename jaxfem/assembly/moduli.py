@@ -45,6 +45,13 @@ def tabulated(linear: Callable[[Deformation], Flux], like: Deformation) -> Table
     return jnp.stack(stage(jax.tree.leaves(responses)))
 
 
+def applied(table: Table, change: Deformation) -> Flux:
+    """The linear function that was `tabulated`."""
+    inputs = jax.tree.leaves(change)
+    outputs = total(table[:, k] * inputs[k] for k in range(len(inputs)))
+    return Flux(*jax.tree.unflatten(jax.tree.structure(change), jnp.unstack(outputs)))
+
+
 class Moduli(Struct):
     @abc.abstractmethod
     def __call__(self, region: Region, change: Deformation) -> Flux:
@@ -67,9 +74,7 @@ class Consistent(Moduli):
     entries: Table
 
     def __call__(self, region: Region, change: Deformation) -> Flux:
-        inputs = jax.tree.leaves(change)
-        outputs = total(self.entries[:, k] * inputs[k] for k in range(len(inputs)))
-        return Flux(*jax.tree.unflatten(jax.tree.structure(change), jnp.unstack(outputs)))
+        return applied(self.entries, change)
 
     def table(self, region: Region, mixed: bool) -> Table:
         return self.entries

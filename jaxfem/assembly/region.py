@@ -104,6 +104,10 @@ class Region(Struct):
         """The gradient of a field with respect to the reference coordinates, at the points: the gather."""
         return reference_gradient(self.rule, self.nodes, nodal)
 
+    def spatial_gradient(self, nodal: Nodal) -> Tensor:
+        """The same, with respect to position."""
+        return self.points.spatial(self.gradient(nodal))
+
     def divergence(self, flux: Tensor, node_count: int) -> Nodal:
         """The transpose of `gradient`: the scatter."""
         return reference_divergence(self.rule, self.nodes, flux, node_count)

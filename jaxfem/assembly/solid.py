@@ -1,27 +1,34 @@
 """The term of the stress: gather, `vmap` of the law over the points, and `segment_sum`."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+import operator
+from collections.abc import Iterable, Sequence
+from itertools import chain
+from typing import NamedTuple, TypeVar
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, PyTree
 
-from jaxfem.assembly.locking import Projections, dilatation, dilated
-from jaxfem.assembly.moduli import AtRest, Consistent, Corotated, Deformation, Flux, Table, mean_moduli, tabulated
+from jaxfem.assembly.enhanced import Enhanced
+from jaxfem.assembly.locking import dilated
+from jaxfem.assembly.moduli import AtRest, Deformation, Flux, Table, mean_moduli, tabulated
+from jaxfem.assembly.part import Part
 from jaxfem.assembly.region import Points, Region, regions_of
 from jaxfem.assembly.state import Histories
-from jaxfem.assembly.stiffness import Cells, Stiffness
-from jaxfem.assembly.term import Increment, Response, Term
+from jaxfem.assembly.stiffness import Cells
+from jaxfem.assembly.term import Increment, Response, Sum, Tangent, Term
 from jaxfem.fusion import stage
 from jaxfem.kernels import hot_kernel, in_chunks, kernel
 from jaxfem.materials import History
-from jaxfem.materials.point import as_arrays
+from jaxfem.materials.base import as_arrays
 from jaxfem.mesh.arranged import ArrangedMesh
 from jaxfem.model import Model
 from jaxfem.shapes import AtPoints, Nodal, Number
 from jaxfem.solvers.indexing import add_up
 from jaxfem.tensors import Tensor, total
+
+Value = TypeVar("Value")
 
 
 class _Uniform(NamedTuple):
@@ -63,87 +70,73 @@ def _update_with_moduli(uniform: _Uniform, varying: _Varying) -> tuple[Flux, His
 
 
 class Solid(Term):
-    cells: Cells
+    parts: tuple[Part, ...]
+    members: tuple[tuple[int, ...], ...] = eqx.field(static=True)
+    """Where the regions of each part come among all the solid's."""
+    node_count: int = eqx.field(static=True)
 
     def __init__(self, model: Model, mesh: ArrangedMesh) -> None:
-        regions = tuple(regions_of(model, mesh))
-        self.cells = Cells(regions, Projections(model, regions, mesh.points), mesh.node_count)
+        regions = dict(enumerate(regions_of(model, mesh)))
+        parts: dict[tuple[int, ...], Part] = {}
+        for index, region in list(regions.items()):
+            if model.formulation_of(region.cell_set, region.element) == "enhanced":
+                parts[index,] = Enhanced(regions.pop(index), mesh.points)
+        if regions:
+            parts[tuple(regions)] = Cells(model, tuple(regions.values()), mesh.points)
+        self.parts = tuple(parts.values())
+        self.members = tuple(parts)
+        self.node_count = mesh.node_count
+
+    def _by_part(self, by_region: Sequence[Value]) -> list[list[Value]]:
+        return [[by_region[index] for index in members] for members in self.members]
+
+    def _by_region(self, by_part: Iterable[Sequence[Value]]) -> list[Value]:
+        values = dict(zip(chain(*self.members), chain(*by_part), strict=True))
+        return [values[index] for index in range(len(values))]
 
     @property
-    def regions(self) -> tuple[Region, ...]:
-        return self.cells.regions
+    def regions(self) -> list[Region]:
+        return self._by_region(part.regions for part in self.parts)
 
     def initial_histories(self) -> Histories:
         return tuple(region.at_points(lambda law: as_arrays(law.initial_history())) for region in self.regions)
 
     def respond(self, increment: Increment) -> Response:
-        deformations, slopes = self._deformations(increment.displacement)
-        fluxes = []
-        histories = []
-        for region, deformation, history in zip(self.regions, deformations, increment.before.history, strict=True):
-            flux, history = _update(
-                _Uniform(region.uniform, increment.dt), _Varying(region.points, deformation, history)
-            )
-            fluxes.append(flux)
-            histories.append(history)
-        return Response(-self.cells.forces(fluxes, self.cells.pressures(fluxes), slopes), {"history": tuple(histories)})
+        deformations, ways_back = zip(*(part.deformed(increment.displacement) for part in self.parts), strict=True)
+        inputs = map(_Varying, self._points(), self._by_region(deformations), increment.before.history)
+        updates = [
+            _update(_Uniform(region.uniform, increment.dt), varying)
+            for region, varying in zip(self.regions, inputs, strict=True)
+        ]
+        fluxes, histories = zip(*updates, strict=True)
+        return Response(total(map(operator.call, ways_back, self._by_part(fluxes))), {"history": histories})
 
-    def linearise(self, increment: Increment) -> tuple[Response, Stiffness]:
-        all_points, deformations, slopes = self._gathered(increment.displacement)
-        inputs = map(_Varying, all_points, deformations, increment.before.history)
+    def linearise(self, increment: Increment) -> tuple[Response, Tangent]:
+        points, deformations = self._gathered(increment.displacement)
+        inputs = map(_Varying, points, deformations, increment.before.history)
         updates = [
             in_chunks(_update_with_moduli, _Uniform(region.uniform, increment.dt), varying, out_axes=(0, 0, 2))
             for region, varying in zip(self.regions, inputs, strict=True)
         ]
         fluxes, histories, tables = zip(*updates, strict=True)
-        forces, moduli = self._scattered(deformations, slopes, fluxes, tables)
-        return Response(forces, {"history": histories}), Stiffness(self.cells, moduli, slopes)
+        by_part = zip(self.parts, *map(self._by_part, (deformations, fluxes, tables)), strict=True)
+        forces, tangents = zip(*(part.linearised(increment.displacement, *own) for part, *own in by_part), strict=True)
+        return Response(total(forces), {"history": histories}), Sum(tangents)
+
+    def _points(self) -> list[Points]:
+        return self._by_region(part.points for part in self.parts)
 
     @kernel
-    def _gathered(self, displacement: Nodal) -> tuple[list[Points], list[Deformation], list[Tensor | None]]:
-        return [region.points for region in self.regions], *self._deformations(displacement)
-
-    @kernel
-    def _scattered(
-        self,
-        deformations: Sequence[Deformation],
-        slopes: Sequence[Tensor | None],
-        fluxes: Sequence[Flux],
-        tables: Sequence[Table],
-    ) -> tuple[Nodal, tuple[Consistent, ...]]:
-        pressures = self.cells.pressures(fluxes)
-        moduli = tuple(
-            Consistent(table if pressure is None else table + _curvature(region, deformation, pressure))
-            for region, deformation, pressure, table in zip(self.regions, deformations, pressures, tables, strict=True)
-        )
-        return -self.cells.forces(fluxes, pressures, slopes), moduli
-
-    def _deformations(self, displacement: Nodal) -> tuple[list[Deformation], list[Tensor | None]]:
-        """Of each region; and in a mixed one, the slope of a point's own dilatation with respect to its gradient."""
-        gradients = [region.gradient(displacement) for region in self.regions]
-        pairs = [
-            _dilatation_and_slope(region, gradient) if self.cells.is_mixed(index) else (None, None)
-            for index, (region, gradient) in enumerate(zip(self.regions, gradients, strict=True))
-        ]
-        dilatations, slopes = zip(*pairs, strict=True)
-        return list(map(Deformation, gradients, self.cells.projections(dilatations))), list(slopes)
+    def _gathered(self, displacement: Nodal) -> tuple[list[Points], list[Deformation]]:
+        return self._points(), self._by_region(part.deformed(displacement)[0] for part in self.parts)
 
     def moduli_at_rest(self) -> tuple[AtRest, ...]:
         return tuple(region.of_material(lambda law: law.moduli_at_rest()) for region in self.regions)
 
-    def stiffness(self, moduli: Sequence[AtRest] | None = None, displacement: Nodal | None = None) -> Stiffness:
+    def stiffness(self, moduli: Sequence[AtRest] | None = None, displacement: Nodal | None = None) -> Tangent:
         """Hooke's stiffness with these `moduli`, or the laws' own, turned to a `displacement` or at rest."""
-        turned = []
-        slopes: list[Tensor | None] = []
-        for index, (region, at_rest) in enumerate(zip(self.regions, moduli or self.moduli_at_rest(), strict=True)):
-            rotation = None
-            if displacement is not None:
-                rotation = region.at_points(
-                    lambda law, at: law.strain_measure.frame(at), _spatial(region, displacement)
-                )
-            turned.append(Corotated(at_rest, rotation))
-            slopes.append(turned[-1].frame @ region.inverse_jacobian.T if self.cells.is_mixed(index) else None)
-        return Stiffness(self.cells, tuple(turned), slopes)
+        pairs = zip(self.parts, self._by_part(moduli or self.moduli_at_rest()), strict=True)
+        return Sum(tuple(part.stiffness(own, displacement) for part, own in pairs))
 
     def nodal_stiffness(self, moduli: Sequence[AtRest]) -> Float[Array, " nodes"]:
         """About the largest eigenvalue of each node's own block of the stiffness at rest."""
@@ -152,38 +145,18 @@ class Solid(Term):
             bulk, shear = mean_moduli(at_rest)
             slopes = region.slopes
             own = jnp.sum((bulk + 4 / 3 * shear) * region.volumes * slopes.dot(slopes), axis=1)
-            return add_up(own, region.nodes, self.cells.node_count)
+            return add_up(own, region.nodes, self.node_count)
 
         return total(map(of, self.regions, moduli))
 
     def stiffening(self, displacement: Nodal) -> Number:
         """How many times stiffer than at rest any point may be."""
         factors = [
-            region.at_points(lambda law, at: law.stiffening(at), _spatial(region, displacement)).max()
+            region.at_points(lambda law, at: law.stiffening(at), region.spatial_gradient(displacement)).max()
             for region in self.regions
         ]
         return jnp.stack(factors).max()
 
     def gradients(self, displacement: Nodal) -> list[Tensor]:
         """The displacement gradient that the law sees, at the points of each region."""
-        gradients = []
-        for region, (reference, projected) in zip(self.regions, self._deformations(displacement)[0], strict=True):
-            gradient = region.points.spatial(reference)
-            gradients.append(gradient if projected is None else stage(region.at_points(dilated, gradient, projected)))
-        return gradients
-
-
-def _spatial(region: Region, displacement: Nodal) -> Tensor:
-    return region.points.spatial(region.gradient(displacement))
-
-
-def _dilatation_and_slope(region: Region, reference: Tensor) -> tuple[AtPoints, Tensor]:
-    gradient = region.points.spatial(reference)
-    value, slope = region.at_points(jax.value_and_grad(dilatation, argnums=1), gradient)
-    return stage((value, slope @ region.inverse_jacobian.T))
-
-
-def _curvature(region: Region, deformation: Deformation, pressure: AtPoints) -> Table:
-    """The part of the moduli that comes from the projected `pressure`, as the slope that it acts along changes."""
-    _, linear = jax.linearize(lambda at: _dilatation_and_slope(region, at)[1] * pressure, deformation.gradient)
-    return tabulated(lambda change: Flux(linear(change.gradient), 0 * pressure), deformation)
+        return self._by_region(part.gradients(displacement) for part in self.parts)

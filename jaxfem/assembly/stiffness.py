@@ -4,15 +4,29 @@ import operator
 from collections.abc import Sequence
 
 import equinox as eqx
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from jaxfem.assembly.locking import CellProjection, NodalProjection, Projections
-from jaxfem.assembly.moduli import Deformation, Flux, Moduli, Table, mean_moduli
-from jaxfem.assembly.region import Region
+from jaxfem.assembly.locking import CellProjection, NodalProjection, Projections, dilatation, seen_gradient
+from jaxfem.assembly.moduli import (
+    AtRest,
+    Consistent,
+    Corotated,
+    Deformation,
+    Flux,
+    Moduli,
+    Table,
+    mean_moduli,
+    tabulated,
+)
+from jaxfem.assembly.part import Part, ToForces
+from jaxfem.assembly.region import Points, Region
 from jaxfem.assembly.term import Tangent
-from jaxfem.kernels import Struct
+from jaxfem.fusion import stage
+from jaxfem.kernels import Struct, kernel
 from jaxfem.mesh.interpolation import contract
+from jaxfem.model import Model
 from jaxfem.shapes import AtPoints, Blocks, Nodal
 from jaxfem.solvers.indexing import add_up
 from jaxfem.solvers.linear import VolumeTerm
@@ -22,12 +36,60 @@ from jaxfem.tensors import Tensor, total
 _STAND_IN_BULK = 3  # shear moduli
 
 
-class Cells(Struct):
-    """All of a solid's regions, and the way from what their points give back to forces on the nodes."""
+class Cells(Part):
+    """The regions of plain and mixed elements, whose strain is the gradient of their displacement."""
 
     regions: tuple[Region, ...]
     projections: Projections
     node_count: int = eqx.field(static=True)
+
+    def __init__(self, model: Model, regions: tuple[Region, ...], points: Nodal) -> None:
+        self.regions = regions
+        self.projections = Projections(model, regions, points)
+        self.node_count = len(points)
+
+    @property
+    def points(self) -> list[Points]:
+        return [region.points for region in self.regions]
+
+    def deformed(self, displacement: Nodal) -> tuple[list[Deformation], ToForces]:
+        gradients = [region.gradient(displacement) for region in self.regions]
+        pairs = [
+            _dilatation_and_slope(region, gradient) if self.is_mixed(index) else (None, None)
+            for index, (region, gradient) in enumerate(zip(self.regions, gradients, strict=True))
+        ]
+        dilatations, slopes = zip(*pairs, strict=True)
+        deformations = list(map(Deformation, gradients, self.projections(dilatations)))
+        return deformations, lambda fluxes: -self.forces(fluxes, self.pressures(fluxes), slopes)
+
+    def linearised(
+        self, displacement: Nodal, deformations: Sequence[Deformation], fluxes: Sequence[Flux], tables: Sequence[Table]
+    ) -> tuple[Nodal, Tangent]:
+        forces, moduli, slopes = self._scattered(deformations, fluxes, tables)
+        return forces, Stiffness(self, moduli, slopes)
+
+    @kernel
+    def _scattered(
+        self, deformations: Sequence[Deformation], fluxes: Sequence[Flux], tables: Sequence[Table]
+    ) -> tuple[Nodal, tuple[Consistent, ...], Sequence[Tensor | None]]:
+        pressures = self.pressures(fluxes)
+        slopes, moduli = zip(*map(_slope_and_moduli, self.regions, deformations, pressures, tables), strict=True)
+        return -self.forces(fluxes, pressures, slopes), moduli, slopes
+
+    def stiffness(self, moduli: Sequence[AtRest], displacement: Nodal | None) -> Tangent:
+        turned = []
+        slopes: list[Tensor | None] = []
+        for index, (region, at_rest) in enumerate(zip(self.regions, moduli, strict=True)):
+            rotation = None
+            if displacement is not None:
+                gradient = region.spatial_gradient(displacement)
+                rotation = region.at_points(lambda law, at: law.strain_measure.frame(at), gradient)
+            turned.append(Corotated(at_rest, rotation))
+            slopes.append(turned[-1].frame @ region.inverse_jacobian.T if self.is_mixed(index) else None)
+        return Stiffness(self, tuple(turned), slopes)
+
+    def gradients(self, displacement: Nodal) -> list[Tensor]:
+        return list(map(seen_gradient, self.regions, self.deformed(displacement)[0]))
 
     def is_mixed(self, index: int) -> bool:
         return self.projections.of(index) is not None
@@ -46,6 +108,24 @@ class Cells(Struct):
             region.divergence(flux.stress if slope is None else flux.stress + slope * pressure, self.node_count)
             for region, flux, pressure, slope in zip(self.regions, fluxes, pressures, slopes, strict=True)
         )
+
+
+def _dilatation_and_slope(region: Region, reference: Tensor) -> tuple[AtPoints, Tensor]:
+    """A point's own dilatation, and its derivative with respect to the `reference` gradient."""
+    gradient = region.points.spatial(reference)
+    value, slope = region.at_points(jax.value_and_grad(dilatation, argnums=1), gradient)
+    return stage((value, slope @ region.inverse_jacobian.T))
+
+
+def _slope_and_moduli(
+    region: Region, deformation: Deformation, pressure: AtPoints | None, table: Table
+) -> tuple[Tensor | None, Consistent]:
+    """A projected `pressure` adds to the law's moduli, as the slope that it acts along changes."""
+    if pressure is None:
+        return None, Consistent(table)
+    slope, linear = jax.linearize(lambda at: _dilatation_and_slope(region, at)[1], deformation.gradient)
+    curvature = tabulated(lambda change: Flux(linear(change.gradient) * pressure, 0 * pressure), deformation)
+    return slope, Consistent(table + curvature)
 
 
 class Stiffness(Tangent):

@@ -48,7 +48,7 @@ class Model(Declared):
     stiffness_damping: Value = parameter(dimension="time", at_least=0, default=None)
     formulation: str = option("auto", "displacement", "mixed")
     mixed: tuple[str | None, ...] = internal(static=True, init=False, default=())
-    """The keys of `materials` whose cells are mixed."""
+    """The keys of `materials` whose cells cannot lock in volume."""
     kept_mixed: tuple[str | None, ...] = internal(static=True, init=False, default=())
     """Those that "auto" leaves mixed whatever their parameters become."""
 
@@ -61,8 +61,23 @@ class Model(Declared):
 
     @property
     def formulations(self) -> dict[str | None, str]:
-        """The formulation in use for each of `materials`."""
-        return {name: "mixed" if name in self.mixed else "displacement" for name in self.materials}
+        """The formulation in use for each of `materials`. Where its elements differ, as in "enhanced and mixed"."""
+        return {
+            name: " and ".join(sorted({self.formulation_of(name, element) for element in self._elements_in(name)}))
+            for name in self.materials
+        }
+
+    def formulation_of(self, name: str | None, element: str) -> str:
+        """That of the cells of one `element` in one of `materials`: "enhanced", "mixed" or "displacement"."""
+        if element == "hex8" and self.formulation == "auto" and not self.materials[name].always_plain:
+            return "enhanced"
+        return "mixed" if name in self.mixed else "displacement"
+
+    def _elements_in(self, name: str | None) -> set[str]:
+        blocks = self.mesh.blocks
+        if name is None:
+            return {block.element for block in blocks}
+        return {block.element for block, rows in zip(blocks, self.mesh.cell_rows[name], strict=True) if len(rows)}
 
     def keeping_mixed(self, like: "Model") -> "Model":
         """A copy in which what is mixed here, or in the model `like` it, stays mixed through any `replace`."""
@@ -106,7 +121,7 @@ class Model(Declared):
             raise ParameterError('the opentissue preset always has formulation="displacement"')
         if self.formulation != "auto" or material.always_plain:
             return self.formulation == "mixed"
-        if name in self.kept_mixed:
+        if name in self.kept_mixed or self._elements_in(name) == {"hex8"}:
             return True
         with jax.ensure_compile_time_eval():
             would_lock = jax.lax.stop_gradient(material).would_lock()

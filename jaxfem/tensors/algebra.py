@@ -152,6 +152,16 @@ class Tensor(_Components):
         return Tensor(*(jnp.asarray(array)[..., i, j] for i in _AXES for j in _AXES))
 
     @staticmethod
+    def unstacked(array: Float[Array, "3 3 ..."]) -> Tensor:
+        """As `of`, from an array that has the cells last."""
+        return Tensor(*jnp.unstack(array.reshape(9, *array.shape[2:])))
+
+    @property
+    def stacked(self) -> Float[Array, "3 3 ..."]:
+        entries = jnp.broadcast_arrays(*self.full.entries)
+        return jnp.stack(entries).reshape(3, 3, *entries[0].shape)
+
+    @staticmethod
     def from_rows(*rows: Vector) -> Tensor:
         return Tensor(*(entry for row in rows for entry in row))
 
