@@ -42,7 +42,7 @@ def two_meshes() -> list[float]:
 
     def run(divisions: tuple[int, int, int]) -> None:
         model = jf.Model(jf.box((60, 10, 5), divisions, "hex8"), steel, conditions)
-        jf.simulate(model, jf.QuasiStatic(), np.linspace(0, 1, 6), {"force": jf.Reaction("xmax")})
+        jf.simulate(model, jf.QuasiStatic(), np.linspace(0, 1, 6), {"force": jf.Reaction("xmax")}, substeps=1)
 
     return [seconds_compiling(lambda: run((12, 1, 2))), seconds_compiling(lambda: run((24, 2, 4)))]
 

@@ -36,7 +36,8 @@ def calculix() -> np.ndarray:
 def command(cache: str, start_ups: list[float]) -> None:
     """From the start of Python to the last picture. It notes how long the first increment took to reach the disk."""
     with tempfile.TemporaryDirectory() as out:
-        arguments, started = [sys.executable, "-m", "jaxfem", "run", str(CONFIG), "--out", out], time.time()
+        arguments = [sys.executable, "-m", "jaxfem", "run", str(CONFIG), "--set", "substeps=1", "--out", out]
+        started = time.time()
         environment = os.environ | {"JAX_COMPILATION_CACHE_DIR": cache, "PYTHONDONTWRITEBYTECODE": ""}
         subprocess.run(arguments, env=environment, capture_output=True, check=True)
         start_ups.append(sorted(Path(out, "frames").iterdir())[1].stat().st_mtime - started)
@@ -48,7 +49,8 @@ def main() -> None:
     config = jf.read_config(CONFIG)
 
     def forces(values: jax.Array, model: jf.Model) -> jax.Array:
-        return config.simulate(jf.replace(model, dict(zip(PARAMETERS, values, strict=True)))).observed["force"][1:, 0]
+        changed = jf.replace(model, dict(zip(PARAMETERS, values, strict=True)))
+        return config.simulate(changed, substeps=1).observed["force"][1:, 0]
 
     run, jacobian, values = jax.jit(forces), jax.jit(jax.jacfwd(forces)), jnp.array([2e5, 0.3, 250, 2000])
     runs = {

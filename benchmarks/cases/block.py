@@ -17,7 +17,7 @@ _FEWEST_PRODUCTS = 65  # 13 iterations of multigrid
 def force(values: jax.Array, mesh: jf.Mesh) -> jax.Array:
     grip = jf.Prescribed("xmax", x=jf.Curve([0, 1], [0, PULL]), y=0, z=0)
     model = jf.Model(mesh, jf.NeoHookean(*values), [jf.Fixed("xmin"), grip], formulation="displacement")
-    run = jf.simulate(model, jf.QuasiStatic(), jnp.linspace(0, 1, INCREMENTS + 1), {"force": jf.Reaction("xmax")})
+    run = jf.simulate(model, jf.QuasiStatic(), jnp.linspace(0, 1, INCREMENTS + 1), {"force": jf.Reaction("xmax")}, 1)
     return run.observed["force"][-1, 0]
 
 

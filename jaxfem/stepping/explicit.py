@@ -110,7 +110,7 @@ class Explicit(Adaptive):
     def try_step(self, body: Body, plan: _Plan, carry: Carry, pace: Pace) -> tuple[Carry, Pace]:
         limit = _present_limit(body, plan, carry.state)
         dt = jax.lax.stop_gradient(pace.next.dt)
-        longest = self._accurate_step(plan, carry.memory, pace.is_at_start & (carry.memory.displacement == 0))
+        longest = self._accurate_step(plan, carry.memory, (pace.done < pace.share / 2) & (carry.memory.displacement == 0))
         was_halved = 2 * pace.share * plan.stable_count(pace.leg.dt) < 1.001
         doubles = was_halved & (pace.left % 2 == 0) & (2 * dt < jnp.minimum(0.95 * longest, _MARGIN * limit))
         halves = (dt > 1.001 * longest) & (pace.left < _MOST_STEPS)

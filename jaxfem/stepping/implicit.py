@@ -30,6 +30,7 @@ _MOST_ATTEMPTS = 64  # for a step that was given
 _MOST_FAILURES = 1000  # in a leg
 _SMALLEST_SHARE = 2.0**-12  # of a step that was given
 _MOST_FIRST_STEPS = 4096
+_FIRST_MOMENTS = 32  # of the shortest steps
 _LARGEST_TURN = 1.6  # radians
 
 
@@ -160,7 +161,7 @@ def _attempted(
     error, has_room, leaps, unstable_node = fetched(verdict[:4])
     solved = converged & (unstable_node < 0)
     # What follows a corner may be too quick for any step, as the first moments of creep are.
-    leaps = leaps & ~(is_shortest & fetched(pace).is_at_start)
+    leaps = leaps & ~(is_shortest & (fetched(pace).done < _FIRST_MOMENTS * smallest))
     accepted = solved & ((error <= 1) | ((share <= integrator.finest_share) & ~leaps))
 
     def moved() -> tuple[State, PyTree]:

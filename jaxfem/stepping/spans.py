@@ -61,8 +61,9 @@ class Pace(NamedTuple):
         return self.leg.part(self.share, (self.left - 1).astype(self.share.dtype) * self.share)
 
     @property
-    def is_at_start(self) -> AnyArray:
-        return self.left * self.share == 1
+    def done(self) -> AnyArray:
+        """The share of the leg that lies behind."""
+        return 1 - self.left.astype(self.share.dtype) * self.share
 
     def recounted(self, left: Int[AnyArray, ""]) -> "Pace":
         """With the rest of the leg in another number of steps."""
