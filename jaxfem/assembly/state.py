@@ -49,6 +49,29 @@ class Remainders(NamedTuple):
         return Remainders(jnp.zeros(()), vectors, vectors, jnp.zeros(()))
 
 
+class Pacing(NamedTuple):
+    """What the choice of steps remembers, so that a run which goes on from a state takes the steps of a longer run."""
+
+    wanted: Number
+    """The length of step that suited last, or 0 before any."""
+    reach: Number
+    force: Number
+    """The largest displacement of any node in a static run so far, and the largest force that holds any."""
+    displacement: Number
+    velocity: Number
+    acceleration: Number
+    """The largest root mean squares over the mass, in a dynamic run so far."""
+    dt: Number
+    velocity_lag: Nodal
+    """The length of the last step, and its mean velocity less that at its end."""
+    error_rate: Number
+    """The recent error over dt²."""
+
+    @staticmethod
+    def at_start(node_count: int) -> "Pacing":
+        return Pacing(*[jnp.zeros(())] * 9)._replace(velocity_lag=jnp.zeros((node_count, 3)))
+
+
 class Accumulated(NamedTuple):
     value: Array
     remainder: Array | None
@@ -65,6 +88,7 @@ class State(eqx.Module):
         contacts: the forces and energies of each obstacle.
         dissipated: the energy that damping has taken.
         acceleration_lag: generalised-α's acceleration, less the true one.
+        pacing: what the choice of steps remembers.
         remainders: in float32, the digits that the time, the motion and `dissipated` cannot hold.
 
     Example:
@@ -79,6 +103,7 @@ class State(eqx.Module):
     contacts: tuple[ContactState, ...] = eqx.field()
     dissipated: Number = eqx.field(converter=as_floats)
     acceleration_lag: Nodal = eqx.field(converter=as_floats)
+    pacing: Pacing = eqx.field(repr=False)
     remainders: Remainders = eqx.field(default=Remainders(), repr=False)
 
     def plus(self, name: str, change: Array) -> Accumulated:

@@ -158,7 +158,8 @@ def _set_up(
     corners = jnp.concatenate([times[:0], *(curve.times for curve in curves_in(model.conditions))])
     stops = jnp.sort(jnp.concatenate([times, jnp.clip(corners, times[0], times[-1])])) if len(corners) else times
     course = Course(integrator, body, integrator.plan(body, stops, start, state is not None), corners)
-    start = replace(varying_with(start, (model, times, state)), {"time": times[0]})
+    pacing = jax.lax.stop_gradient(start.pacing)
+    start = replace(varying_with(start, (model, times, state)), {"time": times[0], "pacing": pacing})
     memory = integrator.remember(body, start)
     start = replace(start, {"acceleration_lag": 0 * start.acceleration_lag})  # it is in the memory now, or is stale
     return course, *sharded(body, start, integrator.varying(memory, start))

@@ -6,14 +6,12 @@ be stepped over.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from jaxfem.assembly.state import State
 from jaxfem.assembly.term import Response, changed
-from jaxfem.kernels import kernel
+from jaxfem.kernels import kernel, select
 from jaxfem.shapes import Nodal, Number
 from jaxfem.stepping.attempt import Attempt
 from jaxfem.stepping.implicit import Verdict
@@ -26,27 +24,12 @@ _FADING = 0.97  # in a step. It keeps the steps short while a vibration passes t
 _STRAIN_ENERGY = 20  # at least, over that in the springs of contact
 
 
-class Recent(NamedTuple):
-    """The largest displacement and velocity so far, and the last step."""
-
-    displacement: Number
-    velocity: Number
-    mean_velocity: Nodal
-    dt: Number
-    error_rate: Number
-    """The error over dt²."""
-
-    @staticmethod
-    def at(state: State) -> "Recent":
-        zero = jnp.zeros(())
-        return Recent(zero, zero, state.velocity, zero, zero)
-
-
 @kernel
-def judged(attempt: Attempt, displacement: Nodal, responses: Sequence[Response], recent: Recent) -> Verdict:
+def judged(attempt: Attempt, displacement: Nodal, responses: Sequence[Response]) -> Verdict:
     """The verdict on a step of `Newmark` that ends at a `displacement`, with these `responses`."""
     body = attempt.body
     before = attempt.before
+    recent = before.pacing
     dt = attempt.dt
     tiny = precision().tiny
     motion = attempt.integrator.motion(attempt, displacement)
@@ -63,7 +46,7 @@ def judged(attempt: Attempt, displacement: Nodal, responses: Sequence[Response],
     reach, speed = jnp.maximum(own, jnp.array([recent.displacement, recent.velocity]))
     mean_velocity = (displacement - before.displacement) / dt
     kick = body.constraints.project(motion.velocity - before.velocity)
-    swerve = (mean_velocity - recent.mean_velocity) * 2 * dt / (dt + recent.dt)
+    swerve = (mean_velocity - before.velocity - recent.velocity_lag) * 2 * dt / (dt + recent.dt)
     # The two agree for a mode that is resolved. For one that is not, their product gives its amplitude.
     bend = dt * jnp.sqrt(mean(jnp.abs(kick * swerve)).sum()) / (reach + tiny)
 
@@ -75,10 +58,11 @@ def judged(attempt: Attempt, displacement: Nodal, responses: Sequence[Response],
 
     error = jnp.where(passes_through(attempt, displacement), jnp.inf, bend / attempt.integrator.largest_bend)
     rate = jnp.maximum(error / dt**2, _FADING * recent.error_rate)
-    accepted = Recent(reach, speed, mean_velocity, dt, rate)
+    accepted = recent._replace(
+        displacement=reach, velocity=speed, dt=dt, velocity_lag=mean_velocity - motion.velocity, error_rate=rate
+    )
     rejected = recent._replace(
         displacement=jnp.maximum(recent.displacement, REJECTED_SIZE * own[0]),
         velocity=jnp.maximum(recent.velocity, REJECTED_SIZE * own[1]),
     )
-    sizes = Recent(*(jnp.where(error <= 1, *pair) for pair in zip(accepted, rejected, strict=True)))
-    return Verdict(error, rate * dt**2 < _ROOM, jnp.array(False), jnp.int32(-1), sizes)
+    return Verdict(error, rate * dt**2 < _ROOM, jnp.array(False), jnp.int32(-1), select(error <= 1, accepted, rejected))

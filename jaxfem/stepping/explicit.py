@@ -8,7 +8,7 @@ from jaxtyping import Array, Int
 
 from jaxfem.assembly import Body
 from jaxfem.assembly.frequency import highest_frequency
-from jaxfem.assembly.state import State
+from jaxfem.assembly.state import Pacing, State
 from jaxfem.assembly.term import Increment, changed
 from jaxfem.shapes import AnyArray, Flag, Nodal, Number, Time, Times
 from jaxfem.solvers.krylov import inner, worst_row
@@ -50,15 +50,6 @@ class _Plan(NamedTuple):
         return jnp.where(self.uneven, jnp.maximum(needed, jnp.minimum(jnp.ceil(4 * fewest), 10)), needed)
 
 
-class _Memory(NamedTuple):
-    forces: Nodal
-    """The net force, damping aside."""
-    displacement: Number
-    acceleration: Number
-    """The largest root mean squares so far."""
-    steps: Int[Array, ""]
-
-
 class Explicit(Adaptive):
     """Dynamics of second order, free of numerical damping. It takes the steps that stability and accuracy need.
 
@@ -89,9 +80,9 @@ class Explicit(Adaptive):
             mobility=body.mobility,
         )
 
-    def remember(self, body: Body, state: State) -> _Memory:
-        zero = jnp.zeros(())
-        return _with_peaks(body, state, _Memory(body.forces_at(state), zero, zero, jnp.zeros((), jnp.int32)))
+    def remember(self, body: Body, state: State) -> Nodal:
+        """The net force, damping aside."""
+        return body.forces_at(state)
 
     def check_steps(self, plan: _Plan, start: Time, end: Time, count: Int[AnyArray, ""], status: Status) -> Status:
         too_long = count < (end - start) / plan.critical_step() * (1 + _ESTIMATE_ERROR)
@@ -102,36 +93,37 @@ class Explicit(Adaptive):
     def first_pace(self, plan: _Plan, carry: Carry, leg: Span) -> tuple[Pace, Status]:
         """The steps that stability needs, halved as often as accuracy needs."""
         stable = plan.stable_count(leg.dt)
-        # Before anything has moved, nothing says how fast it will.
-        longest = self._accurate_step(plan, carry.memory, carry.memory.displacement == 0)
+        longest = self._accurate_step(plan, carry.state.pacing, True)
         halvings = jnp.ceil(jnp.log2(jnp.maximum(jax.lax.stop_gradient(leg.dt) / stable / longest, 1)))
         return _paced(plan, leg, stable * (1 << halvings.astype(jnp.int32)), carry.status)
 
     def try_step(self, body: Body, plan: _Plan, carry: Carry, pace: Pace) -> tuple[Carry, Pace]:
+        carry = _with_peaks(body, carry)
         limit = _present_limit(body, plan, carry.state)
         dt = jax.lax.stop_gradient(pace.next.dt)
-        longest = self._accurate_step(plan, carry.memory, (pace.done < pace.share / 2) & (carry.memory.displacement == 0))
+        longest = self._accurate_step(plan, carry.state.pacing, pace.done < pace.share / 2)
         was_halved = 2 * pace.share * plan.stable_count(pace.leg.dt) < 1.001
         doubles = was_halved & (pace.left % 2 == 0) & (2 * dt < jnp.minimum(0.95 * longest, _MARGIN * limit))
         halves = (dt > 1.001 * longest) & (pace.left < _MOST_STEPS)
         pace = pace.recounted(jnp.where(halves, 2 * pace.left, jnp.where(doubles, pace.left // 2, pace.left)))
-        (state, memory, status), pace = self._stable_step(body, plan, carry, pace, limit)
-        return Carry(state, _with_peaks(body, state, memory._replace(steps=memory.steps + 1)), status), pace
+        return self._stable_step(body, plan, carry, pace, limit)
 
     def cover(self, body: Body, plan: _Plan, carry: Carry, span: Span, count: AnyArray) -> Carry:
         """More steps are taken only if stability needs them."""
         pace, status = _paced(plan, span, (count > 0) * jnp.maximum(count, plan.stable_count(span.dt)), carry.status)
         return repeat(_held_step, is_unfinished, (self, body, plan), (carry._replace(status=status), pace))[0]
 
-    def _accurate_step(self, plan: _Plan, memory: _Memory, unknown: Flag) -> Number:
+    def _accurate_step(self, plan: _Plan, pacing: Pacing, starts_leg: Flag | bool) -> Number:
         """The peaks give the frequency of the motion that counts. They seldom change, so the step seldom does."""
         bend = 2 * self.largest_bend  # central differences err half as much as the trapezoidal rule
-        still = memory.acceleration == 0
+        pacing = jax.lax.stop_gradient(pacing)
+        still = pacing.acceleration == 0
         step = jnp.where(
-            still, jnp.inf, jnp.sqrt(bend * memory.displacement / jnp.where(still, 1, memory.acceleration))
+            still, jnp.inf, jnp.sqrt(bend * pacing.displacement / jnp.where(still, 1, pacing.acceleration))
         )
-        # That step resolves even the highest mode.
-        return jnp.maximum(jnp.where(unknown, 0, step), bend**0.5 * plan.critical_step() / 2)
+        unknown = starts_leg & (pacing.displacement == 0)  # before anything has moved, nothing says how fast it will
+        for_highest_mode = bend**0.5 * plan.critical_step() / 2
+        return jnp.maximum(jnp.where(unknown, 0, step), for_highest_mode)
 
     def _stable_step(self, body: Body, plan: _Plan, carry: Carry, pace: Pace, limit: Number) -> tuple[Carry, Pace]:
         """The next step. If the `limit` has come too near, the rest of the leg is first divided anew."""
@@ -142,7 +134,7 @@ class Explicit(Adaptive):
         return self.step(body, plan, carry, span.time, span.dt), pace._replace(left=pace.left - 1)
 
     def step(self, body: Body, plan: _Plan, carry: Carry, time: Time, dt: Time) -> Carry:
-        before, memory, status = carry
+        before, forces, status = carry
         constraints = body.constraints
         damping = body.damping
         assert damping is not None
@@ -150,7 +142,7 @@ class Explicit(Adaptive):
         # Damping in proportion to the mass is centred in time. That in proportion to the stiffness has to lag.
         drag = damping.rate * dt / 2
         viscous = damping.viscous_forces(before.displacement, before.velocity)
-        first_kick = dt * plan.mobility * (memory.forces / 2 + viscous) - drag * before.velocity
+        first_kick = dt * plan.mobility * (forces / 2 + viscous) - drag * before.velocity
         midway = before.velocity + first_kick
         displacement, travel_left = before.plus("displacement", dt * midway)
         displacement = constraints.enforce(displacement, time)
@@ -178,7 +170,7 @@ class Explicit(Adaptive):
         )
         runaway = ~(2 * dt * jnp.abs(kick) < _RUNAWAY * plan.extent).all()
         node = jax.lax.cond(runaway, lambda: worst_row(kick), lambda: jnp.zeros((), int))  # the search is slow
-        return Carry(state, memory._replace(forces=forces), status.failing_if(runaway, Failure.UNSTABLE, time, node))
+        return Carry(state, forces, status.failing_if(runaway, Failure.UNSTABLE, time, node))
 
 
 def _paced(plan: _Plan, leg: Span, count: Number, status: Status) -> tuple[Pace, Status]:
@@ -200,11 +192,13 @@ def _present_limit(body: Body, plan: _Plan, state: State) -> Number:
     return plan.critical_step(jnp.clip(solid.stiffening(displacement), 1, _MOST_STIFFENING))
 
 
-def _with_peaks(body: Body, state: State, memory: _Memory) -> _Memory:
-    body, displacement, forces = jax.lax.stop_gradient((body, state.displacement, memory.forces))
+def _with_peaks(body: Body, carry: Carry) -> Carry:
+    """With the state's displacement and acceleration counted in its pacing."""
+    body, state, forces = jax.lax.stop_gradient((body, carry.state, carry.memory))
     weights = body.mass / body.mass.sum()
     acceleration = body.constraints.project(body.mobility * forces)
-    return memory._replace(
-        displacement=jnp.maximum(memory.displacement, jnp.sqrt(jnp.sum(weights * displacement**2))),
-        acceleration=jnp.maximum(memory.acceleration, jnp.sqrt(jnp.sum(weights * acceleration**2))),
+    pacing = state.pacing._replace(
+        displacement=jnp.maximum(state.pacing.displacement, jnp.sqrt(jnp.sum(weights * state.displacement**2))),
+        acceleration=jnp.maximum(state.pacing.acceleration, jnp.sqrt(jnp.sum(weights * acceleration**2))),
     )
+    return carry._replace(state=changed(carry.state, (), pacing=pacing))

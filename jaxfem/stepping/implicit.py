@@ -1,6 +1,7 @@
 """What `QuasiStatic` and `Newmark` share: attempting a step, and accepting or cutting it."""
 
 import abc
+import dataclasses
 from typing import ClassVar, NamedTuple
 
 import equinox as eqx
@@ -9,7 +10,7 @@ import numpy as np
 from jaxtyping import PyTree
 
 from jaxfem.assembly import Body
-from jaxfem.assembly.state import State
+from jaxfem.assembly.state import Pacing, State
 from jaxfem.assembly.term import Increment, Motion, changed
 from jaxfem.errors import InputError
 from jaxfem.fusion import is_staging
@@ -21,6 +22,7 @@ from jaxfem.solvers.loops import kept, within_budget
 from jaxfem.solvers.newton import Iterate, Solution
 from jaxfem.stepping.attempt import Attempt, tangent_inverse, with_derivatives
 from jaxfem.stepping.integrator import Adaptive, Carry, Solving, is_unfinished
+from jaxfem.stepping.last_digits import precise_outcome
 from jaxfem.stepping.onset import Onset
 from jaxfem.stepping.spans import Pace, Span
 from jaxfem.stepping.status import Failure, Status
@@ -35,12 +37,8 @@ _LARGEST_TURN = 1.6  # radians
 
 
 class Memory(NamedTuple):
-    own: PyTree
     force_scale: Number
-    wanted: Time
-    """The length of step that suited last, or 0 before any."""
-    sizes: PyTree
-    """What the error of a step is measured against."""
+    own: PyTree
 
 
 class Verdict(NamedTuple):
@@ -54,12 +52,12 @@ class Verdict(NamedTuple):
     """Whether it goes so far that, were it the shortest of steps, it would have left its path."""
     unstable_node: AnyArray
     """The one that moves most in an unstable motion, or −1."""
-    sizes: PyTree
+    pacing: Pacing
 
     @staticmethod
-    def passing(sizes: PyTree) -> "Verdict":
-        xp = numerics(sizes)
-        return Verdict(xp.zeros((), precision().dtype), xp.asarray(True), xp.asarray(False), xp.int32(-1), sizes)
+    def passing(pacing: Pacing) -> "Verdict":
+        xp = numerics(pacing)
+        return Verdict(xp.zeros((), precision().dtype), xp.asarray(True), xp.asarray(False), xp.int32(-1), pacing)
 
 
 class Implicit(Solving, Adaptive):
@@ -107,7 +105,7 @@ class Implicit(Solving, Adaptive):
 
     @abc.abstractmethod
     def solve(
-        self, attempt: Attempt, start: Iterate, sizes: PyTree, estimates: bool, needs_preconditioner: Flag | bool
+        self, attempt: Attempt, start: Iterate, estimates: bool, needs_preconditioner: Flag | bool
     ) -> tuple[Solution, Verdict]:
         """Newton's solution, and the verdict on it, which has an error only if it `estimates` one."""
 
@@ -125,7 +123,7 @@ class Implicit(Solving, Adaptive):
 
     def first_pace(self, plan: Onset | None, carry: Carry, leg: Span) -> tuple[Pace, Status]:
         """The count is a power of 2. So the steps stay the same over a range of parameters, and are easy to double."""
-        dt, wanted = fetched(frozen((leg.dt, carry.memory.wanted)))
+        dt, wanted = fetched(frozen((leg.dt, carry.state.pacing.wanted)))
         xp = numerics(dt, wanted)
         ratio = xp.where(wanted > 0, dt / xp.where(wanted > 0, wanted, 1), 1)
         doublings = xp.ceil(xp.log2(xp.clip(0.9 * ratio, 1, _MOST_FIRST_STEPS))).astype(np.int32)
@@ -148,10 +146,12 @@ def _attempted(
     # Reverse mode keeps only the displacement, and repeats Newton's method to get anything else.
     reuses_inverse = differentiated and not (is_staging() and attempt.solver.is_cheap_to_make)
     needs_preconditioner = reuses_inverse and (has_derivatives(attempt) > 0 if is_staging() else True)
+    is_single = state.remainders.displacement is not None
+    needs_preconditioner = is_single or needs_preconditioner
     active = is_unfinished((carry, pace))  # under `vmap`, a member that has finished comes here too
     viable = active & ~_turns_too_far(problem)
     start = problem.first_iterate(viable, pace.cautious, frozen(memory.force_scale))
-    solution, verdict = integrator.solve(problem, start, frozen(memory.sizes), estimates, needs_preconditioner)
+    solution, verdict = integrator.solve(problem, start, estimates, needs_preconditioner)
     found, verdict = kept((solution.iterate, verdict))
 
     share = fetched(pace.share)
@@ -165,19 +165,23 @@ def _attempted(
     accepted = solved & ((error <= 1) | ((share <= integrator.finest_share) & ~leaps))
 
     def moved() -> tuple[State, PyTree]:
-        _, (after, own) = problem.outcome(found.displacement, solution.details.responses)
+        if is_single:
+            after, own = precise_outcome(problem, found.displacement, solution.details, solution.preconditioner)
+        else:
+            _, (after, own) = problem.outcome(found.displacement, solution.details.responses)
         if differentiated:
             inverse = tangent_inverse(problem, found.displacement, solution if reuses_inverse else None)
             after, own = with_derivatives(attempt, found.displacement, (after, own), inverse)
         return changed(after, (), time=attempt.time), own
 
     state, own = branch(accepted, moved, lambda: (state, memory.own))
-    memory = Memory(
-        own=own,
-        force_scale=select(accepted, found.force_scale, memory.force_scale),
-        wanted=select(accepted, _wanted(memory.wanted, problem.dt, has_room), memory.wanted),
-        sizes=select(solved, verdict.sizes, memory.sizes),
-    )
+    memory = Memory(select(accepted, found.force_scale, memory.force_scale), own)
+    if estimates:
+        earlier = problem.before.pacing
+        wanted = select(accepted, _wanted(earlier.wanted, problem.dt, has_room), earlier.wanted)
+        state = dataclasses.replace(state, pacing=select(solved, verdict.pacing, earlier)._replace(wanted=wanted))
+    else:
+        state = dataclasses.replace(state, pacing=problem.before.pacing)  # which has no derivatives
 
     hopeless = active & ~accepted & is_shortest
     load = branch(hopeless, lambda: _load_before(problem), lambda: 0 * share)

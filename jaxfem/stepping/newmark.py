@@ -3,7 +3,6 @@
 from typing import ClassVar, NamedTuple
 
 import equinox as eqx
-import jax
 import jax.numpy as jnp
 
 from jaxfem.assembly import Body
@@ -14,7 +13,7 @@ from jaxfem.kernels import kernel
 from jaxfem.shapes import AnyArray, Flag, Nodal
 from jaxfem.solvers.newton import Iterate, Solution, newton, unsolved
 from jaxfem.stepping.attempt import Attempt
-from jaxfem.stepping.dynamic_error import Recent, judged
+from jaxfem.stepping.dynamic_error import judged
 from jaxfem.stepping.implicit import Implicit, Memory, Verdict
 
 
@@ -54,16 +53,15 @@ class Newmark(Implicit):
         true = body.constraints.project(body.mobility * forces)
         # The trapezoidal rule has no lag, and would never lose one.
         filtered = true + (self.spectral_radius < 1) * state.acceleration_lag
-        zero = jnp.zeros(())
-        return Memory(_Accelerations(true, filtered), zero, zero, jax.lax.stop_gradient(Recent.at(state)))
+        return Memory(jnp.zeros(()), _Accelerations(true, filtered))
 
     def solve(
-        self, attempt: Attempt, start: Iterate, sizes: Recent, estimates: bool, needs_preconditioner: Flag | bool
+        self, attempt: Attempt, start: Iterate, estimates: bool, needs_preconditioner: Flag | bool
     ) -> tuple[Solution, Verdict]:
         solution = newton(attempt, unsolved(attempt, start), self.solve_tolerance, needs_preconditioner)
         if not estimates:
-            return solution, Verdict.passing(sizes)
-        return solution, judged(attempt, solution.iterate.displacement, solution.details.responses, sizes)
+            return solution, Verdict.passing(attempt.before.pacing)
+        return solution, judged(attempt, solution.iterate.displacement, solution.details.responses)
 
     def predict(self, attempt: Attempt, cautious: AnyArray) -> Nodal:
         return attempt.before.displacement + jnp.where(cautious, 0, attempt.dt) * attempt.before.velocity
@@ -91,7 +89,8 @@ class Newmark(Implicit):
         gamma = 0.5 + alpha_f - alpha_m
         beta = (gamma + 0.5) ** 2 / 4
 
-        mean_velocity = (displacement - before.displacement) / dt
+        remainder = before.remainders.displacement
+        mean_velocity = (displacement - before.displacement - (0 if remainder is None else remainder)) / dt
         filtered = ((mean_velocity - before.velocity) / dt - (0.5 - beta) * earlier.filtered) / beta
         velocity = before.velocity + dt * ((1 - gamma) * earlier.filtered + gamma * filtered)
         true = ((1 - alpha_m) * filtered + alpha_m * earlier.filtered - alpha_f * earlier.true) / (1 - alpha_f)

@@ -64,15 +64,14 @@ class QuasiStatic(Implicit):
         return exists & (now == first)
 
     def remember(self, body: Body, state: State) -> Memory:
-        zero = jnp.zeros(())
         drives = _drives(body, body.constraints.prescribed(state.time), state.time, 1.0)
         change, drive_changes = jax.tree.map(jnp.zeros_like, (state.displacement, drives))
-        return Memory(_Trend(change, drive_changes, jax.lax.stop_gradient(drives)), zero, zero, jnp.zeros(2))
+        return Memory(jnp.zeros(()), _Trend(change, drive_changes, jax.lax.stop_gradient(drives)))
 
     def solve(
-        self, attempt: Attempt, start: Iterate, sizes: PyTree, estimates: bool, needs_preconditioner: Flag | bool
+        self, attempt: Attempt, start: Iterate, estimates: bool, needs_preconditioner: Flag | bool
     ) -> tuple[Solution, Verdict]:
-        return examined(attempt, start, sizes, estimates, needs_preconditioner)
+        return examined(attempt, start, estimates, needs_preconditioner)
 
     def watches_stability(self, body: Body) -> bool:
         return self.check_stability and body.is_finite  # with small displacements nothing can buckle

@@ -6,7 +6,7 @@ from jaxtyping import ArrayLike, Float
 
 from jaxfem.assembly import Body
 from jaxfem.assembly.renumbering import inward, outward
-from jaxfem.assembly.state import ContactState, Remainders, State
+from jaxfem.assembly.state import ContactState, Pacing, Remainders, State
 from jaxfem.assembly.term import Increment
 from jaxfem.errors import InputError
 from jaxfem.kernels import kernel
@@ -80,6 +80,7 @@ def starting_state(model: Model, body: Body, given: State | None) -> State:
         contacts=apart,
         dissipated=jnp.zeros(()),
         acceleration_lag=zero,
+        pacing=Pacing.at_start(body.node_count),
         remainders=remainders,
     )
 

@@ -55,7 +55,6 @@ class _Search(NamedTuple):
 def examined(
     attempt: Attempt,
     start: Iterate,
-    sizes: Float[Array, "2"],
     estimates: bool,
     needs_preconditioner: Flag | bool,
 ) -> tuple[Solution, Verdict]:
@@ -68,7 +67,7 @@ def examined(
     if not estimates or not (remembers or body.is_finite):
         solution = newton(attempt, unsolved(attempt, start), tolerance, watches or needs_preconditioner)
         node = _unstable_node(attempt, solution, fetched(solution.iterate.converged)) if watches else np.int32(-1)
-        return solution, Verdict.passing(sizes)._replace(unstable_node=node)
+        return solution, Verdict.passing(before.pacing)._replace(unstable_node=node)
 
     # One loop serves all the solves, so that a compiled program holds Newton's method once.
     def advance(at: _Search) -> _Search:
@@ -105,7 +104,7 @@ def examined(
     found = loop(lambda at: at.phase < _DONE, advance, first)
     preconditioner = found.solution.preconditioner
     diagonal = before.displacement if preconditioner is None else preconditioner.diagonal
-    verdict = _judged(attempt, found.middle, found.whole, found.halves, found.halves_failed, diagonal, sizes)
+    verdict = _judged(attempt, found.middle, found.whole, found.halves, found.halves_failed, diagonal)
     return found.solution, verdict._replace(unstable_node=found.unstable_node)
 
 
@@ -137,14 +136,15 @@ def _judged(
     halves: _Point,
     halves_failed: AnyArray,
     diagonal: Nodal,
-    earlier: Float[Array, "2"],
 ) -> Verdict:
-    """`diagonal` is the tangent's, and `earlier` has the largest displacement and force so far."""
+    """`diagonal` is the tangent's."""
     first, between, last, by_halves = map(jnp.stack, (*map(_Point.of, (attempt.before, middle, whole)), halves))
 
     def size(fields: Float[Array, "2 nodes 3"]) -> Float[Array, "2"]:
         return largest(fields, axis=(1, 2))
 
+    pacing = attempt.before.pacing
+    earlier = jnp.array([pacing.reach, pacing.force])
     own = jnp.maximum(size(first), size(last))
     sizes = jnp.maximum(earlier, own)
     # A body that moves rigidly has forces that are only rounding.
@@ -156,10 +156,11 @@ def _judged(
     allowed = attempt.integrator.accuracy / 10 * jnp.sqrt(jnp.maximum(change, _SMALLEST_CHANGE))
     error = jnp.maximum(bend / _BEND, size(by_halves - last) / scales / allowed).max()
     error = jnp.where(halves_failed | passes_through(attempt, whole.displacement), jnp.inf, error)
+    reach, force = jnp.where(error <= 1, sizes, jnp.maximum(earlier, REJECTED_SIZE * own))
     return Verdict(
         error=error,
         has_room=error < _ROOM,
         leaps=change[0] > 2 * _BEND,
         unstable_node=jnp.int32(-1),
-        sizes=jnp.where(error <= 1, sizes, jnp.maximum(earlier, REJECTED_SIZE * own)),
+        pacing=pacing._replace(reach=reach, force=force),
     )

@@ -131,3 +131,13 @@ def test_held_steps_give_the_run_that_chose_them_and_converge_when_divided():
 def test_an_accuracy_is_a_share(accuracy):
     with pytest.raises(jf.ParameterError, match="accuracy must be between 0 and 1"):
         jf.Newmark(accuracy=accuracy)
+
+
+@pytest.mark.parametrize("integrator", [jf.Newmark(), jf.Explicit()], ids=lambda each: type(each).__name__)
+def test_a_run_goes_on_from_a_saved_state_in_the_steps_of_a_longer_one(integrator, tmp_path):
+    model = jf.Model(CORNER, SPRING, [jf.Fixed("base"), jf.InitialVelocity((0, 0, 0.1))])
+    start = jf.initial_state(model)
+    jf.save_state(tmp_path / "state.npz", jf.step(model, integrator, start, 1.0))
+    resumed = jf.step(model, integrator, jf.load_state(tmp_path / "state.npz", model), 1.0)
+    whole = jf.simulate(model, integrator, [0, 1, 2], state=start).state
+    np.testing.assert_allclose(resumed.displacement, whole.displacement, atol=1e-12)
