@@ -39,4 +39,6 @@ def test_an_example_finds_the_values_in_its_datas_title(example, truth, tmp_path
     assert called("init", example, cwd=tmp_path).returncode == 0
     done = command("fit", f"{example}.toml", "--json", cwd=tmp_path)
     assert done.returncode == 0, done.stderr
-    assert list(json.loads(done.stdout)["fit"]["values"].values())[: len(truth)] == pytest.approx(truth, rel=0.03)
+    found = json.loads(done.stdout)["fit"]
+    assert list(found["values"].values())[: len(truth)] == pytest.approx(truth, rel=0.03)
+    assert all(low < value < high for value, (low, high) in zip(truth, found["intervals"].values(), strict=False))
