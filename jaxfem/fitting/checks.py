@@ -14,6 +14,7 @@ from jaxfem.fitting.coordinates import Coordinates
 from jaxfem.fitting.experiments import Experiment
 from jaxfem.fitting.experiments.base import Target
 from jaxfem.fitting.fit import FEW_PARAMETERS
+from jaxfem.fitting.held_steps import hold_steps
 from jaxfem.fitting.levels import CELLS_HALVED, FACETS_ROUNDED, ORDER_RAISED, STEPS_HALVED, Change, is_linear
 from jaxfem.fitting.posing import differences, pose, pose_at
 from jaxfem.fitting.prediction import first_cost
@@ -67,6 +68,7 @@ class Checker:
         everyone = {name: dataclasses.replace(each, held_out=False) for name, each in experiments.items()}
         self._posed = pose(everyone, model, Coordinates.of(model, start, bounds or {}))
         self._problem = self._posed.problem
+        hold_steps(self._problem, np.zeros(self._problem.coordinates.size))
         size_zeros(self._problem)
         first_cost(self._problem)
         self._parameters = self._problem.objective.trial.parameters

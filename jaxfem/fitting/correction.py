@@ -15,6 +15,7 @@ from jaxtyping import PyTree
 
 from jaxfem.fitting.covariance import CovarianceEstimator
 from jaxfem.fitting.experiments.base import Comparison
+from jaxfem.fitting.held_steps import hold_steps
 from jaxfem.fitting.levels import Level
 from jaxfem.fitting.objective import Objective
 from jaxfem.fitting.optimum import Optimum, Searcher
@@ -32,12 +33,11 @@ Defects: TypeAlias = dict[str, np.ndarray]
 class CorrectedFit:
     """The `optimum` of the `base` problem with its `defects`, which are kept apart for the "mesh" and the "steps".
 
-    It stands for that of the `given` problem at a finer `level`. The last correction changed the predictions by the
+    It stands for the optimum at a finer `level`. The last correction changed the predictions by the
     share `change` of the measurement.
     """
 
     searcher: Searcher
-    given: Posed
     base: Posed
     level: Level
     optimum: Optimum
@@ -73,9 +73,9 @@ class CorrectedFit:
 
     def held_out(self) -> dict[str, Comparison]:
         """Those experiments, at the finer level."""
-        if len(self.given.fitted) == len(self.given.comparisons):
+        if len(self.base.fitted) == len(self.base.comparisons):
             return {}
-        comparisons = pose_at(self.level, self.given).comparisons
+        comparisons = pose_at(self.level, self.base).comparisons
         return {name: each for name, each in comparisons.items() if each.experiment.held_out}
 
     def at(self, level: Level) -> "CorrectedFit":
@@ -85,7 +85,7 @@ class CorrectedFit:
             kind, alone = "mesh", level.with_fineness(self.base.level.fineness)
         else:
             kind, alone = "steps", self.base.level.with_fineness(level.fineness)
-        finer = pose_at(alone, self.given)
+        finer = pose_at(alone, self.base)
         fit = self
         changes = []
         for _ in range(_MOST_REPEATS):
@@ -122,8 +122,12 @@ class CorrectedFit:
     def _fitted_anew(self, level: Level, kind: str) -> "CorrectedFit":
         """The coarse model is too far off to guide the search, and may even have led it to the wrong minimum."""
         others = {name: each for name, each in self.defects.items() if name != kind}
-        fit = dataclasses.replace(self, base=pose_at(level, self.given, self.searcher.batched), defects=others)
-        return dataclasses.replace(fit, optimum=self.searcher.anew(fit.posed(), self.optimum.best.point))
+        point = self.optimum.best.point
+        base = pose_at(level, self.base, self.searcher.batched)
+        if kind == "steps":
+            hold_steps(base.problem, point)
+        fit = dataclasses.replace(self, base=base, defects=others)
+        return dataclasses.replace(fit, optimum=self.searcher.anew(fit.posed(), point))
 
     def _share(self, defects: Defects) -> float:
         """The largest over the experiments, each as a share of its measurement."""

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-import jax
 import numpy as np
 
 from jaxfem.errors import JaxfemError
 from jaxfem.fitting.correction import CorrectedFit
 from jaxfem.fitting.experiments.specimen import Rig
+from jaxfem.fitting.held_steps import rig_of
 from jaxfem.fitting.levels import CELLS_HALVED, FACETS_ROUNDED, ORDER_RAISED, STEPS_HALVED, Change, Level, is_linear
 from jaxfem.fitting.result import Refined
 
@@ -53,9 +53,14 @@ class _Study:
         self.refinements = [_record("as given", fit)]
         self.open_questions: list[np.ndarray] = []
         self.doubts: list[str] = []
-        self._rigs = _rigs(fit)
         self._unknown = np.full(len(fit.numbers), np.inf)
         self._rejected = False
+
+    @property
+    def _rigs(self) -> dict[str, Rig]:
+        """Of the fitted experiments that are on a mesh."""
+        terms = zip(self.fit.base.fitted, self.fit.base.problem.objective.terms, strict=True)
+        return {name: rig for name, term in terms if (rig := rig_of(term.simulate))}
 
     def refine_meshes(self) -> np.ndarray:
         """The error that the size of the cells leaves."""
@@ -140,20 +145,18 @@ class _Study:
 
     def _work(self, level: Level) -> float:
         """Of the costliest run at that `level`."""
-        steps = {name: max(len(rig.times) * level.fineness, _FEWEST_STEPS) for name, rig in self._rigs.items()}
+        parts = level.fineness // self.fit.base.level.fineness
+        steps = {name: max(parts * _step_count(rig), _FEWEST_STEPS) for name, rig in self._rigs.items()}
         return max(level.mesh(name).node_count * count for name, count in steps.items())
 
 
 def _record(change: str, fit: CorrectedFit) -> Refined:
-    values = fit.given.problem.objective.trial.parameters.named(fit.numbers)
+    values = fit.base.problem.objective.trial.parameters.named(fit.numbers)
     return Refined(change, fit.level.nodes, fit.level.fineness, values)
 
 
-def _rigs(fit: CorrectedFit) -> dict[str, Rig]:
-    """Of the fitted experiments that are on a mesh."""
-    return {
-        name: part
-        for name, each in fit.given.fitted.items()
-        for part in jax.tree.leaves(each.simulate, lambda part: isinstance(part, Rig))
-        if isinstance(part, Rig)
-    }
+def _step_count(rig: Rig) -> int:
+    """An explicit run's cheap steps count as one for each interval."""
+    if rig.steps is not None:
+        return np.count_nonzero(rig.steps.counts)
+    return len(rig.times) * ((rig.substeps or 1) if rig.integrator.iterates else 1)

@@ -15,7 +15,8 @@ from jaxfem.fitting.correction import CorrectedFit
 from jaxfem.fitting.cross_validation import regularised
 from jaxfem.fitting.discretisation import refined
 from jaxfem.fitting.gradient_descent import GradientDescent
-from jaxfem.fitting.journal import Journal, migrated
+from jaxfem.fitting.held_steps import hold_steps
+from jaxfem.fitting.journal import Journal, up_to_date
 from jaxfem.fitting.levenberg_marquardt import LevenbergMarquardt
 from jaxfem.fitting.mismatch import check_recovered, start_mismatch
 from jaxfem.fitting.optimum import Searcher
@@ -84,16 +85,15 @@ def fit(
     problem = posed.problem
     fitted = posed.fitted
 
+    hold_steps(problem, np.zeros(problem.coordinates.size))
     first_cost(problem)
-    resized = size_zeros(problem)
+    size_zeros(problem)
     cost = first_cost(problem)
     mismatch = start_mismatch(problem, fitted)
     method = _method(optimizer or (LevenbergMarquardt() if few else optax.lbfgs()), cost, few)
     rescale(problem, list(fitted.values()), np.zeros(problem.coordinates.size))
     problem.change(roughness=roughness)
-    if resume and resume.version == 1 and (resized or any(each.mended for each in fitted.values())):
-        resume = migrated(resume, problem)
-    search = Search(problem, method, max_iterations, callback, resume)
+    search = Search(problem, method, max_iterations, callback, resume and up_to_date(resume, problem))
     tried: list[tuple[float, float]] = []
     if roughness:
         only, tried = regularised(search, cost, seed)
@@ -106,7 +106,7 @@ def fit(
     left = None
     on_mesh = any(name in posed.level.meshes for name in fitted)
     if discretisation == "corrected" and on_mesh and few and optimum.best.converged:
-        corrected, left = refined(CorrectedFit(searcher, posed, posed, posed.level, optimum))
+        corrected, left = refined(CorrectedFit(searcher, posed, posed.level, optimum))
         optimum = corrected.optimum
         posed = corrected.posed()
         posed.comparisons.update(corrected.held_out())

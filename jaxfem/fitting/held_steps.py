@@ -36,9 +36,20 @@ def hold_steps(problem: Problem, point: np.ndarray) -> bool:
         new is None or (old and all(map(np.array_equal, old, new))) for old, new in zip(earlier, chosen, strict=True)
     ):
         return False
-    terms = zip(objective.terms, chosen, strict=True)
-    problem.rerun_with([dataclasses.replace(term, simulate=with_steps(term.simulate, steps)) for term, steps in terms])
+    _hold(problem, chosen)
     return True
+
+
+def borrow_steps(problem: Problem, lender: Problem) -> None:
+    """Hold the steps of a `lender` on other meshes, so that the two differ by their meshes alone."""
+    _hold(problem, [steps_of(term.simulate) for term in lender.objective.terms])
+
+
+def _hold(problem: Problem, chosen: list[Steps | None]) -> None:
+    terms = zip(problem.objective.terms, chosen, strict=True)
+    problem.rerun_with(
+        [dataclasses.replace(term, simulate=with_rig(term.simulate, steps=each)) for term, each in terms]
+    )
 
 
 def _is_rig(node: object) -> bool:
@@ -56,8 +67,8 @@ def steps_of(simulate: Partial) -> Steps | None:
     return rig and rig.steps
 
 
-def with_steps(simulate: Partial, steps: Steps | None) -> Partial:
-    """An experiment's `simulate`, holding these `steps`."""
+def with_rig(simulate: Partial, **changes: object) -> Partial:
+    """An experiment's `simulate`, with these `changes` to its rig."""
     return jax.tree.map(
-        lambda node: dataclasses.replace(node, steps=steps) if _is_rig(node) else node, simulate, is_leaf=_is_rig
+        lambda node: dataclasses.replace(node, **changes) if _is_rig(node) else node, simulate, is_leaf=_is_rig
     )

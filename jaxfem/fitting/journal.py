@@ -1,5 +1,6 @@
 """The record of a fit's descents, from which an interrupted fit goes on."""
 
+import contextlib
 import dataclasses
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ from jaxfem.parameters import declared_values
 from jaxfem.paths import replace
 from jaxfem.tensors import precision
 
-VERSION = 2
+VERSION = 3
 _ANOTHER_FIT = "the fit to resume had other data, or another model, start, loss or bounds"
 
 
@@ -68,12 +69,18 @@ def check_cost(problem: Problem, descent: Descent, first_cost: float) -> None:
             raise InputError(_ANOTHER_FIT)
 
 
-def migrated(saved: Journal, problem: Problem) -> Journal:
-    """For a `problem` whose data are trimmed or steadied, which those of a version 1 journal were not.
+def up_to_date(saved: Journal, problem: Problem) -> Journal:
+    """An earlier version's costs may no longer hold: it trimmed no data, or had other steps, elements or laws.
 
-    Its costs no longer hold, so its best values become the point from which a new first descent goes on.
+    Its best values then become the point from which a new first descent goes on.
     """
+    if saved.version == VERSION:
+        return saved
     new = new_journal(problem)
+    with contextlib.suppress(InputError):
+        for first in saved_descents(saved, new)[:1]:
+            check_cost(problem, first, new.signature[0])
+        return saved
     parameters = problem.objective.trial.parameters
     paths = [unknown.path for unknown in parameters.unknowns]
     starts = saved.signature[1 + len(problem.objective.roughness) :][: parameters.size]

@@ -5,10 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jaxfem.errors import SimulationError
+from jaxfem.fitting.held_steps import hold_steps
 from jaxfem.fitting.journal import Descent
 from jaxfem.fitting.posing import Posed
 from jaxfem.fitting.robust import polished, rescale
 from jaxfem.fitting.search import Search, best_of
+
+_MOST_SETTLINGS = 3
 
 
 class Optimum(NamedTuple):
@@ -17,6 +21,7 @@ class Optimum(NamedTuple):
     best: Descent
     descents: list[Descent]
     agreeing: list[bool]
+    doubts: tuple[str, ...] = ()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,8 +34,20 @@ class Searcher:
     batched: bool
 
     def among(self, posed: Posed, descents: list[Descent]) -> Optimum:
+        """The best of the `descents`, with the robust loss's scale and the held steps made to suit it."""
         agreeing = self.search.agreeing(descents)
-        return Optimum(self._polished(posed, best_of(descents)), descents, agreeing)
+        optimum = Optimum(self._polished(posed, best_of(descents)), descents, agreeing)
+        for _ in range(_MOST_SETTLINGS):
+            point = optimum.best.point
+            try:
+                if not (optimum.best.converged and hold_steps(posed.problem, point)):
+                    break
+            except SimulationError as error:
+                return optimum._replace(doubts=(f"with steps of its own choice, the fitted model fails: {error}",))
+            optimum = self.moved(posed, optimum)
+            if posed.problem.coordinates.same(point, optimum.best.point):
+                break
+        return optimum
 
     def moved(self, posed: Posed, optimum: Optimum) -> Optimum:
         """For a problem that has changed a little since it had this `optimum`."""

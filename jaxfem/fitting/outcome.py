@@ -22,7 +22,7 @@ from jaxfem.paths import replace
 def outcome(posed: Posed, optimum: Optimum, few: bool, refined: Discretisation | None) -> FitResult:
     """Only a `few` numbers get errors. Unless they were `refined`, the meshes and the steps count as exact."""
     problem, comparisons, _ = posed
-    best, descents, agreeing = optimum
+    best, descents, agreeing, _ = optimum
     coordinates = problem.coordinates
     objective = problem.objective
     parameters = objective.trial.parameters
@@ -43,6 +43,7 @@ def outcome(posed: Posed, optimum: Optimum, few: bool, refined: Discretisation |
         agreeing = np.logical_or(inside, agreeing).tolist()
 
     cautions = [] if converged else ["the fit did not converge; try other starts, or more max_iterations"]
+    cautions += optimum.doubts
     cautions += refined.doubts if refined else []
     cautions += doubts.about_values(parameters, point, uncertainty)
     cautions += doubts.about_starts(parameters, descents, agreeing, uncertainty, len(residuals))

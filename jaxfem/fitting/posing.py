@@ -2,14 +2,11 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-from jax import Array
-from jax.tree_util import Partial
-from jaxtyping import PyTree
 from scipy.spatial import KDTree
 
 from jaxfem.devices import Grid
@@ -17,12 +14,13 @@ from jaxfem.errors import InputError, ParameterError, SimulationError, located
 from jaxfem.fitting.coordinates import Coordinates
 from jaxfem.fitting.experiments.base import Comparison, Target
 from jaxfem.fitting.experiments.specimen import SpecimenTest
+from jaxfem.fitting.held_steps import borrow_steps, with_rig
 from jaxfem.fitting.levels import Level
 from jaxfem.fitting.objective import Objective
 from jaxfem.fitting.prediction import check_measures, common_steps, predictions, prepared
 from jaxfem.fitting.problem import Problem
 from jaxfem.fitting.result import Prediction
-from jaxfem.fitting.transfer import Transfer, carried
+from jaxfem.fitting.transfer import carried
 from jaxfem.materials import Material
 from jaxfem.mesh import Mesh
 from jaxfem.model import Model, Obstacle, PointMass
@@ -71,9 +69,9 @@ def pose(residual: Any, model: Any, parameters: Coordinates, batched: bool = Fal
     return Posed(problem, comparisons, level)
 
 
-def pose_at(level: Level, given: Posed, batched: bool = False) -> Posed:
-    """The problem that was `given`, with the same coordinates, at another `level`."""
-    objective = given.problem.objective
+def pose_at(level: Level, coarser: Posed, batched: bool = False) -> Posed:
+    """A `coarser` problem at another `level`, with the same coordinates, and its steps unless those are to be finer."""
+    objective = coarser.problem.objective
     model = objective.trial.target
     parameters = objective.trial.parameters
     _, extreme = with_fixed_formulation(model, parameters)
@@ -81,29 +79,28 @@ def pose_at(level: Level, given: Posed, batched: bool = False) -> Posed:
     extreme = replace(extreme, {each.path: each.start for each in parameters.unknowns if each.start.ndim})
     if level.refinements and any(each.path.startswith("mesh.") for each in parameters.unknowns):
         raise InputError("the mesh itself is being fitted")
-    steps = common_steps({name: each.experiment for name, each in given.comparisons.items()}, extreme)
+    steps = common_steps({name: each.experiment for name, each in coarser.comparisons.items()}, extreme)
     comparisons = {}
-    for name, each in given.comparisons.items():
+    for name, each in coarser.comparisons.items():
         with located(f"experiments.{name}"):
             finer = _at_level(level, name, each, extreme, steps[type(each.experiment)])
         comparisons[name] = dataclasses.replace(finer, experiment=each.experiment, nuisance=each.nuisance)
     fitted = _fitted(comparisons)
     problem = _problem(Objective.of_experiments(fitted, model, parameters), fitted, batched, objective.grid)
+    if level.fineness == coarser.level.fineness:
+        borrow_steps(problem, coarser.problem)
     return Posed(problem, comparisons, level)
 
 
 def _at_level(level: Level, name: str, comparison: Comparison, target: Target, steps: int) -> Comparison:
     experiment = comparison.experiment
+    if not isinstance(experiment, SpecimenTest):
+        return comparison
     if name not in level.refinements:
-        return comparison if level.fineness == 1 else experiment.prepare(target, steps, level.fineness)
-    assert isinstance(experiment, SpecimenTest)
+        return experiment.prepare(target, steps, level.fineness)
     experiment, transfer = carried(experiment, target, level.refinements[name])
     finer = experiment.prepare(transfer(target), steps, level.fineness)
-    return dataclasses.replace(finer, simulate=Partial(_transferred, transfer, finer.simulate))
-
-
-def _transferred(transfer: Transfer, simulate: Callable[..., PyTree], target: Target, slack: Array) -> PyTree:
-    return simulate(transfer(target), slack)
+    return dataclasses.replace(finer, simulate=with_rig(finer.simulate, transfer=transfer))
 
 
 def differences(finer: Mapping[str, Prediction], coarser: Mapping[str, Prediction]) -> dict[str, np.ndarray]:

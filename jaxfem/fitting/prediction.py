@@ -11,6 +11,7 @@ from jaxfem.errors import FitError, InputError, SimulationError, located
 from jaxfem.fitting.coordinates import Coordinates
 from jaxfem.fitting.experiments import Experiment, Sample
 from jaxfem.fitting.experiments.base import Comparison, Target
+from jaxfem.fitting.held_steps import hold_steps
 from jaxfem.fitting.levenberg_marquardt import LevenbergMarquardt
 from jaxfem.fitting.objective import Objective
 from jaxfem.fitting.problem import Problem, cost_of
@@ -81,6 +82,8 @@ def predict_one(name: str, comparison: Comparison, target: Target) -> Prediction
     first_cost(problem)
     # What was found in the data is close enough for a prediction, and not worth the derivatives of a meshed run.
     if len(point) and (comparison.experiment.nuisance or comparison.experiment.at_one_point):
+        if problem.objective.trial.size:  # a slack, which needs the run's derivatives
+            hold_steps(problem, point)
         rescale(problem, [comparison], point)
         search = Search(problem, LevenbergMarquardt())
         point = polished(search, [comparison], *search.descend(point)).point

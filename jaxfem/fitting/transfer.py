@@ -105,6 +105,14 @@ def carried(experiment: SpecimenTest, target: Target, refinement: Refinement) ->
     return dataclasses.replace(experiment, **changes), Transfer(new, maps)
 
 
+def on_finer_mesh(model: Model, refinement: Refinement) -> Model:
+    """The same body, with the same loads and supports, on a `refinement` of its mesh."""
+    refinement = _with_matching_sets(model, refinement)
+    maps = _of_materials(model, model.mesh, refinement)
+    maps |= _of_conditions(tuple(model.conditions), "conditions.", model.mesh, refinement)
+    return Transfer({"mesh": refinement.mesh}, maps)(model)
+
+
 def _of_materials(target: Target, old: Mesh, refinement: Refinement) -> Maps:
     """Each cell takes its parent's value of a `PerCell`."""
     owners: dict[str, str | None] = {"" if isinstance(target, Material) else "material.": None}

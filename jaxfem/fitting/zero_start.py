@@ -12,15 +12,15 @@ _FIRST_SIZE = 1e-6
 _MOST_TRIES = 8
 
 
-def size_zeros(problem: Problem) -> bool:
+def size_zeros(problem: Problem) -> None:
     """Move each start that lies on its only bound inside, and give a scale to each that is zero and has no bound.
 
-    The size is the one that changes the residual by a tenth. Returns whether there was any such start.
+    The size is the one that changes the residual by a tenth.
     """
     given = list(problem.objective.trial.parameters.unknowns)
     pending = [index for index, each in enumerate(given) if _sizeless(each).any()]
     if not pending:
-        return False
+        return
     current = list(given)
     # Some act only together, as Voce's stress and rate do. They are tried again with the others at 1.
     for _ in range(2):
@@ -35,7 +35,6 @@ def size_zeros(problem: Problem) -> bool:
         if np.isinf([each.bounds.lower, each.bounds.upper]).all() and _sizeless(each).any():
             current[index] = dataclasses.replace(each, scale=np.abs(current[index].start).max())
     problem.restart(Coordinates(current))
-    return True
 
 
 def _sizeless(unknown: Unknown) -> np.ndarray:

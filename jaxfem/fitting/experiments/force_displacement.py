@@ -206,6 +206,6 @@ class ForceDisplacement(SpecimenTest):
         mesh = specimen.mesh
         if points.shape != (2, 3):
             raise InputError(f"extensometer must be two points of three coordinates, not {self.extensometer!r}")
-        centre = np.asarray(mesh.points)[np.asarray(mesh.nodes(self.set))].mean(axis=0)
+        centre = mesh.exact_points[np.asarray(mesh.nodes(self.set))].mean(axis=0)
         with located("extensometer"):
             return Probe(points[np.argsort(-np.linalg.norm(points - centre, axis=1))]).on(specimen).location

@@ -80,7 +80,7 @@ class FullField(SpecimenTest):
             raise RowError("the run starts at time 0, so a time cannot be negative", row)
 
         rows = rows[KDTree(points[rows], leafsize=1).indices]  # neighbours in space become neighbours in order
-        positions = self._on_mesh(points[rows], np.asarray(mesh.points))
+        positions = self._on_mesh(points[rows], mesh.exact_points)
         distinct, copy_of = np.unique(positions, axis=0, return_inverse=True)
         found = locate(mesh, distinct)
         inside = np.asarray(found.inside)[copy_of]

@@ -1,7 +1,7 @@
 """What experiments on a meshed specimen share."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 import equinox as eqx
@@ -44,8 +44,11 @@ class Rig(eqx.Module):
     grip: Grip | None = None
     steps: Steps | None = None
     """Those that a fit holds."""
+    transfer: Callable[[Target], Target] | None = None
+    """A pytree that takes the fitted model to the run's mesh, if that is finer."""
 
     def model(self, target: Target, slack: AnyArray) -> Model:
+        target = target if self.transfer is None else self.transfer(target)
         driven = () if self.grip is None else (self.grip.support(self.times, slack),)
         if self.own is None:
             assert isinstance(target, Model)
