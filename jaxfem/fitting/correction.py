@@ -124,7 +124,7 @@ class CorrectedFit:
         others = {name: each for name, each in self.defects.items() if name != kind}
         point = self.optimum.best.point
         base = pose_at(level, self.base, self.searcher.batched)
-        if kind == "steps":
+        if kind == "steps":  # any that could not be borrowed must be held too
             hold_steps(base.problem, point)
         fit = dataclasses.replace(self, base=base, defects=others)
         return dataclasses.replace(fit, optimum=self.searcher.anew(fit.posed(), point))

@@ -10,6 +10,7 @@ from jaxfem.errors import SimulationError
 from jaxfem.fitting.experiments.specimen import Rig
 from jaxfem.fitting.problem import Problem
 from jaxfem.stepping.spans import Steps
+from jaxfem.tensors import precision
 
 _SPARE = 1.4  # room for more steps at another point, with no new compilation
 _SHORTEST = 32
@@ -40,9 +41,21 @@ def hold_steps(problem: Problem, point: np.ndarray) -> bool:
     return True
 
 
-def borrow_steps(problem: Problem, lender: Problem) -> None:
-    """Hold the steps of a `lender` on other meshes, so that the two differ by their meshes alone."""
-    _hold(problem, [steps_of(term.simulate) for term in lender.objective.terms])
+def borrow_steps(problem: Problem, lender: Problem, parts: int) -> None:
+    """Hold the steps of a `lender`, each in so many `parts`, so that chance plays no part in how the two differ."""
+    terms = zip(problem.objective.terms, lender.objective.terms, strict=True)
+    _hold(problem, [_divided(steps_of(theirs.simulate), parts, rig_of(own.simulate)) for own, theirs in terms])
+
+
+def _divided(steps: Steps | None, parts: int, rig: Rig | None) -> Steps | None:
+    """With the reports of a `rig` whose times are divided too. None if a corner keeps the steps from meeting those."""
+    if steps is None or rig is None or parts == 1:
+        return steps
+    steps = steps.divided(parts)
+    times = np.asarray(rig.times)
+    rounding = 8 * precision().eps * np.abs(times).max()
+    reports = np.append(0, np.searchsorted(steps.times, times[1:] + rounding) - 1)
+    return steps._replace(reports=reports) if np.allclose(steps.times[reports], times, rtol=0, atol=rounding) else None
 
 
 def _hold(problem: Problem, chosen: list[Steps | None]) -> None:

@@ -70,7 +70,7 @@ def pose(residual: Any, model: Any, parameters: Coordinates, batched: bool = Fal
 
 
 def pose_at(level: Level, coarser: Posed, batched: bool = False) -> Posed:
-    """A `coarser` problem at another `level`, with the same coordinates, and its steps unless those are to be finer."""
+    """A `coarser` problem at another `level`, with the same coordinates, and its steps or parts of them."""
     objective = coarser.problem.objective
     model = objective.trial.target
     parameters = objective.trial.parameters
@@ -87,8 +87,7 @@ def pose_at(level: Level, coarser: Posed, batched: bool = False) -> Posed:
         comparisons[name] = dataclasses.replace(finer, experiment=each.experiment, nuisance=each.nuisance)
     fitted = _fitted(comparisons)
     problem = _problem(Objective.of_experiments(fitted, model, parameters), fitted, batched, objective.grid)
-    if level.fineness == coarser.level.fineness:
-        borrow_steps(problem, coarser.problem)
+    borrow_steps(problem, coarser.problem, level.fineness // coarser.level.fineness)
     return Posed(problem, comparisons, level)
 
 

@@ -149,7 +149,7 @@ def _judged(
     sizes = jnp.maximum(earlier, own)
     # A body that moves rigidly has forces that are only rounding.
     rounding = 1e4 * precision().eps * sizes[0] * diagonal.max()
-    scales = jnp.maximum(sizes, jnp.array([0, rounding])) + precision().tiny
+    scales = jnp.maximum(sizes, jnp.array([0, rounding])) + precision().tiny ** 0.5
     change = size(last - first) / scales
     bend = size(between - (first + last) / 2) / scales
     # Errors add up, so each of many short steps is allowed less than one long step.

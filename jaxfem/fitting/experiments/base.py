@@ -97,8 +97,6 @@ class Comparison:
     nuisance: dict[str, Nuisance]
     drive: Float[np.ndarray, " rows"] | None = None
     """At each row, if the run is driven by a measured column, whose noise then shows wherever the curve is steep."""
-    mended: bool = False
-    """Whether that column was changed or cut."""
     unstated_strain: Float[np.ndarray, " rows"] | None = None
     """At each row, if nobody said whether the data are true or engineering. The stresses differ by this share."""
     ambiguities: tuple[Ambiguity, ...] = ()

@@ -159,7 +159,6 @@ class ForceDisplacement(SpecimenTest):
             self._weights(rows, readings.abscissa, readings.measured),
             record.with_found(asked, self.nuisance, rows),
             record.drive[np.searchsorted(record.path, rows)],
-            record.mended,
             ambiguities=record.ambiguities(rows),
             from_host=rig.from_host,
         )

@@ -79,7 +79,6 @@ class Record:
     cuts: dict[str, np.ndarray]
     slack: start.Slack | None
     elastic: int | None
-    mended: bool
     at_rest: float = 0.0
     unsure: bool = False
 
@@ -160,9 +159,8 @@ def read_record(drive: np.ndarray, load: np.ndarray, path: np.ndarray, how: Appr
     level = without_outliers(carried) - at_rest
     has_slack = slack is not None or "slack" in how.nuisance
     loose = direction * has_slack * ~np.logical_or.accumulate(level < -0.05 * np.abs(level).max())
-    mended = bool(cuts) or has_slack or not np.array_equal(steady, drive[path])
     last_elastic = None if elastic is None else int(path[elastic])
-    return Record(path[kept], steady[kept], loose[kept], cuts, slack, last_elastic, mended, direction * at_rest, unsure)
+    return Record(path[kept], steady[kept], loose[kept], cuts, slack, last_elastic, direction * at_rest, unsure)
 
 
 def _without_faults(

@@ -114,7 +114,6 @@ class StressStrain(UniaxialColumns):
             weights,
             nuisance,
             record.drive[places],
-            record.mended,
             self._unstated(material, record.drive[places] - slack),
             record.ambiguities(rows),
         )
