@@ -15,6 +15,7 @@ from jaxfem.cli.stopwatch import every
 from jaxfem.errors import InputError, located
 from jaxfem.io import Series
 from jaxfem.io.observed import ObservedTable
+from jaxfem.io.old_states import with_rubbers_as_stored
 from jaxfem.io.paraview import write_mesh
 from jaxfem.io.results import STATE
 from jaxfem.io.saved import STATE_VERSION, named_leaves, read_archive, state_from, write_archive
@@ -68,10 +69,11 @@ class Recording:
         with located(str(job.folder.path / STATE)):
             if "number" not in arrays:
                 raise InputError("it holds a state alone, not a run that the command began")
+            stored = with_rubbers_as_stored(self._model) if version < 4 else self._model
             if version == 1:
-                check_same_problem_as_version_1(arrays, job, self._model)
+                check_same_problem_as_version_1(arrays, job, stored)
             else:
-                check_same_problem(arrays, self._problem, job.config.times)
+                check_same_problem(arrays, problem_checksums(job.config, stored), job.config.times)
             memory = [arrays[f"memory.{index}"] for index in range(sum(name.startswith("memory.") for name in arrays))]
             self._last = Frame(int(arrays["number"]), state_from(arrays, self._model), {}, memory)
         self._digest.restore(arrays)

@@ -85,15 +85,15 @@ def about_misfits(experiments: Mapping[str, Prediction]) -> Iterator[str]:
 
 
 def about_volume_change(model: Target, experiments: Mapping[str, Prediction]) -> Iterator[str]:
-    """A rubber's bulk modulus follows from its stiffness at rest, which a long stretch leaves far behind."""
+    """A bulk modulus that is given stays as it is, and a long stretch may leave it far behind."""
     material = getattr(model, "material", model)
     for name, each in experiments.items():
-        if isinstance(material, Rubber) and isinstance(each.experiment, StressStrain):
+        if isinstance(material, Rubber) and not material.bulk_grows and isinstance(each.experiment, StressStrain):
             stretch = 1 + each.abscissa if each.experiment.known_measure == "engineering" else 1
             if np.abs(each.predicted[:, 0] * stretch).max() > 3 * _VOLUME_CHANGE * material.bulk_modulus:
                 yield (
                     f"the fitted rubber changes its volume by over {_VOLUME_CHANGE:.0%} in {name}, "
-                    "which no real one does; give a poisson nearer to 0.5, such as 0.49999"
+                    "which no real one does; leave out poisson and bulk"
                 )
                 return
 

@@ -1,6 +1,7 @@
 """NumPy archives that hold numbers and text only, and the states of runs in them."""
 
 import hashlib
+import re
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
@@ -13,11 +14,13 @@ from jaxtyping import PyTree
 
 from jaxfem.errors import InputError, located
 from jaxfem.io.files import replacing
+from jaxfem.io.old_states import with_stresses_as_stored
 from jaxfem.model import Model
 from jaxfem.stepping import State
 from jaxfem.stepping.state import state_shapes
 
-STATE_VERSION = 3
+STATE_VERSION = 4
+_NEW_IN_VERSION_4 = re.compile(r"^state\.pacing\.|\.plastic_inverse\.")
 _REMAINDERS = "state.remainders."
 
 
@@ -57,7 +60,11 @@ def named_leaves(tree: PyTree, prefix: str) -> dict[str, Any]:
 def state_from(arrays: Mapping[str, np.ndarray], model: Model) -> State:
     shapes = state_shapes(model)
     expected = named_leaves(shapes, "state")
-    if int(arrays["version"]) < 3:  # a run went on from such a state with no lag
+    version = int(arrays["version"])
+    if version < 4:
+        added = {name: np.zeros(leaf.shape) for name, leaf in expected.items() if _NEW_IN_VERSION_4.search(name)}
+        arrays = added | dict(arrays)
+    if version < 3:  # a run went on from such a state with no lag
         arrays = {**arrays, "state.acceleration_lag": np.zeros(shapes.acceleration_lag.shape)}
     # Only a state of float32 has remainders, and either precision may read it.
     remainders = {name: np.zeros(leaf.shape) for name, leaf in expected.items() if name.startswith(_REMAINDERS)}
@@ -67,7 +74,8 @@ def state_from(arrays: Mapping[str, np.ndarray], model: Model) -> State:
         if have != want:
             raise InputError(f"it belongs to another mesh, law or obstacles: its {name} is {have}, not {want}")
     leaves = [jnp.asarray(arrays[name], leaf.dtype) for name, leaf in expected.items()]
-    return jax.tree.unflatten(jax.tree.structure(shapes), leaves)
+    state = jax.tree.unflatten(jax.tree.structure(shapes), leaves)
+    return with_stresses_as_stored(state, model) if version < 4 else state
 
 
 def save_state(path: str | PathLike[str], state: State) -> None:

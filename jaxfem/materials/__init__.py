@@ -6,6 +6,7 @@ from jaxfem.materials.creep_plasticity import CreepPlasticity
 from jaxfem.materials.elastic import Elastic, LinearElastic
 from jaxfem.materials.elasticity import Elasticity, Isotropic, Orthotropic
 from jaxfem.materials.hardening import ArmstrongFrederick, Hardening, KinematicHardening, LinearHardening, VoceHardening
+from jaxfem.materials.hyperelastic import Hyperelastic
 from jaxfem.materials.j2 import J2
 from jaxfem.materials.part import Part, material_parameter
 from jaxfem.materials.plastic import Plastic
@@ -24,6 +25,7 @@ __all__ = [
     "FlowRule",
     "Hardening",
     "History",
+    "Hyperelastic",
     "Isotropic",
     "KinematicHardening",
     "LinearElastic",

@@ -96,6 +96,14 @@ class Material(Part):
         """The equivalent plastic strain, as the law itself measures it."""
         return jnp.zeros(())
 
+    def greatest_stress(self, plastic_strain: Scalar, history: History) -> Scalar:
+        """The von Mises stress that cannot be exceeded after this much `plastic_strain`, if the law knows one."""
+        return jnp.inf
+
+    @property
+    def greatest_plastic_strain(self) -> Scalar:
+        return jnp.inf
+
     # The stiffness at rest
 
     @traced_once
@@ -149,6 +157,10 @@ class Material(Part):
         return self.isochoric or (self.poisson_at_rest() >= LOCKING_POISSON).any()
 
     # Material axes
+
+    def in_material_axes(self, tensor: Tensor) -> Tensor:
+        """A `tensor` that is given in the global axes."""
+        return tensor if self.orientation is None else self._axes() @ tensor @ self._axes().T
 
     def _axes(self) -> Tensor:
         """The material axes, as rows."""

@@ -8,8 +8,9 @@ from scipy.linalg import expm
 
 from jaxfem.errors import InputError, check_number
 from jaxfem.materials.base import Material, as_arrays
+from jaxfem.materials.driver import drive
 from jaxfem.materials.part import Part, varies_by_cell
-from jaxfem.materials.point import drive, of_gradient
+from jaxfem.materials.point import of_gradient
 from jaxfem.materials.rubber import Rubber
 from jaxfem.materials.stability import RUBBER_STRAIN, instabilities
 from jaxfem.materials.strain_law import SmallStrainLaw
@@ -53,7 +54,7 @@ def check_material(material: Material, largest_strain: float = 0.3, seed: int = 
     def stresses(values: dict[str, Array], deformations: np.ndarray = stretches) -> Float[Array, "rates n 3 3"]:
         law = replace(material, values)
         gradients = jnp.asarray(deformations - np.eye(3), float)
-        return jax.vmap(lambda steps: drive(law, of_gradient, gradients, steps)[1])(steps)
+        return jax.vmap(lambda steps: drive(law, of_gradient, gradients, steps, substeps=1)[1])(steps)
 
     def piola(values: dict[str, Array], gradient: Float[Array, "3 3"]) -> Float[Array, "3 3"]:
         law = replace(material, values)

@@ -104,6 +104,10 @@ class CreepPlasticity(StrainLaw):
     def plastic_strain(self, history: CreepHistory) -> Float[Array, ""]:
         return self._size(history.plastic_strain)
 
+    @property
+    def greatest_plastic_strain(self) -> Scalar:
+        return self.max_plastic
+
     def why_no_tangent(self) -> str | None:
         if self.switch == "hard":
             return (

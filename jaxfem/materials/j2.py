@@ -40,11 +40,16 @@ class J2(StrainLaw):
     backstress_rate: Value = series("number", at_least=0, default=())
 
     isotropic: ClassVar[bool] = True
+    exact_in_uniaxial: ClassVar[bool] = True
 
     def check(self) -> None:
         if (self.voce_stress is None) != (self.voce_rate is None):
             raise ParameterError("voce_stress and voce_rate must be given together")
         self._check_terms("backstress_modulus", "backstress_rate")
+
+    @property
+    def elasticity(self) -> Isotropic:
+        return Isotropic(self.young, self.poisson)
 
     def _from_parts(self) -> Plastic:
         hardening: Hardening
@@ -55,8 +60,7 @@ class J2(StrainLaw):
         backstress = None
         if len(self.backstress_rate):
             backstress = ArmstrongFrederick(self.backstress_modulus, self.backstress_rate)
-        elasticity = Isotropic(self.young, self.poisson)
-        return Plastic(elasticity, hardening, backstress=backstress, kinematics=self.kinematics)
+        return Plastic(self.elasticity, hardening, backstress=backstress, kinematics=self.kinematics)
 
     @property
     def isochoric(self) -> bool:
@@ -70,7 +74,7 @@ class J2(StrainLaw):
 
     def update(self, gradient: Tensor, history: PlasticHistory, dt: Scalar) -> tuple[Tensor, PlasticHistory]:
         if self.kinematics == "logarithmic":
-            return multiplicative_update(self, Isotropic(self.young, self.poisson), gradient, history, dt)
+            return multiplicative_update(self, self.elasticity, gradient, history, dt)
         return super().update(gradient, history, dt)
 
     def stress(self, strain: Symmetric, history: PlasticHistory, dt: Scalar) -> tuple[Symmetric, PlasticHistory]:
@@ -84,6 +88,9 @@ class J2(StrainLaw):
 
     def plastic_strain(self, history: PlasticHistory) -> Float[Array, ""]:
         return history.accumulated
+
+    def greatest_stress(self, plastic_strain: Scalar, history: PlasticHistory) -> Scalar:
+        return self._from_parts().greatest_stress(plastic_strain, history)
 
     def _sudden_stress(self, strain: Symmetric, dt: Scalar) -> Symmetric:
         return self.hooke(strain)

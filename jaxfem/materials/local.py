@@ -27,13 +27,21 @@ class _Search(NamedTuple):
     evaluations: Int[Array, ""]
 
 
-def local_root(function: Callable[[Unknowns], Unknowns], guess: Unknowns, tolerance: Scalar) -> Unknowns:
+def local_root(
+    function: Callable[[Unknowns], Unknowns], guess: Unknowns, tolerance: Scalar, resolution: Scalar | None = None
+) -> Unknowns:
     """The point at which `function` is zero, or NaN if none is found. It is differentiated implicitly, to any order.
 
     A step that does not lessen the residual is halved. The result lies one step beyond the first point at which
-    the residual's norm is within `tolerance`.
+    the residual's norm is within `tolerance`, or the step within any `resolution`.
     """
-    tolerance = lax.stop_gradient(tolerance)
+    tolerance, resolution = lax.stop_gradient((tolerance, resolution))
+
+    def converged(search: _Search) -> Array:
+        balanced = search.error <= tolerance
+        if resolution is None:
+            return balanced
+        return balanced | (jnp.isfinite(search.error) & (jnp.abs(search.step) <= resolution).all())
 
     def solve(function: Callable[[Unknowns], Unknowns], guess: Unknowns) -> Unknowns:
         # Halving and stepping share one loop, so that the function is traced and compiled once.
@@ -52,11 +60,11 @@ def local_root(function: Callable[[Unknowns], Unknowns], guess: Unknowns, tolera
             )
 
         def unfinished(search: _Search) -> Array:
-            return (search.error > tolerance) & (search.evaluations < _MOST_EVALUATIONS)
+            return ~converged(search) & (search.evaluations < _MOST_EVALUATIONS)
 
         one = jnp.ones((), guess.dtype)
         found = lax.while_loop(unfinished, improve, _Search(guess, jnp.inf * one, 0 * guess, one, jnp.array(0)))
-        return jnp.where(found.error <= tolerance, found.point - found.step, jnp.nan)
+        return jnp.where(converged(found), found.point - found.step, jnp.nan)
 
     return lax.custom_root(function, lax.stop_gradient(guess), solve, _solve_linear)
 

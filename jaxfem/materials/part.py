@@ -57,11 +57,14 @@ class Part(Declared):
 
     isotropic: ClassVar[bool] = False
     """A promise that lets a test at one point leave out the shear strains. No subclass inherits it."""
+    exact_in_uniaxial: ClassVar[bool] = False
+    """Another: that in a bar which is strained at a steady rate, one step is exact however long it is."""
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        if "isotropic" not in vars(cls):
-            cls.isotropic = False
+        for promise in ("isotropic", "exact_in_uniaxial"):
+            if promise not in vars(cls):
+                setattr(cls, promise, False)
         for name, annotation in inspect.get_annotations(cls).items():
             default = vars(cls).get(name, dataclasses.MISSING)
             if not isinstance(default, dataclasses.Field) and not _NO_FIELD.search(str(annotation)):

@@ -72,6 +72,10 @@ class Plastic(SmallStrainLaw):
         return all(each is None or each.isotropic for each in parts)
 
     @property
+    def exact_in_uniaxial(self) -> bool:  # type: ignore[override]
+        return self._returns_radially and not self.rate_dependent
+
+    @property
     def isochoric(self) -> bool:
         return True
 
@@ -112,6 +116,12 @@ class Plastic(SmallStrainLaw):
     def plastic_strain(self, history: PlasticHistory) -> Float[Array, ""]:
         return history.accumulated
 
+    def greatest_stress(self, plastic_strain: Scalar, history: PlasticHistory) -> Scalar:
+        if type(self.surface) is not MisesSurface or self.rate_dependent:
+            return jnp.inf
+        shift = von_mises(total(history.backstresses).deviator) if history.backstresses else 0
+        return self.hardening.flow_stress(plastic_strain) + shift
+
     def _sudden_stress(self, strain: Symmetric, dt: Scalar) -> Symmetric:
         return self.elasticity.stress(strain)
 
@@ -135,7 +145,7 @@ class Plastic(SmallStrainLaw):
         trial = stage(2 * shear * (strain - history.plastic_strain).deviator)
         trial_size = von_mises(_less(trial, history.backstresses))
         resistance = self._resistance(history, 0.0, dt)
-        rounding = _rounding(resistance, shear * lax.stop_gradient(strain).norm)
+        rounding = _rounding(resistance, shear * (lax.stop_gradient(strain).norm + _plastic_size(history)))
         yields = self._yields(trial_size - resistance, rounding, dt)
 
         def direction(increment: Scalar) -> tuple[Symmetric, Float[Array, ""]]:
@@ -165,7 +175,8 @@ class Plastic(SmallStrainLaw):
         trial_size = lax.stop_gradient(self.surface.equivalent_stress(lax.stop_gradient(relative_trial)))
         unit_stress = lax.stop_gradient(self.hardening.flow_stress(history.accumulated))
         modulus = lax.stop_gradient(self.elasticity.stress(_SMOOTH_DIRECTION.deviator).norm)
-        rounding = _rounding(unit_stress, self.elasticity.stress(lax.stop_gradient(strain)).norm)
+        stress_of_strain = self.elasticity.stress(lax.stop_gradient(strain)).norm + modulus * _plastic_size(history)
+        rounding = _rounding(unit_stress, stress_of_strain)
         excess = trial_size - self._resistance(history, 0.0, dt)
         yields = self._yields(excess, rounding, dt)
         trial_size = jnp.where(yields, trial_size, 1)
@@ -203,6 +214,11 @@ class Plastic(SmallStrainLaw):
 
 def _less(stress: Symmetric, backstresses: Backstresses) -> Symmetric:
     return stress - total(backstresses) if backstresses else stress
+
+
+def _plastic_size(history: PlasticHistory) -> Scalar:
+    """That of Fᵖ⁻¹ − I, if the law has one."""
+    return 0 if history.plastic_inverse is None else lax.stop_gradient(history.plastic_inverse).norm
 
 
 def _rounding(flow_stress: Scalar, stress_of_strain: Scalar) -> Float[Array, ""]:

@@ -1,7 +1,7 @@
 """A law on its own, at one material point, under any mix of stress and strain control."""
 
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple, TypeAlias
 
 import jax
@@ -10,20 +10,18 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, ArrayLike, Float
 
-from jaxfem.errors import InputError, SimulationError, unknown
-from jaxfem.materials.base import History, Material, as_arrays
+from jaxfem.errors import InputError, SimulationError, check_count, unknown
+from jaxfem.materials.base import History, Material
+from jaxfem.materials.driver import drive
 from jaxfem.materials.kinematics import Logarithmic
-from jaxfem.materials.local import local_root, solve_small
 from jaxfem.materials.part import varies_by_cell
 from jaxfem.materials.strain_law import SmallStrainLaw
 from jaxfem.parameters import as_floats, declared_values, is_traced
-from jaxfem.tensors import Scalar, Symmetric, Tensor, precision
+from jaxfem.tensors import Scalar, Symmetric, Tensor
 
 COMPONENTS = ("xx", "yy", "zz", "xy", "xz", "yz")
 
 Rows: TypeAlias = Float[ArrayLike, " n"]
-Response: TypeAlias = Callable[[Material, Array, History, Scalar], tuple[Array, History]]
-"""From a law, its strains, its history and a step of time to its Cauchy stresses and new history."""
 
 
 class PointPath(NamedTuple):
@@ -38,6 +36,7 @@ def load_path(
     strain: Mapping[str, Rows] | None = None,
     stress: Mapping[str, Rows] | None = None,
     times: Rows | None = None,
+    substeps: int | None = None,
 ) -> PointPath:
     """Drive some components of one point's strain, and the stress of the others. It starts with a step from rest.
 
@@ -49,12 +48,13 @@ def load_path(
         strain: by component, n strains.
         stress: by component, n Cauchy stresses. A component that is in neither has zero stress.
         times: n times, which only a rate-dependent law needs.
+        substeps: the number of equal steps between rows. By default they follow an estimate of the error.
 
     Example:
         plane_strain = jf.load_path(jf.J2(2e5, 0.3, 250), strain={"xx": [0.01, 0.02], "yy": [0, 0]})
         plane_strain.stress["xx"], plane_strain.strain["zz"]
     """
-    _check_material(material)
+    _check_arguments(material, substeps)
     strains = _by_component("strain", strain)
     stresses = _by_component("stress", stress)
     if both := strains.keys() & stresses.keys():
@@ -62,33 +62,38 @@ def load_path(
     given = strains | stresses
     if len({len(rows) for rows in given.values()}) != 1:
         raise InputError("give at least one strain or stress, and as many values for each")
-    steps = _steps(material, times, len(next(iter(given.values()))))
+    spans = _spans(material, times, len(next(iter(given.values()))))
     cause = "; the stress may be more than it can carry" if stresses else ""
-    found = _finite(_mixed_control(material, strains, stresses, steps), cause)
+    found = _finite(_mixed_control(material, strains, stresses, spans, substeps), cause)
     return PointPath(*({name: each[:, k] for k, name in enumerate(COMPONENTS)} for each in found))
 
 
-def uniaxial(material: Material, true_strains: Rows, times: Rows | None = None) -> Float[Array, " n"]:
+def uniaxial(
+    material: Material, true_strains: Rows, times: Rows | None = None, substeps: int | None = None
+) -> Float[Array, " n"]:
     """The true stresses of a bar along x, whose other stresses are all zero. It starts with a step from rest.
 
     Args:
         material: a law without `PerCell` parameters. Its `orientation` turns it against the bar.
         true_strains: n logarithmic strains along the bar.
         times: n times, which only a rate-dependent law needs.
+        substeps: the number of equal steps between rows. By default they follow an estimate of the error.
 
     Example:
         jf.uniaxial(jf.J2(2e5, 0.3, 250), [0.001, 0.01, 0])
     """
-    return _uniaxial(material, true_strains, times)[1][:, 0]
+    return _uniaxial(material, true_strains, times, substeps)[1][:, 0]
 
 
-def uniaxial_test(material: Material, strains: Rows, times: Rows, engineering: bool) -> Float[Array, "n 2"]:
+def uniaxial_test(
+    material: Material, strains: Rows, times: Rows, engineering: bool, substeps: int | None
+) -> Float[Array, "n 2"]:
     """The stress and the mean lateral strain along a path of `strains` at `times`.
 
     All are true measures or, if `engineering`, the force on a unit of rest area and the changes of a unit length.
     """
     converts = engineering and material.strain_measure.finite
-    true_strains, stresses = _uniaxial(material, jnp.log1p(strains) if converts else strains, times)
+    true_strains, stresses = _uniaxial(material, jnp.log1p(strains) if converts else strains, times, substeps)
     lateral = true_strains[:, 1:3].mean(axis=1)
     if converts:
         return jnp.column_stack([stresses[:, 0] * jnp.exp(2 * lateral), jnp.expm1(lateral)])
@@ -96,7 +101,7 @@ def uniaxial_test(material: Material, strains: Rows, times: Rows, engineering: b
 
 
 def strain_path(
-    material: Material, true_strains: Float[ArrayLike, "n 3 3"], times: Rows | None = None
+    material: Material, true_strains: Float[ArrayLike, "n 3 3"], times: Rows | None = None, substeps: int | None = None
 ) -> Float[Array, "n 3 3"]:
     """The Cauchy stresses along a path of strain tensors, without rotation. It starts with a step from rest.
 
@@ -104,108 +109,54 @@ def strain_path(
         material: a law without `PerCell` parameters.
         true_strains: n logarithmic strain tensors.
         times: n times, which only a rate-dependent law needs.
+        substeps: the number of equal steps between rows. By default they follow an estimate of the error.
 
     Example:
         jf.strain_path(jf.J2(2e5, 0.3, 250), [np.diag([0.01, 0, 0])])
     """
-    _check_material(material)
+    _check_arguments(material, substeps)
     strains = _rows("true_strains", true_strains, (3, 3))
-    return _finite(_strain_control(material, strains, _steps(material, times, len(strains))))[1]
+    return _finite(_strain_control(material, strains, _spans(material, times, len(strains)), substeps))[1]
 
 
-def _uniaxial(material: Material, true_strains: Rows, times: Rows | None) -> tuple[Array, Array]:
-    _check_material(material)
+def _uniaxial(material: Material, true_strains: Rows, times: Rows | None, substeps: int | None) -> tuple[Array, Array]:
+    _check_arguments(material, substeps)
     strains = _rows("true_strains", true_strains)
-    return _finite(_mixed_control(material, {"xx": strains}, {}, _steps(material, times, len(strains))))
+    return _finite(_mixed_control(material, {"xx": strains}, {}, _spans(material, times, len(strains)), substeps))
 
 
-# The driver
-
-
-def drive(
-    material: Material,
-    respond: Response,
-    targets: Float[Array, "n ..."],
-    steps: Float[Array, " n"],
-    stressed: tuple[int, ...] = (),
-) -> tuple[Float[Array, "n ..."], Float[Array, "n ..."]]:
-    """The strains and stresses along a path, whose `targets` are strains, but stresses in the `stressed` components."""
-    solve = _strain_solver(material, respond, np.array(stressed), targets.shape[1]) if stressed else None
-
-    def advance(last: tuple[Array, Array, History], row: tuple[Array, Array]) -> tuple[tuple, tuple[Array, Array]]:
-        last_target, last_strain, history = last
-        target, dt = row
-        strain = solve(target, last_target, last_strain, history, dt) if solve else target
-        stress, history = respond(material, strain, history, dt)
-        return (target, strain, history), (strain, stress)
-
-    rest = jnp.zeros(targets.shape[1:])
-    return lax.scan(advance, (rest, rest, as_arrays(material.initial_history())), (targets, steps))[1]
-
-
-def _strain_solver(material: Material, respond: Response, free: np.ndarray, count: int) -> Callable[..., Array]:
-    """A function that finds the strains of the `free` components, out of the first `count`, from their stresses."""
-    moduli = lax.stop_gradient(material).moduli_at_rest()[:count, :count] * np.where(np.arange(count) < 3, 1, 0.5)
-    is_free = np.isin(np.arange(count), free)
-    # The elastic response to a unit change of each target. It gives the start, which is right for unloading too.
-    loads = jnp.where(is_free, np.eye(count), -moduli)[free]
-    elastic = jax.vmap(functools.partial(solve_small, moduli[free][:, free]), 1, 1)(loads)
-    stiffness = jnp.abs(moduli).max()
-    eps = precision().eps
-
-    def solve(target: Array, last_target: Array, last_strain: Array, history: History, dt: Scalar) -> Array:
-        def strain(unknowns: Array) -> Array:
-            found = iter(unknowns)
-            return jnp.stack([next(found) if is_free[k] else target[k] for k in range(count)])
-
-        def residual(unknowns: Array) -> Array:
-            return _picked(respond(material, strain(unknowns), history, dt)[0] - target, free)
-
-        guess = _picked(last_strain, free) + (elastic * (target - last_target)).sum(axis=1)
-        reach = jnp.abs(strain(guess)).max() + jnp.abs(last_strain).max()
-        # One more step of Newton's method follows the test, and squares the error. The last term is for a law
-        # that works on F, whose stress is a rounding error even at rest.
-        return strain(local_root(residual, guess, stiffness * (eps**0.6 * reach + 8 * eps)))
-
-    return solve
-
-
-def _picked(vector: Array, indices: np.ndarray) -> Array:
-    """Slices compile into their neighbours, which a gather does not."""
-    return jnp.stack([vector[k] for k in indices.tolist()])
-
-
-@jax.jit
+@functools.partial(jax.jit, static_argnames="substeps")
 def _mixed_control(
-    material: Material, strains: dict[str, Array], stresses: dict[str, Array], steps: Float[Array, " n"]
+    material: Material,
+    strains: dict[str, Array],
+    stresses: dict[str, Array],
+    spans: Float[Array, " n"],
+    substeps: int | None,
 ) -> tuple[Float[Array, "n 6"], Float[Array, "n 6"]]:
     given = strains | stresses
     shears = not material.isotropic or not given.keys() <= set(COMPONENTS[:3])
     names = COMPONENTS if shears else COMPONENTS[:3]
-    targets = jnp.column_stack([given.get(name, jnp.zeros_like(steps)) for name in names])
+    targets = jnp.column_stack([given.get(name, jnp.zeros_like(spans)) for name in names])
     stressed = tuple(k for k, name in enumerate(names) if name not in strains)
-    found = drive(material, _of_box if shears else _of_unsheared_box, targets, steps, stressed)
+    if material.exact_in_uniaxial and len(strains) == 1 and not stresses and not shears:
+        substeps = substeps or 1
+    found = drive(material, _of_box if shears else _of_unsheared_box, targets, spans, stressed, substeps)
     found_strains, found_stresses = (jnp.pad(each, [(0, 0), (0, 6 - len(names))]) for each in found)
-    poison = _poison(material, steps)
+    poison = _poison(material, spans)
     return found_strains * poison, found_stresses * poison
 
 
-@jax.jit
+@functools.partial(jax.jit, static_argnames="substeps")
 def _strain_control(
-    material: Material, strains: Float[Array, "n 3 3"], steps: Float[Array, " n"]
+    material: Material, strains: Float[Array, "n 3 3"], spans: Float[Array, " n"], substeps: int | None
 ) -> tuple[Float[Array, "n 3 3"], Float[Array, "n 3 3"]]:
-    gradients = (strains + strains.transpose(0, 2, 1)) / 2
-    if material.strain_measure.finite:  # exp(ε) − I by doubling, which keeps the digits of a small strain
-        small = Tensor.of(gradients / 2**12)
-        change = small + small @ (small / 2 + small @ (small / 6 + small @ small / 24))
-        gradients = lax.fori_loop(0, 12, lambda _, change: 2 * change + change @ change, change).array
-    return strains, drive(material, of_gradient, gradients, steps)[1] * _poison(material, steps)
+    return strains, drive(material, _of_true_strain, strains, spans, substeps=substeps)[1] * _poison(material, spans)
 
 
-def _poison(material: Material, steps: Float[Array, " n"]) -> Float[Array, ""]:
+def _poison(material: Material, spans: Float[Array, " n"]) -> Float[Array, ""]:
     """1, or NaN if a value that tracing hid from the checks is out of range."""
     valid = [bounds.contains(values).all() for _, values, bounds in declared_values(material)]
-    return jnp.where(jnp.array([*valid, (steps >= 0).all()]).all(), 1, jnp.nan)
+    return jnp.where(jnp.array([*valid, (spans >= 0).all()]).all(), 1, jnp.nan)
 
 
 # The responses
@@ -216,6 +167,17 @@ def of_gradient(
 ) -> tuple[Float[Array, "3 3"], History]:
     cauchy, history = _cauchy_update(material, Tensor.of(gradient), history, dt)
     return cauchy.array, history
+
+
+def _of_true_strain(
+    material: Material, strain: Float[Array, "3 3"], history: History, dt: Scalar
+) -> tuple[Float[Array, "3 3"], History]:
+    gradient = Tensor.of(strain).symmetric.full
+    if material.strain_measure.finite:  # exp(ε) − I by doubling, which keeps the digits of a small strain
+        small = gradient / 2**12
+        gradient = small + small @ (small / 2 + small @ (small / 6 + small @ small / 24))
+        gradient = lax.fori_loop(0, 12, lambda _, change: 2 * change + change @ change, gradient)
+    return of_gradient(material, gradient.array, history, dt)
 
 
 def _of_box(
@@ -254,7 +216,8 @@ def _cauchy_update(material: Material, gradient: Tensor, history: History, dt: S
 # Checks of the arguments
 
 
-def _check_material(material: Material) -> None:
+def _check_arguments(material: Material, substeps: int | None) -> None:
+    check_count("substeps", 1 if substeps is None else substeps)
     if not isinstance(material, Material):
         raise InputError(f"material must be a Material, not {type(material).__name__}")
     if varies_by_cell(material):
@@ -278,7 +241,7 @@ def _by_component(name: str, given: Mapping[str, Rows] | None) -> dict[str, Floa
     return {component: _rows(f"{name}[{component!r}]", values) for component, values in given.items()}
 
 
-def _steps(material: Material, times: Rows | None, count: int) -> Float[Array, " n"]:
+def _spans(material: Material, times: Rows | None, count: int) -> Float[Array, " n"]:
     if times is None:
         if material.rate_dependent:
             raise InputError(f"{type(material).__name__} depends on the rate of strain, so it needs times")
@@ -286,10 +249,10 @@ def _steps(material: Material, times: Rows | None, count: int) -> Float[Array, "
     instants = as_floats(times)
     if getattr(instants, "shape", None) != (count,):
         raise InputError(f"times must have one entry for each of the {count} strains")
-    steps = jnp.diff(instants, prepend=instants[:1])
-    if not is_traced(steps) and not (forward := np.asarray(steps) >= 0).all():
+    spans = jnp.diff(instants, prepend=instants[:1])
+    if not is_traced(spans) and not (forward := np.asarray(spans) >= 0).all():
         raise InputError(f"times must not run backwards, as they do at index {forward.argmin()}")
-    return steps
+    return spans
 
 
 def _finite(path: tuple[Array, Array], cause: str = "") -> tuple[Array, Array]:

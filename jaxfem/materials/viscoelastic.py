@@ -41,6 +41,7 @@ class Viscoelastic(StrainLaw):
 
     rate_dependent: ClassVar[bool] = True
     isotropic: ClassVar[bool] = True
+    exact_in_uniaxial: ClassVar[bool] = True
 
     def check(self) -> None:
         self._check_terms("relaxation_modulus", "relaxation_time")

@@ -15,6 +15,7 @@ from jaxfem.fusion import stage
 from jaxfem.tensors.algebra import IDENTITY, Scalar, Symmetric, Tensor, precision, total
 
 _GAUSS_POINTS = {32: 16, 64: 28}
+_FEWER_GAUSS_POINTS = {32: 8, 64: 16}
 _TAYLOR_TERMS = {32: 8, 64: 14}
 
 _Invariants: TypeAlias = tuple[Scalar, Scalar, Scalar]
@@ -38,15 +39,17 @@ def volume_change(gradient: Tensor) -> Float[Array, "..."]:
     return gradient.trace + gradient.second_invariant + gradient.det
 
 
-def logarithmic_strain(gradient: Tensor) -> Symmetric:
+def logarithmic_strain(gradient: Tensor, moderate: bool = False) -> Symmetric:
     """½ log(FᵀF), which is NaN for an inverted F.
 
-    In float64 it is exact to rounding for principal strains up to 2.5 apart, and good to 1e-6 up to 4.
+    In float64 it is exact to rounding for principal strains up to 2.5 apart, and good to 1e-6 up to 4. For a strain
+    that is `moderate`, as an elastic one is, it is faster, and those limits are 1.4 and 2.8.
     """
-    return _logarithm(gradient, highest_power=1).strain
+    points = _FEWER_GAUSS_POINTS if moderate else _GAUSS_POINTS
+    return _logarithm(gradient, points[precision().bits], highest_power=1).strain
 
 
-def _logarithm(gradient: Tensor, highest_power: int) -> _Logarithm:
+def _logarithm(gradient: Tensor, points: int, highest_power: int) -> _Logarithm:
     """log(I + A) = ∫₀¹ A(I + tA)⁻¹ dt, which needs no eigenvectors.
 
     By Cayley–Hamilton its deviator is that of m₀A − m₁ cof A, with mₖ = ∫₀¹ tᵏ/det(I + tA) dt.
@@ -57,7 +60,7 @@ def _logarithm(gradient: Tensor, highest_power: int) -> _Logarithm:
     cofactor = shifted.cofactor
     invariants = (shifted.trace, cofactor.trace, shifted.rows[0].dot(cofactor.rows[0]))
     shifted, cofactor, invariants = stage((shifted, cofactor, invariants))
-    moments = _moments(highest_power, invariants)
+    moments = _moments(points, highest_power, invariants)
     half_logarithm = moments[1, 0] / 2 * shifted - moments[1, 1] / 2 * cofactor
     strain = stage(half_logarithm + (jnp.log1p(swelling) - half_logarithm.trace) / 3 * IDENTITY)
     return _Logarithm(strain, swelling, scale, shifted, cofactor, invariants, moments)
@@ -68,7 +71,8 @@ def logarithmic_strain_and_transpose(gradient: Tensor) -> tuple[Symmetric, Calla
 
     The transpose is written out, because the program that `jax.vjp` makes of it is twice as long.
     """
-    strain, swelling, scale, shifted, cofactor, invariants, moments = _logarithm(gradient, highest_power=2)
+    points = _GAUSS_POINTS[precision().bits]
+    strain, swelling, scale, shifted, cofactor, invariants, moments = _logarithm(gradient, points, highest_power=2)
 
     def transpose(stress: Symmetric) -> Tensor:
         mean = stress.trace / 3
@@ -104,10 +108,10 @@ def _change_of_cofactor(a: Symmetric, change: Symmetric) -> Symmetric:
     return Symmetric(normal(1, 2), normal(0, 2), normal(0, 1), shear(0, 1, 2), shear(0, 2, 1), shear(1, 2, 0))
 
 
-@functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
-def _moments(highest_power: int, invariants: _Invariants) -> _Moments:
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0, 1))
+def _moments(points: int, highest_power: int, invariants: _Invariants) -> _Moments:
     """∫₀¹ tᵏ det(I + tA)⁻ⁿ dt by (n, k): for n = 1 the two that the logarithm needs, and then their derivatives."""
-    nodes, weights = np.polynomial.legendre.leggauss(_GAUSS_POINTS[precision().bits])
+    nodes, weights = np.polynomial.legendre.leggauss(points)
     nodes = (nodes + 1) / 2
     t = nodes.astype(precision().dtype)
     first, second, third = (jnp.asarray(invariant)[..., None] for invariant in invariants)
@@ -124,9 +128,9 @@ def _moments(highest_power: int, invariants: _Invariants) -> _Moments:
 
 @_moments.defjvp
 def _moments_jvp(
-    highest_power: int, primals: tuple[_Invariants], tangents: tuple[_Invariants]
+    points: int, highest_power: int, primals: tuple[_Invariants], tangents: tuple[_Invariants]
 ) -> tuple[_Moments, _Moments]:
-    moments = _moments(highest_power + 1, *primals)
+    moments = _moments(points, highest_power + 1, *primals)
     asked = {(power, degree): moment for (power, degree), moment in moments.items() if power <= highest_power}
     changes = {
         (power, degree): -power * total(moments[power + 1, degree + j] * each for j, each in enumerate(*tangents, 1))

@@ -53,7 +53,7 @@ def summary(folder):
     return json.loads(Path(folder, "summary.json").read_text())
 
 
-@pytest.mark.parametrize("version", [1, 2, 3], indirect=True)
+@pytest.mark.parametrize("version", [1, 2, 3, 4], indirect=True)
 def test_a_stored_run_loads_and_goes_on_whatever_the_configs_version_key():
     edit("block.toml", "version = 1\n", "")
     state = jf.load_state("out/state.npz", jf.read_config("block.toml").model)

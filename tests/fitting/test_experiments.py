@@ -26,7 +26,7 @@ def test_an_engineering_curve_of_rubber():
 def test_a_rubber_that_swells_to_fit_is_doubted():
     stretch = np.linspace(1, 15, 30)
     test = jf.StressStrain(stretch - 1, 0.4 * (stretch - stretch**-2), measure="engineering")
-    assert "changes its volume" in " ".join(jf.fit(test, jf.NeoHookean(1), {"young": 1}).doubts)
+    assert "changes its volume" in " ".join(jf.fit(test, jf.NeoHookean(1, 0.499), {"young": 1}).doubts)
 
 
 def test_a_relaxation_curve():

@@ -90,7 +90,9 @@ def test_silicone_in_tension(name, limit, public_data, tmp_path):
     stretch = 1 + strain
     excess = stretch**2 + 2 / stretch - 3
     design = 2 * (stretch - stretch**-2)[:, None] * np.c_[excess**0, 2 * excess, 3 * excess**2]
-    assert list(summary["fit"]["values"].values()) == pytest.approx(np.linalg.lstsq(design, measured)[0], rel=0.05)
+    assert list(summary["fit"]["values"].values()) == pytest.approx(np.linalg.lstsq(design, measured)[0], rel=0.005)
+    if name == "Dragon Skin 10 MEDIUM":
+        assert summary["fit"]["values"]["material.c1"] == pytest.approx(0.0488, rel=0.002)
 
 
 def test_a_polymers_relaxation(public_data, tmp_path):

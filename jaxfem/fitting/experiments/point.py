@@ -1,6 +1,8 @@
 """What the tests at one material point share."""
 
 import dataclasses
+import functools
+from collections.abc import Callable
 from typing import ClassVar
 
 import jax.numpy as jnp
@@ -16,6 +18,8 @@ from jaxfem.materials.point import uniaxial_test
 
 MEASURES = ("true", "engineering")
 
+_LONGEST_TRAVEL = 0.002  # of true strain; the two rates then differ by 0.1% at most
+
 
 def material_of(target: Target) -> Material:
     """The one material of a model or a sample, or `target` itself."""
@@ -25,12 +29,12 @@ def material_of(target: Target) -> Material:
     return material
 
 
-def _true(strains: Array, times: Array, loose: Array, target: Target, slack: Array) -> Array:
-    return uniaxial_test(material_of(target), taken_up(strains, slack, loose), times, engineering=False)
+@functools.cache  # so that experiments of one kind share a compiled program
+def _uniaxial(engineering: bool, substeps: int | None) -> Callable[..., Array]:
+    def simulate(strains: Array, times: Array, loose: Array, target: Target, slack: Array) -> Array:
+        return uniaxial_test(material_of(target), taken_up(strains, slack, loose), times, engineering, substeps)
 
-
-def _engineering(strains: Array, times: Array, loose: Array, target: Target, slack: Array) -> Array:
-    return uniaxial_test(material_of(target), taken_up(strains, slack, loose), times, engineering=True)
+    return simulate
 
 
 def predict_rows(frames: Array, factors: Array, simulated: Array, nuisance: dict[str, Array]) -> Array:
@@ -63,6 +67,16 @@ class PointTest(Experiment):
     def _unstated(self, material: Material, strain: np.ndarray) -> np.ndarray | None:
         return strain if self.known_measure is None and material.strain_measure.finite else None
 
-    def _simulation(self, strains: np.ndarray, times: np.ndarray, loose: np.ndarray, steps: int, parts: int) -> Partial:
-        path = (divided(np.pad(each, (0, steps - len(each)), "edge"), parts) for each in (strains, times, loose))
-        return Partial(_engineering if self.known_measure == "engineering" else _true, *path)
+    def _simulation(
+        self, material: Material, path: tuple[np.ndarray, np.ndarray, np.ndarray], steps: int, fineness: int
+    ) -> tuple[Partial, np.ndarray]:
+        """The run along a `path` of strains, times and looseness, and the frame of the run at each of its rows."""
+        strains, times, loose = (np.pad(each, (0, steps - len(each)), "edge") for each in path)
+        engineering = self.known_measure == "engineering"
+        parts = np.full(steps - 1, fineness * (self.substeps or 1))
+        if engineering and material.rate_dependent and material.strain_measure.finite and self.substeps is None:
+            # Between rows the grip has a steady speed, and between frames the true strain has.
+            travel = np.abs(np.diff(np.log1p(strains)))
+            parts *= np.ceil(travel / _LONGEST_TRAVEL).astype(int).clip(1)
+        simulate = _uniaxial(engineering, None if self.substeps is None else 1)
+        return Partial(simulate, *(divided(each, parts) for each in (strains, times, loose))), np.cumsum([0, *parts])

@@ -72,12 +72,12 @@ class Relaxation(PointTest):
             raise RowError(f"time counts from the stretch, and {first:g} looks like a time of day; give an offset", 0)
         strains = np.full(len(rows) + 1, _TINY_STRAIN if self.strain is None else float(self.strain))
         factor = 1 / _TINY_STRAIN if self.strain is None else 1.0
-        parts = fineness * (self.substeps or 1)
+        simulate, frames = self._simulation(material, (strains, np.append(0, time[rows]), 0 * strains), steps, fineness)
         measured = values[rows, None]
         return Comparison(
             self,
-            self._simulation(strains, np.append(0, time[rows]), 0 * strains, steps, parts),
-            Partial(predict_rows, parts * np.arange(1, len(rows) + 1), np.array([factor])),
+            simulate,
+            Partial(predict_rows, frames[1 : len(rows) + 1], np.array([factor])),
             Readings(time[rows], measured, [name], left_out),
             self._weights(rows, time[rows], measured),
             self._nuisance(zero_offset=0.1 * np.abs(measured).max()),

@@ -103,13 +103,13 @@ class StressStrain(UniaxialColumns):
             if record.slack and not record.slack.rows:  # both gauges were set to zero under the preload
                 nuisance["lateral_offset"] = Nuisance(np.zeros(()), np.nanmax(np.abs(lateral)), found=True)
 
-        parts = fineness * (self.substeps or 1)
+        simulate, frames = self._simulation(material, (record.drive, time[record.path], record.loose), steps, fineness)
         places = np.searchsorted(record.path, rows)
         slack = record.slack.value if record.slack else 0.0
         return Comparison(
             self,
-            self._simulation(record.drive, time[record.path], record.loose, steps, parts),
-            Partial(predict_rows, parts * places, np.ones(len(readings.columns))),
+            simulate,
+            Partial(predict_rows, frames[places], np.ones(len(readings.columns))),
             readings,
             weights,
             nuisance,
