@@ -10,6 +10,7 @@ import numpy as np
 from jaxfem.cli.background import import_drawing, wait_for_drawing, with_results
 from jaxfem.cli.digest import Digest, Snapshot
 from jaxfem.cli.job import Job
+from jaxfem.cli.mesh_quality import MeshQuality
 from jaxfem.cli.resuming import check_same_problem, check_same_problem_as_version_1, problem_checksums
 from jaxfem.cli.stopwatch import every
 from jaxfem.errors import InputError, located
@@ -21,7 +22,7 @@ from jaxfem.io.results import STATE
 from jaxfem.io.saved import STATE_VERSION, named_leaves, read_archive, state_from, write_archive
 from jaxfem.model import Model
 from jaxfem.plot.progress import describe
-from jaxfem.stepping import Frame, Observable, PlasticStrain, Strain, Stress, VonMises, frames, measure
+from jaxfem.stepping import ErrorEstimate, Frame, Observable, PlasticStrain, Strain, Stress, VonMises, frames, measure
 from jaxfem.stepping.observables import column_names
 
 _SECONDS_BETWEEN_SAVES = 5.0
@@ -32,6 +33,7 @@ _KINDS: dict[str, Callable[[str], Observable]] = {
     "plastic_strain": PlasticStrain,
 }
 _FIELDS: dict[Any, Any] = {(at, name): kind(at) for at in ("cells", "nodes") for name, kind in _KINDS.items()}
+_FIELDS["cells", "error_estimate"] = ErrorEstimate()
 
 
 def run_files(job: Job, animate: bool, frames_done: int = 0) -> list[str]:
@@ -54,6 +56,7 @@ class Recording:
         self._animate = animate
         self._times = np.asarray(job.config.times, float)
         self._digest = Digest(model, job.config.observe, len(self._times), animate)
+        self._quality = MeshQuality(model.mesh)
         self._problem = problem_checksums(job.config, model)
         self._last: Frame | None = None
         self._table_length = 0
@@ -77,6 +80,7 @@ class Recording:
             memory = [arrays[f"memory.{index}"] for index in range(sum(name.startswith("memory.") for name in arrays))]
             self._last = Frame(int(arrays["number"]), state_from(arrays, self._model), {}, memory)
         self._digest.restore(arrays)
+        self._quality.restore(arrays)
         self._table_length = int(arrays["table_length"])
 
     def run(self, cell_fields: Mapping[str, np.ndarray]) -> None:
@@ -107,7 +111,7 @@ class Recording:
                     job.folder.commit()
                 job.summary["frames"] = self.frames_done
                 show(description=describe(frame), completed=self.frames_done)
-        job.summary |= self._digest.summary()
+        job.summary |= self._digest.summary() | {"error_estimate": self._quality.summary()}
 
     def _with_fields(self, run: Iterator[Frame]) -> Iterator[tuple[Frame, dict[tuple[str, str], np.ndarray]]]:
         def fields(frame: Frame) -> dict[tuple[str, str], np.ndarray]:
@@ -124,11 +128,12 @@ class Recording:
         state = frame.state
         time = float(self._times[frame.number])
         on_nodes = {name: fields["nodes", name] for name in _KINDS}
-        on_cells = {name: fields["cells", name] for name in _KINDS}
+        on_cells = {name: values for (at, name), values in fields.items() if at == "cells"}
         series.add(time, state.displacement, {"velocity": state.velocity, **on_nodes}, on_cells)
         self._table_length = table.add(time, frame.observed)
         snapshot = Snapshot(time, np.asarray(state.displacement), on_cells["plastic_strain"], on_cells["von_mises"])
         self._digest.add(frame, snapshot)
+        self._quality.add(time, on_nodes["stress"], on_cells["error_estimate"])
         self._last = frame
 
     def _save_state(self, frame: Frame, table: ObservedTable, table_length: int) -> None:
@@ -136,7 +141,8 @@ class Recording:
         times = self._times[: frame.number + 1]
         run = {"number": frame.number, "table_length": table_length, "times": times, **self._problem}
         leaves = named_leaves(frame.state, "state") | named_leaves(frame.memory, "memory")
-        write_archive(self._job.folder / STATE, "state", STATE_VERSION, leaves | run | self._digest.arrays())
+        kept = self._digest.arrays() | self._quality.arrays()
+        write_archive(self._job.folder / STATE, "state", STATE_VERSION, leaves | run | kept)
 
     def draw(self) -> None:
         wait_for_drawing()
@@ -150,3 +156,4 @@ class Recording:
             "and {final_displacement:.4g} at the end; {share_of_cells_yielded:.0%} of the cells have yielded"
         )
         self._job.terminal.say(text.format(**self._digest.summary()))
+        self._quality.show(self._job.terminal, self._job.config.table.get("refine", 0))

@@ -13,6 +13,7 @@ from jaxfem.errors import ConfigError, InputError
 from jaxfem.io import schema
 from jaxfem.io.material_files import inline_material
 from jaxfem.io.memory import check_run_fits
+from jaxfem.io.refining import refined
 from jaxfem.io.schema import build, check_keys, expect
 from jaxfem.io.toml import VERSION, TomlTable, check_version, files_named, override, read_toml
 from jaxfem.io.units import Units
@@ -111,6 +112,7 @@ class _Document:
     mass_damping: Any = None
     stiffness_damping: Any = None
     formulation: Any = None
+    refine: Any = 0
     integrator: Any = None
     times: Any = None
     observe: Any = None
@@ -129,6 +131,7 @@ class _Document:
             "observe": given.get("observe", {})
         }
         specs = self._experiment_specs(units, run)
+        model = refined(model, self.refine, self.experiments)
         fit = self._fit_settings(model, units)
         config = Config(path, table, inputs, units, model, specs=specs, fit=fit, **run)
         if isinstance(model, Model) and config.integrator and config.times is not None:

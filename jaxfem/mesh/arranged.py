@@ -24,7 +24,8 @@ class ArrangedMesh(Struct):
 
     arrangement: Arrangement
     joints: Joints | None
-    """In the user's order."""
+    surface: Array
+    """These two are the mesh's, in the user's order."""
     origin: Array
     points: Array
     set_nodes: dict[str, Array]
@@ -34,6 +35,7 @@ class ArrangedMesh(Struct):
     def __init__(self, mesh: Mesh, local: bool = True) -> None:
         self.arrangement = mesh.arrangement
         self.joints = mesh.joints
+        self.surface = mesh.surface
         order = mesh.arrangement.order
         self.origin = jnp.asarray(mesh.origin) if local else jnp.zeros(3)
         points = mesh.measured_from(self.origin)

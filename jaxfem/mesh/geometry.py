@@ -14,6 +14,7 @@ Cells: TypeAlias = Mapping[str, Any]
 """For each element, its (cells, nodes), on the host or on a device."""
 
 _CELLS_AT_ONCE = 20_000
+_MOST_FACES = 6  # of one cell
 
 
 def mappings(points: np.ndarray, cells: np.ndarray, rule: Rule) -> Iterator[np.ndarray]:
@@ -116,18 +117,34 @@ def cell_centres(points: np.ndarray, cells: Cells) -> np.ndarray:
     return np.concatenate([points[block].mean(axis=1) for _, block, _ in numbered(cells)])
 
 
-def adjacent_cells(cells: Cells) -> np.ndarray:
-    """The pairs of cells that share a face, as (pairs, 2). A face is known by the sum of its corners' random keys."""
+def shared_faces(cells: Cells) -> np.ndarray:
+    """The faces that two cells share, as (faces, 2 sides, 2). Each is known by a sum of its corners' random keys."""
     salts = np.random.default_rng(0).integers(0, 2**64, 1 + max(map(np.max, cells.values())), dtype=np.uint64)
-    keys = []
-    owners = []
+    keys = np.zeros((sum(map(len, cells.values())), _MOST_FACES), np.uint64)
     for element, block, first in numbered(cells):
         of_nodes = salts[block.T]
-        keys += [of_nodes[face.nodes[: face.corner_count]].sum(axis=0) for face in faces(element)]
-        owners += [first + np.arange(len(block), dtype=np.int32)] * len(faces(element))
-    order = np.argsort(all_keys := np.concatenate(keys))
-    shared = np.flatnonzero(np.diff(all_keys[order]) == 0)
-    return np.concatenate(owners)[np.column_stack([order[shared], order[shared + 1]])]
+        for side, face in enumerate(faces(element)):
+            keys[first : first + len(block), side] = of_nodes[face.nodes[: face.corner_count]].sum(axis=0)
+    return np.stack(np.divmod(_equal_pairs(keys.ravel()), _MOST_FACES), axis=2)
+
+
+def _equal_pairs(keys: np.ndarray) -> np.ndarray:
+    """The indices of random keys that are equal and not 0, as (pairs, 2).
+
+    `sort` is far quicker than `argsort`, so each index rides in its key's lowest bits. A few keys differ only there.
+    """
+    lowest = np.uint64(2 ** len(keys).bit_length() - 1)
+    used = np.flatnonzero(keys)
+    order = (np.sort(keys[used] & ~lowest | used.view(np.uint64)) & lowest).view(np.int64)
+    keys = keys[order]
+    firsts = {apart: np.flatnonzero(keys[apart:] == keys[:-apart]) for apart in (1, 2, 3)}
+    return np.concatenate([np.column_stack([order[each], order[each + apart]]) for apart, each in firsts.items()])
+
+
+def surface_bits(cell_count: int, shared: np.ndarray) -> np.ndarray:
+    """For each cell, a number whose bit k is set unless its face k is among the `shared`."""
+    cells, sides = shared.reshape(-1, 2).T
+    return 2**_MOST_FACES - 1 - np.bincount(cells, 1 << sides, cell_count).astype(int)
 
 
 def neighbours(points: np.ndarray, cells: Cells) -> tuple[np.ndarray, np.ndarray]:

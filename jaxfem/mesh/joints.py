@@ -8,7 +8,7 @@ from scipy.sparse.csgraph import connected_components
 
 from jaxfem.devices import on_device
 from jaxfem.kernels import Struct
-from jaxfem.mesh.geometry import Cells, adjacent_cells, numbered
+from jaxfem.mesh.geometry import Cells, numbered
 
 _MOST_PARTS = 100  # they are judged together, in a dense matrix
 _MOST_SHARED = 12  # nodes between two parts; three that are not in line would do
@@ -24,9 +24,9 @@ class Joints(Struct):
     count: int = eqx.field(static=True)
 
 
-def joints_of(cells: Cells, node_count: int, body_count: int) -> Joints | None:
+def joints_of(cells: Cells, shared_faces: np.ndarray, node_count: int, body_count: int) -> Joints | None:
     """None if faces hold each body together."""
-    first, second = adjacent_cells(cells).T
+    first, second = shared_faces[:, :, 0].T
     size = sum(map(len, cells.values()))
     count, labels = connected_components(coo_array((np.ones(len(first), bool), (first, second)), (size, size)), False)
     if count == body_count:

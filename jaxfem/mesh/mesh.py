@@ -17,7 +17,7 @@ from jaxfem.errors import MeshError, unknown
 from jaxfem.kernels import fetched, frozen, numerics
 from jaxfem.mesh import sets
 from jaxfem.mesh.arrangement import Arrangement, arranged
-from jaxfem.mesh.geometry import Cells, face_nodes, jacobians, nodes_of_faces, numbered
+from jaxfem.mesh.geometry import Cells, face_nodes, jacobians, nodes_of_faces, numbered, shared_faces, surface_bits
 from jaxfem.mesh.joints import Joints, joints_of
 from jaxfem.mesh.partition import partitioned
 from jaxfem.mesh.quality import first_fault
@@ -64,6 +64,8 @@ class Mesh(Precise):
     set_faces: dict[str, tuple[Block, ...]] = internal(repr=False)
     arrangement: Arrangement = internal(repr=False)
     joints: Joints | None = internal(repr=False)
+    surface: Int[Array, " cells"] = internal(repr=False)
+    """Bit k is set if no other cell shares that cell's face k."""
     repairs: tuple[str, ...] = internal(static=True)
     points: Value = precise(dimension="length", shapes=((None, 3),))
     precise_field: ClassVar[str] = "points"
@@ -115,7 +117,9 @@ class Mesh(Precise):
         else:  # the whole list of cells stays on the host
             self.blocks = given
             self.arrangement = partitioned(blocks, rows, shape[0], grid)
-        self.joints = joints_of(blocks, shape[0], self.arrangement.body_count)
+        shared = shared_faces(blocks)
+        self.joints = joints_of(blocks, shared, shape[0], self.arrangement.body_count)
+        self.surface = on_device(surface_bits(self.cell_count, shared))
 
     def check(self) -> None:
         count = len(self.arrangement.bodies if self.arrangement.places is None else self.arrangement.places)

@@ -2,7 +2,7 @@
 
 from jaxfem.stepping.driver import Frame, Run
 from jaxfem.stepping.explicit import Explicit
-from jaxfem.stepping.fields import PlasticStrain, Strain, Stress, VonMises
+from jaxfem.stepping.fields import ErrorEstimate, PlasticStrain, Strain, Stress, VonMises
 from jaxfem.stepping.integrator import Integrator
 from jaxfem.stepping.linear_static import LinearStatic
 from jaxfem.stepping.modes import natural_frequencies
@@ -28,6 +28,7 @@ __all__ = [
     "ContactForce",
     "Displacements",
     "Energy",
+    "ErrorEstimate",
     "Explicit",
     "Failure",
     "Frame",

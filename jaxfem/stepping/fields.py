@@ -5,17 +5,21 @@ from collections.abc import Sequence
 from typing import ClassVar, Self
 
 import equinox as eqx
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxfem.assembly.fields import cell_means, recovered
+from jaxfem.assembly.estimate import error_shares
+from jaxfem.assembly.fields import at_nodes, averaged, cell_means, extrapolated
+from jaxfem.assembly.region import Region
+from jaxfem.errors import ParameterError
 from jaxfem.materials import History, Material
 from jaxfem.mesh import Mesh
 from jaxfem.model import Model
 from jaxfem.parameters import option
 from jaxfem.stepping.observables import Instant, Observable
-from jaxfem.tensors import Tensor
+from jaxfem.tensors import Tensor, precision
 
 
 class Field(Observable):
@@ -37,12 +41,16 @@ class Field(Observable):
     def at_points(self, now: Instant) -> list[Array]:
         """Its values at the quadrature points of each region."""
 
+    def at_nodes(self, now: Instant) -> list[Array]:
+        """Its values at the nodes of each cell of each region."""
+        return list(map(extrapolated, now.body.solid.regions, self.at_points(now)))
+
     def measure(self, now: Instant) -> Array:
         mesh = now.body.mesh
         cells = mesh.cell_numbers(self.set if self.set in mesh.cell_rows else None)
         if self.at == "cells":
             return cell_means(now.body, self.at_points(now))[cells]
-        return recovered(now.body, self.at_points(now), cells)[mesh.nodes(self.set)]
+        return averaged(now.body, now.body.solid.regions, self.at_nodes(now), cells)[mesh.nodes(self.set)]
 
     def labels(self, mesh: Mesh) -> list[Sequence[int | str]]:
         return [self._members(mesh).tolist()]
@@ -68,6 +76,11 @@ class Stress(_TensorField):
 
     def at_points(self, now: Instant) -> list[Array]:
         return now.at_points(_cauchy_stress)
+
+    def at_nodes(self, now: Instant) -> list[Array]:
+        """Extrapolation may overshoot the yield surface. The deviator is then brought back to it."""
+        plastic = PlasticStrain().at_nodes(now)
+        return list(map(_bearable, now.body.solid.regions, self.at_points(now), plastic, now.state.history))
 
 
 class Strain(_TensorField):
@@ -127,9 +140,57 @@ class PlasticStrain(Field):
     def at_points(self, now: Instant) -> list[Array]:
         return now.at_points(_plastic_strain)
 
+    def at_nodes(self, now: Instant) -> list[Array]:
+        return [
+            jnp.clip(values, 0, region.of_material(lambda law: jnp.asarray(law.greatest_plastic_strain)))
+            for region, values in zip(now.body.solid.regions, super().at_nodes(now), strict=True)
+        ]
+
+
+class ErrorEstimate(Observable):
+    """An estimate of the share of the strain energy that is an error of the mesh, as (cells,).
+
+    Each cell has its part of that share, so the largest values show where to refine. Their sum is about the share by
+    which the body's stiffness, or its deflection under a given load, is wrong.
+
+    Args:
+        summed: whether to give that sum alone.
+
+    Example:
+        observe = {"where": jf.ErrorEstimate(), "share": jf.ErrorEstimate(summed=True)}
+    """
+
+    summed: bool = eqx.field(static=True, default=False)
+    dimension: ClassVar[str] = "number"
+
+    def check(self) -> None:
+        if not isinstance(self.summed, bool):
+            raise ParameterError(f"summed must be true or false, not {self.summed!r}")
+
     def measure(self, now: Instant) -> Array:
-        values = super().measure(now)
-        return jnp.where(values < 0, 0, values)
+        stresses = now.at_points(_cauchy_stress)
+        shares = error_shares(now.body, now.state, stresses, now.at_points(_rotated_strain), Stress().at_nodes(now))
+        return shares.sum() if self.summed else shares
+
+    def labels(self, mesh: Mesh) -> list[Sequence[int | str]]:
+        return [] if self.summed else [range(mesh.cell_count)]
+
+
+def _bearable(region: Region, at_points: Array, plastic_strain: Array, history: History) -> Array:
+    """The stress at the nodes of each cell, within what the law bears after their `plastic_strain`."""
+    stress = extrapolated(region, at_points)
+    if region.material.rate_dependent or not jax.tree.leaves(history):
+        return stress
+    limit = at_nodes(
+        region, lambda law, history, at: jnp.asarray(law.greatest_stress(at, history)), history, plastic_strain
+    )
+    # Of a law that names no limit, no more is known than what the points of a yielded cell bear.
+    limit = jnp.where(jnp.isinf(limit) & plastic_strain.any(axis=0), _von_mises(at_points).max(axis=0), limit)
+    limit *= 1 - 8 * precision().eps  # or rounding could leave the mean of several cells above it
+    size = _von_mises(stress)
+    beyond = size > limit
+    excess = 1 - jnp.where(beyond, jnp.maximum(limit, 0), 1) / jnp.where(beyond, size, 1)
+    return stress - excess[..., None, None] * Tensor.of(stress).deviator.array
 
 
 def _cauchy_stress(law: Material, gradient: Tensor, history: History) -> Array:

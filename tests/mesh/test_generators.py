@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -65,3 +67,34 @@ def test_a_node_set_on_the_surface_stays_on_the_surface():
 def test_a_pyramid_cannot_be_raised():
     with pytest.raises(jf.MeshError, match="refine the mesh instead"):
         jf.second_order(mixed_mesh())
+
+
+HUGE = (10_000,) * 3
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: jf.box(divisions=HUGE),
+        lambda: jf.box(divisions=(10**12, 1, 1)),
+        lambda: jf.panel([[0, 0], [1, 0], [1, 1], [0, 1]], 1, HUGE),
+        lambda: jf.cylinder(1, 1, HUGE),
+        lambda: jf.cylinder(1, 1, (10**6, 1, 1)),
+        lambda: jf.plate_with_hole((4, 4, 1), 1, HUGE),
+        lambda: jf.plate_with_hole((1e12, 4, 1), 1),
+        lambda: jf.dogbone(50, 12, 20, 20, 12, 2, HUGE),
+        lambda: jf.dogbone(50, 12, 1e13, 20, 12, 2),
+        lambda: jf.round_bar(30, 3, 10, 5, 6, divisions=(2, 2, 10**12)),
+    ],
+)
+def test_a_mesh_that_cannot_fit_is_refused_before_it_is_made(make):
+    with pytest.raises(jf.MeshError, match=r"would need at least .* GB of memory"):
+        make()
+
+
+@pytest.mark.parametrize("finer", [jf.refine, jf.second_order])
+def test_so_is_a_refinement(finer, monkeypatch):
+    mesh = jf.box(divisions=(16, 16, 16), element="hex8")
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(total=1e8))
+    with pytest.raises(jf.MeshError, match="GB of memory"):
+        finer(mesh)

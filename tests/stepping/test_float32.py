@@ -112,3 +112,35 @@ def test_a_state_keeps_its_remainders_in_a_file_that_either_precision_reads(tmp_
     with jax.enable_x64(True):
         jf.save_state(tmp_path / "double.npz", jf.load_state(tmp_path / "single.npz", jf.Model(block(), steel())))
     np.testing.assert_array_equal(jf.load_state(tmp_path / "double.npz", model).velocity, state.velocity)
+
+
+def cantilever(length, law, *conditions):
+    return jf.Model(jf.box((length, 2, 1), (20, 1, 1), "hex20"), law, [jf.Fixed("xmin"), *conditions])
+
+
+@pytest.mark.parametrize(("length", "poisson"), [(60, 0.0), (100, 0.0), (500, 0.0), (10, 0.49999)])
+def test_a_slender_or_incompressible_beam_is_solved_or_asks_first_for_float64(length, poisson):
+    model = cantilever(length, jf.Elastic(YOUNG, poisson), jf.Force("xmax", (0, 0, 1)))
+    try:
+        outcome = jf.simulate(model, jf.LinearStatic(), [0, 1]).state.displacement[:, 2].max()
+    except jf.SimulationError as error:
+        outcome = str(error)
+    if isinstance(outcome, str):
+        assert outcome.startswith("float64")
+        assert length != 60
+    else:  # the clamp stiffens an incompressible beam a little
+        assert outcome == pytest.approx(2 * length**3 / YOUNG, rel=0.05 if poisson else 0.005)
+
+
+def test_a_platen_on_the_tip_of_a_beam_feels_its_whole_force():
+    platen = jf.RigidPlane(jf.Curve([0, 1], [(0, 0, 1), (0, 0, 0.9)]), (0, 0, -1), set="xmax")
+    observe = {"platen": jf.ContactForce(), "clamp": jf.Reaction("xmin")}
+    run = jf.simulate(cantilever(40, steel(), platen), jf.QuasiStatic(), [0, 1], observe, substeps=1)
+    force = 0.1 * YOUNG / (2 * 40**3)
+    np.testing.assert_allclose([-run.observed["platen"][1, 2], run.observed["clamp"][1, 2]], force, rtol=0.002)
+
+
+def test_a_fall_of_many_implicit_steps_loses_nothing():
+    cube = jf.Model(jf.box(), jf.Elastic(1e6, 0.3, density=1e3), [jf.Gravity((0, 0, -9.81))])
+    state = jf.simulate(cube, jf.Newmark(), [0, 1], substeps=10_000).state
+    np.testing.assert_allclose([state.displacement[:, 2].mean(), state.velocity[:, 2].mean()], [-4.905, -9.81], 2e-4)

@@ -1,0 +1,45 @@
+"""The estimate of a mesh's error, beside the true one. tests/long/test_effectivity.py has many more cases."""
+
+import jax
+import numpy as np
+import pytest
+
+import jaxfem as jf
+from tests.verification.effectivity import bilayer, cantilever, shaft, strip
+
+
+@pytest.mark.parametrize(
+    ("problem", "element", "divisions"),
+    [(cantilever, "tet4", (10, 1, 1)), (strip, "tet4", (10, 1, 1)), (shaft, "hex8", (4, 1, 1))],
+)
+def test_one_cell_across_a_section_does_not_look_converged(problem, element, divisions):
+    true, estimated = problem(element, divisions)
+    assert true > 0.15
+    assert estimated == pytest.approx(true, rel=0.2)
+
+
+@pytest.mark.parametrize("per_cell", [False, True])
+def test_a_converged_mesh_looks_so_although_its_stress_jumps_between_materials(per_cell):
+    true, estimated = bilayer("hex20", (20, 1, 2), per_cell)
+    assert abs(true) < 1e-3
+    assert estimated < 1e-3
+
+
+def test_it_vanishes_for_a_uniform_stress_or_none_and_has_a_derivative():
+    mesh = jf.box(divisions=(2, 1, 1))
+    model = jf.Model(mesh, jf.Elastic(1.0, 0.0), [jf.Fixed("xmin"), jf.Force("xmax", (0.01, 0, 0))])
+    x = mesh.exact_points[:, :1]
+
+    @jax.jit
+    @jax.value_and_grad
+    def share(displacement):
+        return jf.measure(model, jf.initial_state(model, displacement), {"all": jf.ErrorEstimate(summed=True)})["all"]
+
+    for uniform in (0 * x * [1, 0, 0], 0 * x + [1, 2, 3], x * [0.01, 0, 0]):
+        value, slope = share(uniform)
+        assert value < 1e-20
+        assert np.isfinite(slope).all()
+    curved = x**2 * [0.01, 0, 0.01]
+    change = 1e-7 * np.random.default_rng(0).normal(size=curved.shape)
+    difference = (share(curved + change)[0] - share(curved - change)[0]) / 2
+    assert np.sum(share(curved)[1] * change) == pytest.approx(float(difference), rel=1e-5)
