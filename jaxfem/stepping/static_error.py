@@ -23,7 +23,6 @@ from jaxfem.stepping.tunnelling import passes_through
 from jaxfem.tensors import precision
 
 _WHOLE, _FIRST_HALF, _SECOND_HALF, _WHOLE_AGAIN, _DONE = np.arange(5, dtype=np.int32)
-_HALF_TOLERANCE = 1e-6
 _BEND = 0.03  # how far the middle may be from the chord, over the size so far
 _SMALLEST_CHANGE = 0.01
 _ROOM = 0.3
@@ -69,6 +68,8 @@ def examined(
         node = _unstable_node(attempt, solution, fetched(solution.iterate.converged)) if watches else np.int32(-1)
         return solution, Verdict.passing(before.pacing)._replace(unstable_node=node)
 
+    half_tolerance = max(tolerance, 1e-6 if remembers else 1e-4)
+
     # One loop serves all the solves, so that a compiled program holds Newton's method once.
     def advance(at: _Search) -> _Search:
         xp = numerics(at.phase)
@@ -82,7 +83,7 @@ def examined(
         solution = newton(
             part,
             at.solution._replace(iterate=guess),
-            xp.where(is_half, max(tolerance, _HALF_TOLERANCE), tolerance),
+            xp.where(is_half, half_tolerance, tolerance),
             ~is_half,
         )
         converged = fetched(solution.iterate.converged)
