@@ -31,7 +31,7 @@ def judged(attempt: Attempt, displacement: Nodal, responses: Sequence[Response])
     before = attempt.before
     recent = before.pacing
     dt = attempt.dt
-    tiny = precision().tiny
+    tiny = precision().tiny ** 0.5
     motion = attempt.integrator.motion(attempt, displacement)
     assert motion is not None
     weights = body.mass / body.mass.sum()

@@ -22,7 +22,7 @@ _MARGIN = 0.75  # leaves room for the stiffness to grow by three quarters as the
 _SMALLEST_MARGIN = 0.85
 _ESTIMATE_ERROR = 0.01
 _MOST_STEPS = 1e9
-_MOST_STIFFENING = 1e5  # a cell that is collapsing then fails the run, rather than stalling it
+_MOST_STIFFENING = 1e8  # a balloon needs 1e7. Beyond it a cell that is collapsing fails the run, and does not stall it
 _RUNAWAY = 10  # no resolved motion accelerates a node through this many body lengths in one step
 
 
