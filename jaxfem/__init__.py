@@ -22,6 +22,7 @@ if TYPE_CHECKING:
         MeshError,
         ParameterError,
         SimulationError,
+        StabilityWarning,
     )
     from jaxfem.fitting import (
         Experiment,
@@ -228,6 +229,7 @@ __all__ = [
     "Series",
     "SimulationError",
     "Smoothness",
+    "StabilityWarning",
     "State",
     "Status",
     "Strain",

@@ -135,6 +135,16 @@ class FitWarning(UserWarning):
     """
 
 
+class StabilityWarning(UserWarning):
+    """A static run in which a body that is perfect, or nearly so, has buckled. The run is returned all the same.
+
+    Example:
+        import warnings
+
+        warnings.simplefilter("ignore", jf.StabilityWarning)
+    """
+
+
 def first_of(faults: Iterable[Any]) -> Any:
     """The fault that a message should name, such as the index of a bad row, or None if there is none."""
     return next(iter(faults), None)

@@ -31,6 +31,7 @@ from jaxfem.tensors import precision
 _MOST_ATTEMPTS = 64  # for a step that was given
 _MOST_FAILURES = 1000  # in a leg
 _SMALLEST_SHARE = 2.0**-12  # of a step that was given
+_SHORT_SHARE = 2.0**-6
 _MOST_FIRST_STEPS = 4096
 _FIRST_MOMENTS = 32  # of the shortest steps
 _LARGEST_TURN = 1.6  # radians
@@ -146,51 +147,60 @@ def _attempted(
     # Reverse mode keeps only the displacement, and repeats Newton's method to get anything else.
     reuses_inverse = differentiated and not (is_staging() and attempt.solver.is_cheap_to_make)
     needs_preconditioner = reuses_inverse and (has_derivatives(attempt) > 0 if is_staging() else True)
-    is_single = state.remainders.displacement is not None
-    needs_preconditioner = is_single or needs_preconditioner
+    is_float32 = state.remainders.displacement is not None
     active = is_unfinished((carry, pace))  # under `vmap`, a member that has finished comes here too
     viable = active & ~_turns_too_far(problem)
     start = problem.first_iterate(viable, pace.cautious, frozen(memory.force_scale))
-    solution, verdict = integrator.solve(problem, start, estimates, needs_preconditioner)
+    solution, verdict = integrator.solve(problem, start, estimates, is_float32 or needs_preconditioner)
     found, verdict = kept((solution.iterate, verdict))
+    ruling = _Ruling.on(verdict, viable & fetched(found.converged), fetched(pace), integrator, estimates)
 
-    share = fetched(pace.share)
-    smallest = min(integrator.finest_share, {32: 2.0**-16, 64: 2.0**-20}[precision().bits])
-    is_shortest = share <= (smallest if estimates else _SMALLEST_SHARE)
-    converged = viable & fetched(found.converged)
-    error, has_room, leaps, unstable_node = fetched(verdict[:4])
-    solved = converged & (unstable_node < 0)
-    # What follows a corner may be too quick for any step, as the first moments of creep are.
-    leaps = leaps & ~(is_shortest & (fetched(pace).done < _FIRST_MOMENTS * smallest))
-    accepted = solved & ((error <= 1) | ((share <= integrator.finest_share) & ~leaps))
-
-    def moved() -> tuple[State, PyTree]:
-        if is_single:
+    def moved() -> tuple[State, Memory]:
+        if is_float32:
             after, own = precise_outcome(problem, found.displacement, solution.details, solution.preconditioner)
         else:
             _, (after, own) = problem.outcome(found.displacement, solution.details.responses)
         if differentiated:
             inverse = tangent_inverse(problem, found.displacement, solution if reuses_inverse else None)
             after, own = with_derivatives(attempt, found.displacement, (after, own), inverse)
-        return changed(after, (), time=attempt.time), own
+        return changed(after, (), time=attempt.time), Memory(found.force_scale, own)
 
-    state, own = branch(accepted, moved, lambda: (state, memory.own))
-    memory = Memory(select(accepted, found.force_scale, memory.force_scale), own)
-    if estimates:
-        earlier = problem.before.pacing
-        wanted = select(accepted, _wanted(earlier.wanted, problem.dt, has_room), earlier.wanted)
-        state = dataclasses.replace(state, pacing=select(solved, verdict.pacing, earlier)._replace(wanted=wanted))
-    else:
-        state = dataclasses.replace(state, pacing=problem.before.pacing)  # which has no derivatives
+    state, memory = branch(ruling.accepted, moved, lambda: (state, memory))
+    pacing = _pacing_after(problem, verdict, ruling) if estimates else problem.before.pacing
+    hopeless = active & ~ruling.accepted & ruling.is_shortest
+    status = _status_after(status, problem, ruling, hopeless, found.worst_node, verdict.unstable_node)
+    following = select(active & ~hopeless, _pace_after(pace, ruling, fetched(verdict.has_room)), pace)
+    return Carry(dataclasses.replace(state, pacing=pacing), memory, status), following
 
-    hopeless = active & ~accepted & is_shortest
-    load = branch(hopeless, lambda: _load_before(problem), lambda: 0 * share)
-    buckles = hopeless & converged & ~solved & ~leaps
-    status = status.failing_if(buckles, Failure.BUCKLES, attempt.time, unstable_node, load)
-    failure = Failure.GAUGE_LAGS if body.constraints.trial.grips else Failure.NO_EQUILIBRIUM
-    status = status.failing_if(hopeless, failure, attempt.time, found.worst_node, load)
-    following = _pace_after(pace, accepted, solved, has_room)
-    return Carry(state, memory, status), select(active & ~hopeless, following, pace)
+
+class _Ruling(NamedTuple):
+    solved: AnyArray
+    """Whether a stable solution was found."""
+    accepted: AnyArray
+    is_shortest: AnyArray
+    buckles: AnyArray
+    """Whether a short step, that kept to its path, ended in an unstable solution."""
+
+    @staticmethod
+    def on(verdict: Verdict, converged: AnyArray, pace: Pace, integrator: Implicit, estimates: bool) -> "_Ruling":
+        error, leaps, unstable_node = fetched((verdict.error, verdict.leaps, verdict.unstable_node))
+        smallest = min(integrator.finest_share, {32: 2.0**-16, 64: 2.0**-20}[precision().bits])
+        is_shortest = pace.share <= (smallest if estimates else _SMALLEST_SHARE)
+        # What follows a corner may be too quick for any step, as the first moments of creep are.
+        leaps = leaps & ~(is_shortest & (pace.done < _FIRST_MOMENTS * smallest))
+        solved = converged & (unstable_node < 0)
+        accepted = solved & ((error <= 1) | ((pace.share <= integrator.finest_share) & ~leaps))
+        return _Ruling(solved, accepted, is_shortest, converged & ~solved & ~leaps & (pace.share <= _SHORT_SHARE))
+
+
+def _status_after(
+    status: Status, attempt: Attempt, ruling: _Ruling, hopeless: AnyArray, worst_node: AnyArray, unstable_node: AnyArray
+) -> Status:
+    load = branch(hopeless, lambda: _load_before(attempt), lambda: np.zeros((), precision().dtype))
+    status = status.failing_if(hopeless & ruling.buckles, Failure.BUCKLES, attempt.time, unstable_node, load)
+    failure = Failure.GAUGE_LAGS if attempt.body.constraints.trial.grips else Failure.NO_EQUILIBRIUM
+    status = status.failing_if(hopeless, failure, attempt.time, worst_node, load)
+    return status.failing_if(ruling.buckles, Failure.NONE, attempt.time, unstable_node, 1)  # see `Status.has_buckled`
 
 
 def _turns_too_far(attempt: Attempt) -> AnyArray:
@@ -202,20 +212,22 @@ def _turns_too_far(attempt: Attempt) -> AnyArray:
     return turn > _LARGEST_TURN
 
 
-def _wanted(earlier: Time, dt: Time, has_room: AnyArray) -> Time:
-    """A step that was short only because its leg was says nothing against a longer one."""
-    earlier, dt = fetched((earlier, dt))
-    xp = numerics(earlier, dt, has_room)
-    return xp.where(has_room, xp.maximum(earlier, 2 * dt), dt)
+def _pacing_after(attempt: Attempt, verdict: Verdict, ruling: _Ruling) -> Pacing:
+    earlier = attempt.before.pacing
+    wanted, dt, has_room = fetched((earlier.wanted, attempt.dt, verdict.has_room))
+    xp = numerics(wanted, dt, has_room)
+    # A step that was short only because its leg was says nothing against a longer one.
+    suits = xp.where(has_room, xp.maximum(wanted, 2 * dt), dt)
+    return select(ruling.solved, verdict.pacing, earlier)._replace(wanted=xp.where(ruling.accepted, suits, wanted))
 
 
-def _pace_after(pace: Pace, accepted: AnyArray, solved: AnyArray, has_room: AnyArray) -> Pace:
+def _pace_after(pace: Pace, ruling: _Ruling, has_room: AnyArray) -> Pace:
     """A rejection halves the step. It doubles where there is room, but not at once after a rejection."""
-    xp = numerics(accepted, pace)
-    left = pace.left - accepted
+    xp = numerics(ruling, pace)
+    left = pace.left - ruling.accepted
     doubles = has_room & ~pace.cautious & (left % 2 == 0)
-    count = xp.where(accepted, xp.where(doubles, left // 2, left), 2 * left)
-    return pace._replace(left=left, failures=pace.failures + ~solved, cautious=~accepted).recounted(count)
+    count = xp.where(ruling.accepted, xp.where(doubles, left // 2, left), 2 * left)
+    return pace._replace(left=left, failures=pace.failures + ~ruling.solved, cautious=~ruling.accepted).recounted(count)
 
 
 @kernel

@@ -1,5 +1,6 @@
 """The ways to run a model: `simulate`, `frames` and `step`."""
 
+import warnings
 from collections.abc import Callable, Iterator, Mapping
 from typing import TypeAlias, TypeVar
 
@@ -11,7 +12,7 @@ from jaxtyping import Array, ArrayLike, Float, PyTree
 
 from jaxfem.assembly import Body
 from jaxfem.assembly.rigid_motions import describe
-from jaxfem.errors import InputError, SimulationError, check_count
+from jaxfem.errors import InputError, SimulationError, StabilityWarning, check_count
 from jaxfem.kernels import kernel
 from jaxfem.model import Model
 from jaxfem.parameters import as_floats, check_increasing, is_traced
@@ -20,6 +21,7 @@ from jaxfem.stepping.driver import Frame, Job, Row, Run, Start, compiled_run, fr
 from jaxfem.stepping.integrator import Integrator
 from jaxfem.stepping.observables import Observable, placed
 from jaxfem.stepping.state import State, check_belongs, starting_state
+from jaxfem.stepping.status import Status
 
 Observers: TypeAlias = Mapping[str, Observable | Callable[[State], PyTree]]
 Times: TypeAlias = Float[ArrayLike, " times"] | list[float]
@@ -58,7 +60,9 @@ def simulate(
     state = _released(state, model)
     if callback is not None and is_traced(model, times, state):
         raise InputError("a callback cannot be used under jit, grad or vmap")
-    return carried_out(_job(model, integrator, times, observe, substeps, state), model, times, state, callback)
+    run = carried_out(_job(model, integrator, times, observe, substeps, state), model, times, state, callback)
+    _warn_of_buckling(run.status, model)
+    return run
 
 
 def carried_out(
@@ -142,7 +146,14 @@ def frames(
     for frame, status in frame_by_frame(job, start, times, from_host, _released(after, model)):
         if not status:
             raise SimulationError(status.explain(model))
+        if frame.number == len(times) - 1:
+            _warn_of_buckling(status, model)
         yield frame
+
+
+def _warn_of_buckling(status: Status, model: Model) -> None:
+    if not is_traced(status) and jax.device_get(status).has_buckled:
+        warnings.warn(status.explain(model), StabilityWarning, stacklevel=3)
 
 
 def measure(model: Model, state: State, observe: Observers) -> Row:

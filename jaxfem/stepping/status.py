@@ -122,6 +122,12 @@ _MESSAGES = {
 }
 
 
+_BUCKLED = (
+    "the body buckles or necks near t = {time:.4g}, most at {node}, and its stable branch was followed. Which way it "
+    "went is up to its imperfections or, if it has none, to rounding"
+)
+
+
 class Status(Struct):
     """How a run ended. `ok` is true if nothing failed, and `explain` gives a sentence.
 
@@ -155,6 +161,11 @@ class Status(Struct):
     def failure(self) -> Failure:
         return Failure(int(self.code))
 
+    @property
+    def has_buckled(self) -> Array:
+        """Whether the run succeeded, but only by leaving a path that turned unstable at `time`."""
+        return self.ok & (self.detail > 0)
+
     def __bool__(self) -> bool:
         return int(self.code) == Failure.NONE
 
@@ -171,13 +182,18 @@ class Status(Struct):
     def renumbered(self, node_at: Callable[[Array], Array]) -> "Status":
         """With the user's number for the node at fault."""
         names_a_node = jnp.isin(self.code, np.array([code for code, text in _MESSAGES.items() if "{node}" in text]))
-        return Status(self.code, self.time, jnp.where(names_a_node, node_at(self.place), self.place), self.detail)
+        return Status(
+            self.code,
+            self.time,
+            jnp.where(names_a_node | self.has_buckled, node_at(self.place), self.place),
+            self.detail,
+        )
 
     def explain(self, model: Model) -> str:
         """What happened, in a sentence."""
         place = int(self.place)
         facts = {}
-        message = _MESSAGES[self.failure]
+        message = _BUCKLED if self.has_buckled else _MESSAGES[self.failure]
         if self.failure in _FAILURES_OF_ROUNDING and self.time.dtype == np.float32:
             message = f"float64 may be needed ({_USE_FLOAT64}). In float32, {message}"
         if "{node}" in message:

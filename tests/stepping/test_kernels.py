@@ -38,7 +38,7 @@ def test_the_host_and_a_compiled_run_agree_through_yield_unloading_and_cut_steps
 
     def work(values):
         changed = jf.replace(model, {"material.young": values[0], "material.yield_stress": values[1]})
-        run = jf.simulate(changed, jf.QuasiStatic(max_iterations=4), TIMES, {"force": jf.Reaction("xmax")})
+        run = jf.simulate(changed, jf.QuasiStatic(max_iterations=4), TIMES, {"force": jf.Reaction("xmax")}, 1)
         return jnp.sum(run.observed["force"][:, 2] * TIMES)
 
     values = jnp.array([2e5, 250])
@@ -83,7 +83,7 @@ def test_a_controller_in_the_loop_is_differentiated():
             state, force = carry
             force += gain * (0.01 - state.displacement[-1, 0])
             return (
-                jf.step(jf.replace(model, {"conditions.3.vector.0": force}), jf.QuasiStatic(), state, 1.0),
+                jf.step(jf.replace(model, {"conditions.3.vector.0": force}), jf.QuasiStatic(), state, 1.0, substeps=1),
                 force,
             ), None
 

@@ -8,6 +8,7 @@ from scipy.optimize import brentq
 from scipy.special import ellipk
 
 import jaxfem as jf
+from tests.scenes import ROLLERS
 
 STEEL = jf.Elastic(2e5, 0)
 EULER = np.pi**2 * 2e5 * 2.5 * 2**3 / 12 / 100**2  # of a pinned strut
@@ -77,7 +78,7 @@ def test_an_arch_stops_at_its_limit_load_for_any_times():
     run = jf.simulate(
         jf.Model(mesh, STEEL, [*ends, sag]), jf.QuasiStatic(), np.linspace(0, 1, 31), {"f": jf.Reaction("crown")}, 1
     )
-    limit = -run.observed["f"][:, 1].min()
+    limit = -float(run.observed["f"][:, 1].min())
     for force, count in ((1.1 * limit, 8), (1.5 * limit, 2), (50 * limit, 3)):
         push = jf.NodalForces(jf.Curve([0, 1], [(0, 0, 0), (0, -force, 0)]), "crown")
         with pytest.raises(jf.SimulationError, match="limit point") as error:
@@ -95,3 +96,11 @@ def test_a_ring_buckles_under_a_pressure_that_follows_it():
     with pytest.raises(jf.SimulationError, match="loses its stability") as error:
         jf.simulate(model, jf.QuasiStatic(), [0, 2])
     assert error.value.run.status.time == pytest.approx(1, rel=0.02)
+
+
+@pytest.mark.slow
+def test_a_uniform_bar_that_necks_says_so():
+    pull = jf.Prescribed("xmax", x=jf.Curve([0, 1], [0, 1.25]))
+    model = jf.Model(jf.box(divisions=(2, 2, 2), element="hex8"), jf.J2(2e5, 0.3, 300), [*ROLLERS, pull])
+    with pytest.warns(jf.StabilityWarning, match="buckles or necks"):
+        assert jf.simulate(model, jf.QuasiStatic(), [0, 1]).status.has_buckled

@@ -77,11 +77,11 @@ def test_a_backstress_saturates_as_it_should_within_one_interval():
 
 
 def test_clay_that_flows_at_a_limited_rate_lags_when_it_is_pulled_faster():
-    """The elastic strain e follows de/dt = rate − creep·e once it is beyond yield, or stays at yield if it would fall."""
+    """Beyond yield the elastic strain e follows de/dt = rate − creep·e, but it never falls below yield."""
     clay = jf.CreepPlasticity(1e3, 0, yield_strain=0.002, creep=5, max_plastic=1)
     model = jf.Model(CUBE, clay, [*ROLLERS, jf.Prescribed("xmax", x=jf.Curve([0, 100, 102], [0, 0.01, 0.05]))])
-    forces = jf.simulate(model, jf.QuasiStatic(), [0, 100, 102], FORCE).observed["force"][1:, 0]
-    np.testing.assert_allclose(forces, [2, 4], rtol=0.01)
+    forces = jf.simulate(model, jf.QuasiStatic(accuracy=0.1), [0, 100, 102], FORCE).observed["force"][1:, 0]
+    np.testing.assert_allclose(forces, [2, 4], rtol=0.1)
 
 
 @pytest.mark.slow

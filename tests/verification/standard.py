@@ -19,7 +19,7 @@ def shown(value):
 
 def cooks_limit(*overrides):
     """The rise of the corner as the cells vanish, by Richardson's extrapolation at the order that three meshes show."""
-    configs = [case("cook", f"mesh.divisions=[{count}, {count}, 1]", *overrides) for count in (8, 16, 32)]
+    configs = [case("cook", f"mesh.divisions=[{count}, {count}, 1]", "substeps=1", *overrides) for count in (8, 16, 32)]
     coarse, middle, fine = shown([float(config.simulate().observed["corner"][-1, 1]) for config in configs])
     gain = (middle - coarse) / (fine - middle)
     assert 2 < gain < 4  # the clamp's corners are singular, so the order lies between 1 and 2

@@ -9,7 +9,7 @@ from tests.verification.standard import CONVERGED_TAYLOR_BAR, case, cooks_limit,
 
 
 def test_the_waisted_bar_matches_calculix():
-    run, expected = case("waisted_bar").simulate(), reference("calculix/waisted_bar.json")
+    run, expected = case("waisted_bar", "substeps=1").simulate(), reference("calculix/waisted_bar.json")
     for ours, key in ((run.observed["force"][1:, 0], "grip_reaction"), (run.state.displacement, "final_displacement")):
         assert shown(np.abs(ours - np.array(expected[key])).max() / np.abs(expected[key]).max()) < 1.1e-7
 

@@ -33,8 +33,8 @@ def bent(material, element="hex8", reach=0.1):
     return jf.Model(jf.box((1, 0.3, 0.3), (3, 1, 1), element), material, [jf.Fixed("xmin"), motion])
 
 
-def force(model, integrator, times):
-    return jf.simulate(model, integrator, times, {"f": jf.Reaction("xmax")}).observed["f"][:, 1].sum()
+def force(model, integrator, times, substeps=1):
+    return jf.simulate(model, integrator, times, {"f": jf.Reaction("xmax")}, substeps).observed["f"][:, 1].sum()
 
 
 @pytest.mark.parametrize("law", LAWS)
@@ -67,7 +67,10 @@ def test_contact_with_friction(integrator):
     model = jf.Model(mesh, law, [jf.Fixed("zmin"), jf.RigidSphere(path, 0.5, friction=0.2)], mass_damping=5)
 
     def outcome(model):
-        return jf.simulate(model, integrator, np.linspace(0, 2, 9), {"f": jf.ContactForce()}).observed["f"].sum()
+        substeps = None if isinstance(integrator, jf.Explicit) else 1
+        return (
+            jf.simulate(model, integrator, np.linspace(0, 2, 9), {"f": jf.ContactForce()}, substeps).observed["f"].sum()
+        )
 
     assert_derivatives(model, ("material.young", "conditions.1.friction", "conditions.1.radius"), outcome)
 
