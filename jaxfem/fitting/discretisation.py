@@ -15,12 +15,13 @@ from jaxfem.fitting.result import Refined
 # What a halving leaves is as much as it changed if convergence is of first order, as at a crack, and is less otherwise.
 _SHARE_LEFT = 0.6  # of a shift: the standard error whose 95% interval just exceeds it
 _SHARE_LEFT_BY_TETS = 0.25  # most of what raising their order changes is locking, which leaves nothing behind
+_UNSEEN = 0.3  # times nodes^(-2/3), which goes as h²: the share of a value that both orders may miss alike
 _SLOWEST = 0.8  # a ratio of successive changes, beyond which they do not converge
 _SERIOUS = 4  # times a small error: one that is worth a long run, or else a doubt
 _CLEAR_MISFIT = 0.02
 
 # A run's work is its nodes times its steps. A limit on its time would make the result depend on the machine.
-_LITTLE_WORK = 1.2e5
+_LITTLE_WORK = 3e5
 _MOST_WORK = 1e6
 _FEWEST_STEPS = 10  # for the set-up and the first factorisation
 
@@ -68,7 +69,10 @@ class _Study:
         remaining = self._unknown
         if (shift := self._make(ORDER_RAISED)) is not None and all(map(is_linear, meshes)):
             only_tets = all(mesh.cells.keys() == {"tet4"} for mesh in meshes)
-            remaining = (_SHARE_LEFT_BY_TETS if only_tets else _SHARE_LEFT) * shift
+            unseen = _UNSEEN * self.fit.level.nodes ** (-2 / 3) * self.fit.numbers
+            remaining = np.copysign(
+                np.hypot((_SHARE_LEFT_BY_TETS if only_tets else _SHARE_LEFT) * shift, unseen), shift
+            )
         if not self._rejected and (shift := self._make(FACETS_ROUNDED)) is not None:
             self.open_questions.append(_SHARE_LEFT * shift)  # the facets may be the specimen's true shape
 
@@ -156,7 +160,8 @@ def _record(change: str, fit: CorrectedFit) -> Refined:
 
 
 def _step_count(rig: Rig) -> int:
-    """An explicit run's cheap steps count as one for each interval."""
+    """As static ones. Inertia makes a step far cheaper to solve, and the explicit steps of an interval count as one."""
+    count = len(rig.times) * ((rig.substeps or 1) if rig.integrator.iterates else 1)
     if rig.steps is not None:
-        return np.count_nonzero(rig.steps.counts)
-    return len(rig.times) * ((rig.substeps or 1) if rig.integrator.iterates else 1)
+        count = int(np.count_nonzero(rig.steps.counts))
+    return count // 4 if rig.integrator.has_inertia else count

@@ -84,8 +84,11 @@ def test_a_free_vibration_at_ten_rows_a_period():
     time = 2 * np.pi / omega * np.arange(31) / 10
     motion = 0.01 / omega * (np.sin(omega * time) + 0.002 * NOISE[:31])
     observe = {"end": jf.Displacements("xmax")}
-    test = jf.Tracks(time, {"end.7.x": motion}, observe, integrator=jf.Newmark())
-    result = jf.fit(test, model, {YOUNG: 900})
+    test = jf.Tracks(time, {"end.7.x": motion}, observe, integrator=jf.Newmark(), substeps=1)
+    result = jf.fit(test, model, {YOUNG: 900}, starts=1)
+    assert result.refinements[0].values[YOUNG] == pytest.approx(
+        1000 * (np.tan(np.pi / 10) / (np.pi / 10)) ** 2, rel=2e-3
+    )
     assert holds(result, 1000)
 
 
@@ -98,7 +101,7 @@ def test_data_that_only_the_given_mesh_explains_keep_its_value():
     time = np.linspace(0, 9, 30)
     motion = {"top.3.z": 0.05 * (np.sin(2 * time) + 0.002 * NOISE[:30])}
     test = jf.Tracks(time, motion, {"top": jf.Displacements("top")}, integrator=jf.Explicit(), substeps=20)
-    result = jf.fit(test, model, {YOUNG: 0.9})
+    result = jf.fit(test, model, {YOUNG: 0.9}, starts=1)
     assert result.values[YOUNG] == pytest.approx(1, rel=0.002)
     assert result.error_parts[YOUNG]["discretisation"] > 0.01
     assert "order raised the misfit grows" in " ".join(result.doubts)

@@ -142,9 +142,8 @@ def test_scattered_points_over_load_steps_with_rigid_motions():
 
 @pytest.mark.slow
 def test_a_check_sees_how_stiff_coarse_cells_are_in_bending():
-    model = jf.Model(
-        jf.box((10, 1, 1), (4, 1, 1), "hex8"), jf.Elastic(1e3, 0), [jf.Fixed("xmin"), jf.Force("xmax", (0, 1e-3, 0))]
-    )
+    conditions = [jf.Fixed("xmin"), jf.Force("xmax", (0, 1e-3, 0))]
+    model = jf.Model(jf.box((10, 1, 1), (4, 1, 1), "hex8"), jf.Elastic(1e3, 0), conditions, formulation="displacement")
     test = jf.Tracks([0, 1], {"tip.y": [0, 4e-3]}, {"tip": jf.Probe((10, 0.5, 0.5))}, integrator=jf.LinearStatic())
     checker = Checker({"a": test}, model, {"material.young": 1e3}, None)
     assert [check.error < 1e-5 for check in checker.gradients()] == [True]

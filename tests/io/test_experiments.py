@@ -108,10 +108,20 @@ def test_a_time_of_day_is_no_time_since_a_stretch(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("journal", "window"), [("1/fit/journal.npz", "inf"), ("1/fit/windowed.npz", "0.096"), ("2/fit/journal.npz", "inf")]
+    ("journal", "window"),
+    [
+        ("1/fit/journal.npz", "inf"),
+        ("1/fit/windowed.npz", "0.096"),
+        ("2/fit/journal.npz", "inf"),
+        ("2/fit/journal.npz", "0.09"),
+        ("3/fit/journal.npz", "inf"),
+    ],
 )
 def test_stored_fits_resume(journal, window):
-    """The curve ends in a break, which the first of these journals has fitted as if it were data."""
+    """The curve ends in a break, which the first of these journals has fitted as if it were data.
+
+    A window changes the costs, as another law or element would since version 2.
+    """
     formats = ROOT / "tests/formats"
     stored = jf.read_config(formats / "1/fit/pull.toml", [f"experiments.pull.window=[-inf,{window}]"])
     saved = jf.load_journal(formats / journal)

@@ -13,6 +13,8 @@ import jaxfem as jf
 from tests.scenes import ROOT, command
 from tests.steel import START
 
+QUICK = ("fit.starts=1", "fit.discretisation=as_given")
+
 
 def fitted(name, source, folder, *overrides):
     config = ROOT / "configs" / "laboratory" / f"{name}.toml"
@@ -34,7 +36,7 @@ def curves(folder, experiment):
 
 @pytest.mark.lengthy
 def test_304l_through_necking(public_data, tmp_path):
-    summary = fitted("304l_necking", public_data("measurements/steel_304l_tension"), tmp_path, "fit.starts=1")
+    summary = fitted("304l_necking", public_data("measurements/steel_304l_tension"), tmp_path, *QUICK)
     for name, limit in {"R1S2": 0.011, "R2S2": 0.015}.items():
         displacement, measured, predicted = curves(tmp_path, name)
         assert summary["experiments"][name]["held_out"]
@@ -49,7 +51,7 @@ def test_the_silicone_beam_is_predicted_under_a_load(public_data, tmp_path):
         phase = 2 * np.pi * frequency * time
         return sag + np.exp(-decay * time) * (cosine * np.cos(phase) + sine * np.sin(phase))
 
-    summary = fitted("silicone_beam", public_data("measurements/silicone_beam_release"), tmp_path, "fit.starts=1")
+    summary = fitted("silicone_beam", public_data("measurements/silicone_beam_release"), tmp_path, *QUICK)
     # The measurement decays at 2.6 /s at 7.72 Hz, and stiffness damping β gives βω²/2.
     assert summary["fit"]["values"]["stiffness_damping"] == pytest.approx(5.2 / (2 * np.pi * 7.72) ** 2, rel=0.2)
     time, _, predicted = curves(tmp_path, "with_52g")
