@@ -14,7 +14,6 @@ from jax.tree_util import Partial
 from jaxtyping import PyTree
 
 from jaxfem.fitting.covariance import CovarianceEstimator
-from jaxfem.fitting.experiments.base import Comparison
 from jaxfem.fitting.held_steps import hold_steps
 from jaxfem.fitting.levels import Level
 from jaxfem.fitting.objective import Objective
@@ -56,7 +55,7 @@ class CorrectedFit:
         return float(np.sqrt(sum(np.sum(array**2) for (array,) in errors) / weights))
 
     def posed(self) -> Posed:
-        """The base problem with the defects added, and without what is held out.
+        """The base problem with the defects added.
 
         Corrected fits share that problem, and the runs that it keeps, so this holds until another one is posed.
         """
@@ -69,14 +68,7 @@ class CorrectedFit:
         fresh = Objective.of_experiments(comparisons, trial.target, trial.parameters).terms
         terms = zip(problem.objective.terms, fresh, strict=True)
         problem.change(terms=tuple(dataclasses.replace(term, residuals=new.residuals) for term, new in terms))
-        return Posed(problem, comparisons, self.level)
-
-    def held_out(self) -> dict[str, Comparison]:
-        """Those experiments, at the finer level."""
-        if len(self.base.fitted) == len(self.base.comparisons):
-            return {}
-        comparisons = pose_at(self.level, self.base).comparisons
-        return {name: each for name, each in comparisons.items() if each.experiment.held_out}
+        return Posed(problem, self.base.comparisons | comparisons, self.level)
 
     def at(self, level: Level) -> "CorrectedFit":
         """Corrected for a `level` that has either finer meshes or finer steps. It raises if that cannot be run."""
@@ -108,7 +100,8 @@ class CorrectedFit:
         """Whether, for each of the model's parameters, these `errors` are small beside its value or its noise."""
         if not np.isfinite(errors).all():
             return False
-        problem, comparisons, _ = self.posed()
+        posed = self.posed()
+        problem = posed.problem
         coordinates = problem.coordinates
         point = self.optimum.best.point
         sizes = np.maximum(np.abs(self.numbers), 0.1 * coordinates.slopes(0 * point))  # a value may be zero
@@ -116,7 +109,7 @@ class CorrectedFit:
         large[problem.objective.trial.parameters.size :] = False
         if not large.any():
             return True
-        std_errors = CovarianceEstimator(problem, comparisons).linearised(point).std_errors
+        std_errors = CovarianceEstimator(problem, posed.fitted).linearised(point).std_errors
         return not (large & (np.abs(errors) > std_errors * np.maximum(coordinates.slopes(point), 1e-300))).any()
 
     def _fitted_anew(self, level: Level, kind: str) -> "CorrectedFit":

@@ -109,7 +109,6 @@ def fit(
         corrected, left = refined(CorrectedFit(searcher, posed, posed.level, optimum))
         optimum = corrected.optimum
         posed = corrected.posed()
-        posed.comparisons.update(corrected.held_out())
 
     result = outcome(posed, optimum, few, left)
     check_recovered(result, mismatch)

@@ -10,7 +10,7 @@ from jaxfem.fitting.coordinates import Coordinates
 from jaxfem.fitting.discretisation import Discretisation
 from jaxfem.fitting.journal import Descent
 from jaxfem.fitting.optimum import Optimum
-from jaxfem.fitting.posing import Posed
+from jaxfem.fitting.posing import Posed, comparison_at
 from jaxfem.fitting.prediction import predict_one, predictions
 from jaxfem.fitting.problem import cost_of
 from jaxfem.fitting.residual_curves import specimen_names
@@ -21,7 +21,7 @@ from jaxfem.paths import replace
 
 def outcome(posed: Posed, optimum: Optimum, few: bool, refined: Discretisation | None) -> FitResult:
     """Only a `few` numbers get errors. Unless they were `refined`, the meshes and the steps count as exact."""
-    problem, comparisons, _ = posed
+    problem, comparisons, level = posed
     best, descents, agreeing, _ = optimum
     coordinates = problem.coordinates
     objective = problem.objective
@@ -50,9 +50,10 @@ def outcome(posed: Posed, optimum: Optimum, few: bool, refined: Discretisation |
     if not few and not objective.roughness:
         cautions.append("there are too many values for error bars, and no penalty keeps them from following the noise")
     held_out = [name for name in comparisons if name not in fitted]
+    level = level.with_fineness(max(level.fineness // 2, 1))  # the last halving only showed that these steps will do
     for name in held_out:
         try:
-            experiments[name] = predict_one(name, comparisons[name], found)
+            experiments[name] = predict_one(name, comparison_at(level, posed, name), found)
         except JaxfemError as error:  # the fit itself is too costly to lose
             cautions.append(f"a held-out experiment could not be predicted: {error}")
     cautions += doubts.about_misfits(experiments)

@@ -12,7 +12,7 @@ from scipy.spatial import KDTree
 from jaxfem.devices import Grid
 from jaxfem.errors import InputError, ParameterError, SimulationError, located
 from jaxfem.fitting.coordinates import Coordinates
-from jaxfem.fitting.experiments.base import Comparison, Target
+from jaxfem.fitting.experiments.base import Comparison
 from jaxfem.fitting.experiments.specimen import SpecimenTest
 from jaxfem.fitting.held_steps import borrow_steps, with_rig
 from jaxfem.fitting.levels import Level
@@ -31,7 +31,7 @@ _STARTS_AT_ONCE = 4  # one material point leaves a core idle: four cost under tw
 
 
 class Posed(NamedTuple):
-    """A `problem`, and the `comparisons` at its `level`. They include those that are held out."""
+    """A `problem`, and the `comparisons` at its `level`. Those that are held out are as given."""
 
     problem: Problem
     comparisons: dict[str, Comparison]
@@ -72,34 +72,37 @@ def pose(residual: Any, model: Any, parameters: Coordinates, batched: bool = Fal
 def pose_at(level: Level, coarser: Posed, batched: bool = False) -> Posed:
     """A `coarser` problem at another `level`, with the same coordinates, and its steps or parts of them."""
     objective = coarser.problem.objective
-    model = objective.trial.target
-    parameters = objective.trial.parameters
-    _, extreme = with_fixed_formulation(model, parameters)
-    # A start may be given for each cell or node, where the model has one value for all.
-    extreme = replace(extreme, {each.path: each.start for each in parameters.unknowns if each.start.ndim})
-    if level.refinements and any(each.path.startswith("mesh.") for each in parameters.unknowns):
-        raise InputError("the mesh itself is being fitted")
-    steps = common_steps({name: each.experiment for name, each in coarser.comparisons.items()}, extreme)
-    comparisons = {}
-    for name, each in coarser.comparisons.items():
-        with located(f"experiments.{name}"):
-            finer = _at_level(level, name, each, extreme, steps[type(each.experiment)])
-        comparisons[name] = dataclasses.replace(finer, experiment=each.experiment, nuisance=each.nuisance)
-    fitted = _fitted(comparisons)
-    problem = _problem(Objective.of_experiments(fitted, model, parameters), fitted, batched, objective.grid)
+    trial = objective.trial
+    fitted = {name: comparison_at(level, coarser, name) for name in coarser.fitted}
+    problem = _problem(
+        Objective.of_experiments(fitted, trial.target, trial.parameters), fitted, batched, objective.grid
+    )
     borrow_steps(problem, coarser.problem, level.fineness // coarser.level.fineness)
-    return Posed(problem, comparisons, level)
+    return Posed(problem, coarser.comparisons | fitted, level)
 
 
-def _at_level(level: Level, name: str, comparison: Comparison, target: Target, steps: int) -> Comparison:
+def comparison_at(level: Level, posed: Posed, name: str) -> Comparison:
+    """The experiment of that `name`, made ready at a `level`. It still takes the model on its own mesh."""
+    comparison = posed.comparisons[name]
     experiment = comparison.experiment
-    if not isinstance(experiment, SpecimenTest):
+    if not isinstance(experiment, SpecimenTest) or (name not in level.refinements and level.fineness == 1):
         return comparison
-    if name not in level.refinements:
-        return experiment.prepare(target, steps, level.fineness)
-    experiment, transfer = carried(experiment, target, level.refinements[name])
-    finer = experiment.prepare(transfer(target), steps, level.fineness)
-    return dataclasses.replace(finer, simulate=with_rig(finer.simulate, transfer=transfer))
+    trial = posed.problem.objective.trial
+    unknowns = trial.parameters.unknowns
+    _, target = with_fixed_formulation(trial.target, trial.parameters)
+    # A start may be given for each cell or node, where the model has one value for all.
+    target = replace(target, {each.path: each.start for each in unknowns if each.start.ndim})
+    steps = common_steps({name: each.experiment for name, each in posed.comparisons.items()}, target)
+    transfer = None
+    with located(f"experiments.{name}"):
+        if name in level.refinements:
+            if any(each.path.startswith("mesh.") for each in unknowns):
+                raise InputError("the mesh itself is being fitted")
+            experiment, transfer = carried(experiment, target, level.refinements[name])
+            target = transfer(target)
+        finer = experiment.prepare(target, steps[type(experiment)], level.fineness)
+    simulate = with_rig(finer.simulate, transfer=transfer)
+    return dataclasses.replace(finer, simulate=simulate, experiment=comparison.experiment, nuisance=comparison.nuisance)
 
 
 def differences(finer: Mapping[str, Prediction], coarser: Mapping[str, Prediction]) -> dict[str, np.ndarray]:

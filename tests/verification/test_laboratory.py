@@ -13,7 +13,8 @@ import jaxfem as jf
 from tests.scenes import ROOT, command
 from tests.steel import START
 
-QUICK = ("fit.starts=1", "fit.discretisation=as_given")
+AS_GIVEN = "fit.discretisation=as_given"
+QUICK = ("fit.starts=1", AS_GIVEN)
 
 
 def fitted(name, source, folder, *overrides):
@@ -73,7 +74,7 @@ def test_s355_under_cyclic_strain(public_data, tmp_path):
 
 
 def test_the_raw_image_correlation_of_a_plate(public_data, tmp_path):
-    summary = fitted("dic_plate", public_data("measurements/dic_plate_hole_s235"), tmp_path)
+    summary = fitted("dic_plate", public_data("measurements/dic_plate_hole_s235"), tmp_path, AS_GIVEN)
     assert 205e3 < summary["fit"]["values"]["material.young"] < 230e3
     assert 0.27 < summary["fit"]["values"]["material.poisson"] < 0.33
     assert summary["experiments"]["plate"]["rms"] < 0.87e-3
