@@ -33,6 +33,13 @@ def test_a_stretched_metal_has_its_modulus_and_its_yield_stress_in_shear():
     )
 
 
+def test_a_hardening_metal_has_the_shear_stresses_of_calculix():
+    """Those of CalculiX 2.20 on one C3D8 with every node prescribed, in increments of at most 0.005."""
+    law = jf.J2(2e5, 0.3, 300, 200)
+    np.testing.assert_allclose(shear(law, [0, 1, 2, 4])[1:], [239.66, 306.26, 439.47], rtol=1e-3)
+    np.testing.assert_allclose(shear(law, [0, 0.002, 0.005, 0.1], stretch=1)[1:], [140.64, 250.36, 295.16], rtol=5e-3)
+
+
 def test_a_backstress_follows_dienes_solution_and_does_not_oscillate():
     amounts = np.linspace(0, 10, 11)
     angle = np.arctan(amounts / 2)

@@ -4,6 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from scipy.optimize import brentq
 
 import jaxfem as jf
 from jaxfem.tensors import Tensor
@@ -99,3 +100,34 @@ def test_every_wave_has_a_real_speed_that_the_explicit_step_allows_for(law):
     squared_speeds = np.linalg.eigvalsh(np.einsum("sijkl,nj,nl->snik", moduli, normals, normals))
     assert squared_speeds.min() > 0
     assert (squared_speeds.max(axis=(1, 2)) < 1.03 * stiffening * squared_speeds[0].max()).all()
+
+
+def balloon(thickness=0.01, angle=0.02):
+    """One brick of a sphere of unit radius, under 1.1 times the pressure's maximum; and its stretch in equilibrium."""
+
+    def pressure(stretch):
+        excess = 2 * stretch**2 + stretch**-4 - 3
+        return 4 * thickness * (1 / stretch - stretch**-7) * (0.5 + 0.02 * excess)
+
+    load = 1.1 * pressure(np.linspace(1, 2, 1000)).max()
+    brick = jf.box((angle, angle, thickness), (1, 1, 1), "hex8")
+    x, y, z = np.asarray(brick.points).T
+    directions = np.column_stack([x, y, np.ones(8)]) / np.sqrt(1 + x**2 + y**2)[:, None]
+    mesh = jf.replace(brick, {"points": directions * (1 - thickness / 2 + z)[:, None]})
+    conditions = [
+        jf.Fixed("xmin", "x"),
+        jf.Fixed("ymin", "y"),
+        jf.Fixed("xmax", "x", frame=jf.InclinedAxes((1, 0, -angle))),
+        jf.Fixed("ymax", "x", frame=jf.InclinedAxes((0, 1, -angle))),
+        jf.Pressure("zmin", jf.Curve([0, 20], [0, load])),
+    ]
+    model = jf.Model(mesh, jf.Yeoh(0.5, 0.01, density=1), conditions, mass_damping=0.5)
+    return model, brentq(lambda stretch: pressure(stretch) - load, 4, 20)
+
+
+@pytest.mark.slow
+def test_a_balloon_snaps_through_to_its_stiff_branch():
+    model, stretch = balloon()
+    run = jf.simulate(model, jf.Newmark(), [0, 60])
+    radii = np.linalg.norm(model.mesh.points + run.state.displacement, axis=1)
+    assert radii.mean() == pytest.approx(stretch, rel=0.005)
