@@ -72,7 +72,7 @@ class BodyView:
         motion = np.asarray(displacements)
         self.faces, owners = _outlines(mesh)
         camera = _camera(model)
-        self.rest = np.asarray(mesh.points) @ camera.T
+        self.rest = mesh.exact_points @ camera.T
         self.positions = self.rest + scale * motion @ camera.T
         self.label = label or ("displacement" if fields is None else "")
         self.label += "" if scale == 1 else f" (motion × {scale:g})"
@@ -186,7 +186,7 @@ def _outlines(mesh: Mesh) -> tuple[np.ndarray, np.ndarray]:
 
 def _camera(model: Model) -> np.ndarray:
     """Rows: right, up and towards the eye. The longest level side of the body runs to the right."""
-    sides = np.ptp(np.asarray(model.mesh.points), axis=0)
+    sides = np.ptp(model.mesh.exact_points, axis=0)
     up = np.eye(3)[np.argsort(-sides)[1] if sides[1] == sides.min() < 0.5 * np.median(sides) else 1]  # a plate faces us
     for gravity in model.conditions_of(Gravity):
         pulls = np.atleast_2d(gravity.vector.values if isinstance(gravity.vector, Curve) else gravity.vector)
@@ -221,6 +221,6 @@ def view(
     displacement, values, label = coloured(model, state, field, label)
     types, sizes, nodes = as_vtk_cells(model.mesh.cells)
     cells = np.insert(nodes, sizes.cumsum() - sizes, sizes)
-    grid = pyvista.UnstructuredGrid(cells, types, np.asarray(model.mesh.points) + scale * displacement)
+    grid = pyvista.UnstructuredGrid(cells, types, model.mesh.exact_points + scale * displacement)
     grid[label or "field"] = values
     return grid

@@ -33,7 +33,7 @@ def draw_sets(mesh: Mesh) -> Figure:
         jf.plot.draw_sets(mesh).savefig("sets.png")
     """
     cells = {element: np.asarray(block) for element, block in mesh.cells.items()}
-    points = np.asarray(mesh.points, float) @ _CAMERA.T
+    points = mesh.exact_points @ _CAMERA.T
     surface = points[boundary(cells)[1]]
     kinds: dict[str, Iterable[str]] = {"face": mesh.face_sets, "cell": mesh.cell_rows, "node": mesh.node_sets}
     named = [(kind, name) for kind, sets in kinds.items() for name in sets]

@@ -44,7 +44,7 @@ def natural_frequencies(model: Model, count: int = 6) -> Float[Array, " count"]:
     frequencies = _frequencies(model, np.arange(count))
     if not is_traced(frequencies) and not np.isfinite(frequencies).all():
         raise SimulationError(
-            f"{count} natural frequencies could not be found; "
+            f"{'float64 may be needed: ' * (precision().bits == 32)}{count} natural frequencies could not be found; "
             f"the body may have fewer, or be too slender for {precision().dtype}"
         )
     return frequencies
