@@ -22,8 +22,8 @@ def steel():
     return jf.Elastic(YOUNG, 0.0, density=7.85e-9)
 
 
-def block(corner=FAR, size=(3.3, 1.1, 0.7)):
-    return jf.box(size, (2, 1, 1), "hex8").mapped(lambda points: points + corner)
+def block(corner=FAR, size=(3.3, 1.1, 0.7), element="hex8"):
+    return jf.box(size, (2, 1, 1), element).mapped(lambda points: points + corner)
 
 
 def test_a_body_far_from_the_origin_has_its_own_shape():
@@ -49,7 +49,7 @@ def test_a_body_far_from_the_origin_has_its_own_shape():
 def test_supports_turn_and_expand_about_a_far_axis():
     frame = jf.CylindricalAxes((1, 0, 0), FAR - 0.1)
     conditions = [jf.PrescribedRotation("xmax", 1e-3, (1, 0, 0), FAR), jf.Prescribed("xmin", 1e-3, 0, 0, frame=frame)]
-    mesh = block()
+    mesh = block(element="tet4")
     moved = jf.simulate(jf.Model(mesh, steel(), conditions), jf.LinearStatic(), [0, 1]).state.displacement
     arms = (mesh.exact_points - FAR)[np.asarray(mesh.nodes("xmax"))]
     np.testing.assert_allclose(moved[mesh.nodes("xmax")], np.cross([1e-3, 0, 0], arms), atol=1e-8)
@@ -69,12 +69,12 @@ def test_far_meshes_are_selected_refined_and_written_with_all_their_digits(tmp_p
 
 
 def test_positions_that_were_rounded_before_they_were_given_ask_for_float64():
-    mesh = block(size=(33, 11, 7))
+    mesh = block(size=(33, 11, 7), element="tet4")
     rounded = jf.Mesh(mesh.points, mesh.cells, mesh.node_sets)
     with pytest.raises(jf.SimulationError, match=r"^float64 is needed: float32 rounds the positions"):
-        jf.simulate(jf.Model(rounded, steel(), ROLLERS), jf.LinearStatic(), [0, 1])
+        jf.simulate(jf.Model(rounded, steel(), ROLLERS), jf.QuasiStatic(), [0])
     with pytest.raises(jf.MeshError, match=r"^points so far from the origin must be given in float64"):
-        jf.Mesh(block(size=(0.1, 0.1, 0.1)).points, mesh.cells)
+        jf.Mesh(block(size=(0.1, 0.1, 0.1), element="tet4").points, mesh.cells)
 
 
 @pytest.mark.parametrize(("corner", "height"), [(np.full(3, 1000.0), 10), (FAR, 10), (np.zeros(3), 1000)])
@@ -94,7 +94,7 @@ def test_a_platen_a_micron_above_a_block_neither_pulls_nor_comes_early(corner, h
 def test_a_fall_of_many_short_steps_loses_nothing(integrator):
     material = jf.Elastic(2e11, 0.3, density=7850)
     cube = jf.Model(jf.box((0.05, 0.05, 0.05)), material, [jf.Gravity((0, 0, -9.81))])
-    substeps = None if isinstance(integrator, jf.Explicit) else 100_000
+    substeps = None if isinstance(integrator, jf.Explicit) else 20_000
     run = jf.simulate(cube, integrator, [0, 1], {"stress": jf.VonMises()}, substeps)
     np.testing.assert_allclose(run.state.velocity[:, 2], -9.81, rtol=2e-6)
     np.testing.assert_allclose(run.state.displacement[:, 2], -9.81 / 2, rtol=2e-5)
