@@ -18,7 +18,8 @@ _SHARE_LEFT_BY_TETS = 0.25  # most of what raising their order changes is lockin
 _UNSEEN = 0.3  # times nodes^(-2/3), which goes as h²: the share of a value that both orders may miss alike
 _SLOWEST = 0.8  # a ratio of successive changes, beyond which they do not converge
 _SERIOUS = 4  # times a small error: one that is worth a long run, or else a doubt
-_CLEAR_MISFIT = 0.02
+_CLEAR_MISFIT = 0.03
+_WORSE = 3  # times the misfit; less may come from a start that was given on the coarse nodes
 
 # A run's work is its nodes times its steps. A limit on its time would make the result depend on the machine.
 _LITTLE_WORK = 3e5
@@ -133,7 +134,7 @@ class _Study:
             self.refinements.append(Refined(change.name, failure=str(error)))
             return None
         shift = after.numbers - before.numbers
-        if after.misfit > max(2 * misfit, _CLEAR_MISFIT):
+        if after.misfit > max(_WORSE * misfit, _CLEAR_MISFIT):
             self._rejected = True
             self.open_questions.append(_SHARE_LEFT * shift)
             reason = f"the misfit grows from {misfit:.1%} to {after.misfit:.1%}"

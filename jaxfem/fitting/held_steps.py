@@ -20,11 +20,11 @@ def hold_steps(problem: Problem, point: np.ndarray) -> bool:
     """Hold the steps that error control chooses at a `point`. Whether they differ from those held before."""
     objective = problem.objective
     earlier = [steps_of(term.simulate) for term in objective.terms]
-    chosen = []
+    chosen: list[Steps | None] = []
     for term, prefix in zip(objective.terms, objective.prefixes, strict=True):
         rig = rig_of(term.simulate)
         try:
-            chosen.append(rig and rig.chosen_steps(*problem.trial_at(point, term)))
+            chosen.append(rig.chosen_steps(*problem.trial_at(point, term)) if rig else None)
         except SimulationError as error:
             raise SimulationError(f"{prefix[:-1]}: {error}") from None
 
@@ -32,7 +32,7 @@ def hold_steps(problem: Problem, point: np.ndarray) -> bool:
     length = max((len(each.counts) for each in earlier if each), default=0)
     if needed > length:
         length = max(_SHORTEST, 2 ** int(np.ceil(np.log2(_SPARE * needed))))
-    chosen = [each and each.padded(length) for each in chosen]
+    chosen = [each.padded(length) if each else None for each in chosen]
     if all(
         new is None or (old and all(map(np.array_equal, old, new))) for old, new in zip(earlier, chosen, strict=True)
     ):
@@ -77,7 +77,7 @@ def rig_of(simulate: Partial) -> Rig | None:
 def steps_of(simulate: Partial) -> Steps | None:
     """Those that an experiment's `simulate` holds, if any."""
     rig = rig_of(simulate)
-    return rig and rig.steps
+    return rig.steps if rig else None
 
 
 def with_rig(simulate: Partial, **changes: object) -> Partial:

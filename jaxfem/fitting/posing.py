@@ -85,7 +85,7 @@ def comparison_at(level: Level, posed: Posed, name: str) -> Comparison:
     """The experiment of that `name`, made ready at a `level`. It still takes the model on its own mesh."""
     comparison = posed.comparisons[name]
     experiment = comparison.experiment
-    if not isinstance(experiment, SpecimenTest) or (name not in level.refinements and level.fineness == 1):
+    if name not in level.refinements and level.fineness == 1:
         return comparison
     trial = posed.problem.objective.trial
     unknowns = trial.parameters.unknowns
@@ -96,6 +96,7 @@ def comparison_at(level: Level, posed: Posed, name: str) -> Comparison:
     transfer = None
     with located(f"experiments.{name}"):
         if name in level.refinements:
+            assert isinstance(experiment, SpecimenTest)
             if any(each.path.startswith("mesh.") for each in unknowns):
                 raise InputError("the mesh itself is being fitted")
             experiment, transfer = carried(experiment, target, level.refinements[name])
