@@ -8,6 +8,8 @@ leave each plate in plane stress, and each fibre in uniaxial stress, under the l
 A plate lies in the plane of two edges of the cell, and its fibre runs along the first. Arrays end in (plates, cells).
 """
 
+from collections.abc import Sequence
+
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
@@ -23,18 +25,33 @@ _TRACE_IN_PLANE = Vector(1, 1, 0)
 _SPIN_IN_PLANE = Tensor(0, 1, 0, -1, 0, 0, 0, 0, 0)
 
 
-def amounts(first: Vector, second: Vector, on_first: Vector, on_second: Vector, on_fibre: Vector) -> list[Scalar]:
-    """The strain of a plate in the basis of its edges, row by row, and then that of its fibre.
+def obliquity(edges: Tensor) -> Float[Array, "4 plates cells"]:
+    """The parts of the third edge along the first two, in their plane; and of the last two along the first alone."""
+    first, second, third = edges.rows
+    normal = first.cross(second)
+    in_plane = (second.cross(normal).dot(third), normal.cross(first).dot(third))
+    along = (first.dot(second), first.dot(third))
+    return jnp.stack([*(each / normal.dot(normal) for each in in_plane), *(each / first.dot(first) for each in along)])
 
-    The last three arguments say how the `first` and `second` edges change across the plate, and the fibre's across
-    its bundle.
+
+def amounts(edges: Tensor, changes: Sequence[Vector], oblique: Float[Array, "4 plates cells"]) -> list[Scalar]:
+    """The strain of a plate in the basis of its first two `edges`, row by row, and then that of its fibre.
+
+    The `changes` are those of these two edges across the plate, and of the first across the bundle of fibres. What is
+    normal to a plate or a fibre is what was normal at rest, by the cell's `obliquity` there. The present normals tilt
+    easily in stretched rubber, and would buckle it.
     """
-    metric = (first.dot(first), first.dot(second), second.dot(second))
-    strains = (first.dot(on_first), (first.dot(on_second) + second.dot(on_first)) / 2, second.dot(on_second))
-    g11, g12, g22, e11, e12, e22, fibre = stage((*metric, *strains, first.dot(on_fibre)))
-    raised = (g22 * e11 - g12 * e12, g22 * e12 - g12 * e22, g11 * e12 - g12 * e11, g11 * e22 - g12 * e12)
-    reciprocal = 1 / (g11 * g22 - g12**2)
-    return stage([*(each * reciprocal for each in raised), fibre / g11])
+    duals = stage(edges.cofactor / edges.det)
+    first, second, fibre = stage([duals @ change for change in changes])
+    l11, l12 = (each[0] + oblique[0] * each[2] for each in (first, second))
+    l21, l22 = (each[1] + oblique[1] * each[2] for each in (first, second))
+    stretch = fibre[0] + oblique[2] * fibre[1] + oblique[3] * fibre[2]
+
+    # The spin in the plane is taken out, as the present edges measure it.
+    metric = edges.T.gram
+    g11, g12, g22 = metric[0, 0], metric[0, 1], metric[1, 1]
+    spin = (g11 * l12 + g12 * (l22 - l11) - g22 * l21) / (2 * (g11 * g22 - g12**2))
+    return stage([l11 - spin * g12, l12 - spin * g22, l21 + spin * g11, l22 + spin * g12, stretch])
 
 
 def patterns(at_rest: AtRest, edges: Tensor, isochoric: bool) -> Float[Array, "5 3 3 plates cells"]:

@@ -18,7 +18,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 
-from jaxfem.assembly.bending import amounts, patterns
+from jaxfem.assembly.bending import amounts, obliquity, patterns
 from jaxfem.assembly.moduli import Deformation
 from jaxfem.assembly.region import Region
 from jaxfem.basis import Basis
@@ -75,6 +75,7 @@ class Brick(Struct):
     """Of each node's displacement in each of the `Terms`."""
     levers: Float[Array, "2 3 plates cells"]
     """At rest."""
+    obliquity: Float[Array, "4 plates cells"]
     patterns: Float[Array, "5 3 3 plates cells"]
     centroids: Float[Array, "2 plates cells"]
     """The means of the `VARIATIONS`, which vanish unless the cell is distorted."""
@@ -100,7 +101,9 @@ class Brick(Struct):
         self.weights = jnp.stack([mean, *modes, second_lever, fibre_lever])
 
         at_rest = region.of_material(lambda law: law.moduli_at_rest())
-        own = patterns(at_rest, Tensor.from_rows(*_by_plate(self.edges)), region.material.isochoric)
+        by_plate = Tensor.from_rows(*_by_plate(self.edges))
+        self.obliquity = obliquity(by_plate)
+        own = patterns(at_rest, by_plate, region.material.isochoric)
         # From the order of a plate's edges to that of the reference axes.
         self.patterns = jnp.stack([jnp.roll(own[:, :, :, k], k + 1, axis=2) for k in range(3)], axis=3)
 
@@ -164,7 +167,7 @@ class Brick(Struct):
 
     def _strains(self, terms: Terms, edges: list[Vector]) -> tuple[Tensor, Tensor]:
         """Of each plate and its fibre, from the reference axes to the plate's `edges`."""
-        found = amounts(edges[0], edges[1], terms.on_first, terms.on_second, terms.on_fibre)
+        found = amounts(Tensor.from_rows(*edges), (terms.on_first, terms.on_second, terms.on_fibre), self.obliquity)
         units = map(Tensor.unstacked, jnp.unstack(self.patterns))
         *plate, fibre = (amount * unit for amount, unit in zip(found, units, strict=True))
         return total(plate), fibre
