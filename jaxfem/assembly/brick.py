@@ -32,10 +32,11 @@ from jaxfem.tensors import Scalar, Tensor, Vector, total
 Corners: TypeAlias = Float[Array, "8 3 cells"]
 """A vector at each node of each cell."""
 
-_OWN = np.array([0, 1, 2])
-_FIRST = np.array([1, 2, 0])
-_SECOND = np.array([2, 0, 1])
-_LAST = np.array([3, 3, 3])
+# Constants that JAX sees are of 32 bits. It keeps its first copy of an array, even after `jax_enable_x64` has changed.
+_OWN = np.array([0, 1, 2], np.int32)
+_FIRST = np.array([1, 2, 0], np.int32)
+_SECOND = np.array([2, 0, 1], np.int32)
+_LAST = np.array([3, 3, 3], np.int32)
 
 
 def _monomials(points: np.ndarray) -> np.ndarray:
@@ -47,8 +48,9 @@ _AT_CORNERS = _monomials(Basis.named("hex8").nodes)
 _AT_POINTS = _monomials(stiffness_rule("hex8").points)
 VARIATIONS = np.stack([np.ones((8, 3)), _AT_POINTS[:, _OWN], _AT_POINTS[:, 3 + _FIRST]], axis=2)
 """At each point and for each plate, the weights of what is uniform, of the plate's strain and of its fibre's."""
-_AXIS = Vector(*np.eye(3)[:, :, None])
-_EDGE_AXES = Tensor(*(np.eye(3)[rows, column, None] for rows in (_FIRST, _SECOND, _OWN) for column in range(3)))
+_UNITS = np.eye(3, dtype=np.float32)
+_AXIS = Vector(*_UNITS[:, :, None])
+_EDGE_AXES = Tensor(*(_UNITS[rows, column, None] for rows in (_FIRST, _SECOND, _OWN) for column in range(3)))
 
 
 class Terms(NamedTuple):
