@@ -97,7 +97,8 @@ class Job(Struct):
             return np.count_nonzero(self.steps.counts) <= _MOST_STEPS_FROM_HOST
         if self.steps is not None:
             return (len(times) - 1) * int(self.steps) <= _MOST_STEPS_FROM_HOST
-        return not self.integrator.has_inertia and max(map(len, (times, *corners))) <= _MOST_STEPS_FROM_HOST
+        # A dynamic run chooses very many steps, and a static one solves each about three times.
+        return not self.integrator.has_inertia and 3 * max(map(len, (times, *corners))) <= _MOST_STEPS_FROM_HOST
 
     def begin(self, model: Model, times: Float[Array, " times"], state: State | None) -> Start:
         """The course and the first carry, with the checks made."""

@@ -21,16 +21,19 @@ _compiled_interval = hot_kernel(in_own_steps)
 def steps_taken(model: Model, integrator: Integrator, times: Times) -> Steps:
     """Those that the `integrator` chooses for this `model`, at these `times`. Raises if the run fails."""
     times = np.asarray(times, precision().dtype)
-    course, carry, _ = Job.of(integrator, {}, None).begin(model, times, None)
-    steps, carry = (_one_by_one if integrator.iterates else _leg_by_leg)(course, carry, times)
+    job = Job.of(integrator, {}, None)
+    course, carry, _ = job.begin(model, times, None)
+    if integrator.iterates:
+        steps, carry = _one_by_one(course, carry, times, job.suits_host(model, times))
+    else:
+        steps, carry = _leg_by_leg(course, carry, times)
     if not carry.status:
         raise SimulationError(carry.status.renumbered(course.body.mesh.node_at).explain(model))
     return steps
 
 
-def _one_by_one(course: Course, carry: Carry, times: Times) -> tuple[Steps, Carry]:
-    # A dynamic run has so many steps that each is worth compiling whole.
-    attempt = _compiled_try if course.integrator.has_inertia or course.body.mesh.arrangement.grid else next_try
+def _one_by_one(course: Course, carry: Carry, times: Times, from_host: bool) -> tuple[Steps, Carry]:
+    attempt = next_try if from_host else _compiled_try
     ends = [(times[0], 1 - course.integrator.starts_with_jump(course.plan, carry.state))]
     reports = [0]
     for end in times[1:]:
