@@ -93,7 +93,7 @@ def within_budget(
     return lax.scan(unless_finished, carry, length=budget)[0]
 
 
-def repeat(step: Step, unfinished: Callable[[PyTree], Array], constants: PyTree, carry: PyTree) -> PyTree:
+def repeat(step: Step, unfinished: Callable[[PyTree], AnyArray], constants: PyTree, carry: PyTree) -> PyTree:
     """Apply `carry = step(constants, carry)` while `unfinished(carry)`.
 
     JAX cannot reverse a loop of unknown length; this one reverses itself, in constant memory.
@@ -106,7 +106,7 @@ def repeat(step: Step, unfinished: Callable[[PyTree], Array], constants: PyTree,
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0, 1))
 def _counted(
-    step: Step, unfinished: Callable[[PyTree], Array], constants: PyTree, carry: PyTree
+    step: Step, unfinished: Callable[[PyTree], AnyArray], constants: PyTree, carry: PyTree
 ) -> tuple[Array, PyTree]:
     return lax.while_loop(
         lambda at: unfinished(at[1]), lambda at: (at[0] + 1, step(constants, at[1])), (jnp.int32(0), carry)

@@ -73,7 +73,7 @@ class Iterate(NamedTuple):
     has_preconditioner: Flag
 
     @staticmethod
-    def at(guess: Nodal, force_scale: Number, max_iterations: Int[ArrayLike, ""], inherits: Flag) -> "Iterate":
+    def at(guess: Nodal, force_scale: Number, max_iterations: Int[ArrayLike, ""], inherits: ArrayLike) -> "Iterate":
         """From a `guess`, with a preconditioner if it `inherits` one. `force_scale` is the largest force so far."""
         zero = jnp.zeros((), jnp.int32)
         no = jnp.array(False)
@@ -147,7 +147,11 @@ class _Verdict(NamedTuple):
 
 @kernel
 def _judged(
-    last: Iterate, balance: Balance, tolerance: Number | float, needs_preconditioner: Flag | bool, is_definite: Flag
+    last: Iterate,
+    balance: Balance,
+    tolerance: Number | float,
+    needs_preconditioner: Flag | bool,
+    is_definite: ArrayLike,
 ) -> _Verdict:
     """A trial is either backed off along its direction, or accepted and tested for convergence."""
     accepted, backed_off = _searched(last, balance.residual)

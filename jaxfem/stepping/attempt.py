@@ -77,7 +77,7 @@ class Attempt(Struct):
     @kernel
     def first_iterate(self, viable: AnyArray, cautious: AnyArray, force_scale: Number) -> Iterate:
         guess = self.integrator.predict(self, cautious)
-        return Iterate.at(guess, force_scale, jnp.where(viable, self.integrator.max_iterations, 0), np.False_)
+        return Iterate.at(guess, force_scale, jnp.where(viable, self.integrator.max_iterations, 0), False)
 
     def balance(self, displacement: Nodal) -> Balance[Linearised]:
         increment = self.increment(displacement)
@@ -85,8 +85,8 @@ class Attempt(Struct):
         balance = _balance(self.body.constraints, self.held, increment, responses)
         return balance._replace(details=Linearised(responses, self.body.system(Sum(tangents), displacement)))
 
-    def preconditioner(self, balance: Balance[Linearised], definite: Flag = np.False_) -> Preconditioner:
-        asked = fetched(definite) if self.integrator.watches_stability(self.body) else None
+    def preconditioner(self, balance: Balance[Linearised], definite: Flag | bool = False) -> Preconditioner:
+        asked = numerics(definite).asarray(fetched(definite)) if self.integrator.watches_stability(self.body) else None
         return balance.details.system.preconditioner(self.solver, None, asked)
 
     def correction(

@@ -94,13 +94,13 @@ class Job(Struct):
         if not self.integrator.iterates:
             return False
         if isinstance(self.steps, Steps):
-            return np.count_nonzero(self.steps.counts) <= _MOST_STEPS_FROM_HOST
+            return int(np.count_nonzero(self.steps.counts)) <= _MOST_STEPS_FROM_HOST
         if self.steps is not None:
             return (len(times) - 1) * int(self.steps) <= _MOST_STEPS_FROM_HOST
         # A dynamic run chooses very many steps, and a static one solves each about three times.
         return not self.integrator.has_inertia and 3 * max(map(len, (times, *corners))) <= _MOST_STEPS_FROM_HOST
 
-    def begin(self, model: Model, times: Float[Array, " times"], state: State | None) -> Start:
+    def begin(self, model: Model, times: Times, state: State | None) -> Start:
         """The course and the first carry, with the checks made."""
         course, state, memory = _set_up(self.integrator, model, times, state)
         if on_host(course.corners) and not is_differentiated(
@@ -147,9 +147,7 @@ class Job(Struct):
 
 
 @kernel
-def _set_up(
-    integrator: Integrator, model: Model, times: Float[Array, " times"], state: State | None
-) -> tuple[Course, State, PyTree]:
+def _set_up(integrator: Integrator, model: Model, times: Times, state: State | None) -> tuple[Course, State, PyTree]:
     model, state = jax.tree.map(lambda x: x.astype(float) if eqx.is_inexact_array(x) else x, (model, state))
     default = integrator.contact_stiffness
     earlier = [jnp.where(each.stiffness > 0, each.stiffness, default) for each in contacts_of(model, state) or ()]
@@ -223,8 +221,8 @@ def frame_by_frame(
     for number in range(after.number + 1 if after else 1, len(times)):
         if not carry.status:
             return
-        for index in np.arange(reports[number - 1], reports[number]):
-            carry, row = advance(job, course, carry, host_times, index)
+        for index in range(int(reports[number - 1]), int(reports[number])):
+            carry, row = advance(job, course, carry, host_times, np.array(index))
         yield for_user(number, row)
 
 

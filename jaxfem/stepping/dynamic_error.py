@@ -30,7 +30,7 @@ def judged(attempt: Attempt, displacement: Nodal, responses: Sequence[Response])
     body = attempt.body
     before = attempt.before
     recent = before.pacing
-    dt = attempt.dt
+    dt = jnp.asarray(attempt.dt)
     tiny = precision().tiny ** 0.5
     motion = attempt.integrator.motion(attempt, displacement)
     assert motion is not None

@@ -113,7 +113,7 @@ class Explicit(Adaptive):
         pace, status = _paced(plan, span, (count > 0) * jnp.maximum(count, plan.stable_count(span.dt)), carry.status)
         return repeat(_held_step, is_unfinished, (self, body, plan), (carry._replace(status=status), pace))[0]
 
-    def _accurate_step(self, plan: _Plan, pacing: Pacing, starts_leg: Flag | bool) -> Number:
+    def _accurate_step(self, plan: _Plan, pacing: Pacing, starts_leg: AnyArray | bool) -> Number:
         """The peaks give the frequency of the motion that counts. They seldom change, so the step seldom does."""
         bend = 2 * self.largest_bend  # central differences err half as much as the trapezoidal rule
         pacing = jax.lax.stop_gradient(pacing)
@@ -173,7 +173,7 @@ class Explicit(Adaptive):
         return Carry(state, forces, status.failing_if(runaway, Failure.UNSTABLE, time, node))
 
 
-def _paced(plan: _Plan, leg: Span, count: Number, status: Status) -> tuple[Pace, Status]:
+def _paced(plan: _Plan, leg: Span, count: AnyArray, status: Status) -> tuple[Pace, Status]:
     too_many = ~(count < _MOST_STEPS)
     status = status.failing_if(too_many, Failure.TOO_MANY_STEPS, leg.time - leg.dt, plan.stiffest_node, count)
     return Pace.through(leg, jnp.where(too_many, 1, count)), status

@@ -45,7 +45,8 @@ def _one_by_one(course: Course, carry: Carry, times: Times, from_host: bool) -> 
                 ends.append((fetched(at.carry.state.time), 1 - pace.leg.rise * (1 - pace.done)))
         carry = at.carry
         reports.append(len(ends) - 1)
-    return Steps(*np.array(ends, times.dtype).T, np.ones(len(ends) - 1, np.int32), np.array(reports)), carry
+    stops, onsets = np.array(ends, times.dtype).T
+    return Steps(stops, onsets, np.ones(len(ends) - 1, np.int32), np.array(reports)), carry
 
 
 def _leg_by_leg(course: Course, carry: Carry, times: Times) -> tuple[Steps, Carry]:

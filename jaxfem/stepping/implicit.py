@@ -196,7 +196,8 @@ class _Ruling(NamedTuple):
 def _status_after(
     status: Status, attempt: Attempt, ruling: _Ruling, hopeless: AnyArray, worst_node: AnyArray, unstable_node: AnyArray
 ) -> Status:
-    load = branch(hopeless, lambda: _load_before(attempt), lambda: np.zeros((), precision().dtype))
+    none: AnyArray = np.zeros((), precision().dtype)
+    load: AnyArray = branch(hopeless, lambda: _load_before(attempt), lambda: none)
     status = status.failing_if(hopeless & ruling.buckles, Failure.BUCKLES, attempt.time, unstable_node, load)
     failure = Failure.GAUGE_LAGS if attempt.body.constraints.trial.grips else Failure.NO_EQUILIBRIUM
     status = status.failing_if(hopeless, failure, attempt.time, worst_node, load)
@@ -207,7 +208,7 @@ def _turns_too_far(attempt: Attempt) -> AnyArray:
     """Newton's method sees only where the nodes end, and would twist the body the shorter way."""
     supports = attempt.body.constraints.supports
     if not supports.turns:
-        return np.False_
+        return np.array(False)
     turn = fetched(supports.largest_turn(attempt.before.time, attempt.time))
     return turn > _LARGEST_TURN
 
@@ -231,7 +232,7 @@ def _pace_after(pace: Pace, ruling: _Ruling, has_room: AnyArray) -> Pace:
 
 
 @kernel
-def _load_before(attempt: Attempt) -> Number:
+def _load_before(attempt: Attempt) -> AnyArray:
     """The total force of the loads, if they drive the `attempt`; or else of the most loaded support or obstacle."""
     body = attempt.body
     state = attempt.before

@@ -59,7 +59,7 @@ class Integrator(Declared):
 
     def starts_with_jump(self, plan: PyTree, state: State) -> AnyArray:
         """Whether the `state` is the run's first, and must first be brought to its loads in no time."""
-        return np.False_
+        return np.array(False)
 
     def remember(self, body: Body, state: State) -> PyTree:
         """The memory that goes with a state."""

@@ -29,7 +29,7 @@ class _Trend(NamedTuple):
 
     change: Nodal
     drive_changes: list[Array]
-    drives: list[Array]
+    drives: list[AnyArray]
 
 
 class QuasiStatic(Implicit):
@@ -97,7 +97,7 @@ class QuasiStatic(Implicit):
         return at_rest, jax.lax.stop_gradient(_trend_of(attempt, change))
 
 
-def _drives(body: Body, held: Nodal, time: Time, onset: AnyArray | float) -> list[Array]:
+def _drives(body: Body, held: Nodal, time: Time, onset: AnyArray | float) -> list[AnyArray]:
     return [held, *(onset * load.drive(time) for load in body.loads), *(each.drive(time) for each in body.contacts)]
 
 

@@ -91,7 +91,7 @@ class Steps(NamedTuple):
     reports: Int[AnyArray, " reports"]
     """Which of the `times` are those of the run's results."""
 
-    def span(self, index: Int[ArrayLike, ""]) -> Span:
+    def span(self, index: Int[AnyArray, ""]) -> Span:
         times = self.times
         onsets = self.onsets
         return Span(

@@ -4,7 +4,6 @@ The step is solved whole, and then in parts. The middle shows whether the path i
 has snapped through is not. The end shows the error of whatever depends on the path. The whole step is what is kept.
 """
 
-import dataclasses
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -15,6 +14,7 @@ from jaxtyping import Array, Float
 
 from jaxfem.assembly import Body
 from jaxfem.assembly.state import State
+from jaxfem.assembly.term import changed
 from jaxfem.kernels import branch, fetched, kernel, loop, numerics, select
 from jaxfem.shapes import AnyArray, Flag, Nodal
 from jaxfem.solvers.krylov import inner, largest, worst_row
@@ -62,7 +62,11 @@ def examined(
     part_ends = _ends_of_parts(body, before) if estimates else ()
     if not part_ends:
         solution = newton(attempt, unsolved(attempt, start), tolerance, watches or needs_preconditioner)
-        node = _unstable_node(attempt, solution, fetched(solution.iterate.converged)) if watches else np.int32(-1)
+        node = (
+            _unstable_node(attempt, solution, fetched(solution.iterate.converged))
+            if watches
+            else np.array(-1, np.int32)
+        )
         return solution, Verdict.passing(before.pacing)._replace(unstable_node=node)
 
     rough = max(tolerance, 1e-6 if len(part_ends) > 1 else 1e-4)
@@ -82,8 +86,8 @@ def examined(
         solution = newton(part, at.solution._replace(iterate=guess), own_tolerance, ~is_part)
         converged = fetched(solution.iterate.converged)
         _, (state, _) = part.outcome(solution.iterate.displacement, solution.details.responses)
-        state = dataclasses.replace(state, time=span.time)
-        node = _unstable_node(part, solution, converged & is_first) if watches else np.int32(-1)
+        state = changed(state, (), time=span.time)
+        node = _unstable_node(part, solution, converged & is_first) if watches else np.array(-1, np.int32)
         return _Search(
             phase=xp.where(converged & (node < 0), at.phase + 1, last + ~is_part).astype(np.int32),
             solution=solution,
@@ -94,7 +98,9 @@ def examined(
             part_failed=at.part_failed | (is_part & ~converged),
         )
 
-    first = _Search(np.int32(0), unsolved(attempt, start), before, before, before, np.int32(-1), np.False_)
+    first = _Search(
+        np.array(0, np.int32), unsolved(attempt, start), before, before, before, np.array(-1, np.int32), np.array(False)
+    )
     found = loop(lambda at: at.phase <= last, advance, first)
     preconditioner = found.solution.preconditioner
     diagonal = before.displacement if preconditioner is None else preconditioner.diagonal
@@ -117,7 +123,7 @@ def _unstable_node(attempt: Attempt, solution: Solution, wanted: AnyArray) -> An
         motion = solution.details.system.unstable_motion(attempt.solver, solution.preconditioner)
         return fetched(_largest_node(motion))
 
-    return branch(wanted, search, lambda: np.int32(-1))
+    return branch(wanted, search, lambda: np.array(-1, np.int32))
 
 
 @kernel
@@ -150,7 +156,7 @@ def _judged(
         error=error,
         has_room=error < _ROOM,
         leaps=change[0] > 2 * _BEND,
-        unstable_node=jnp.int32(-1),
+        unstable_node=jnp.array(-1, np.int32),
         pacing=pacing._replace(reach=reach, force=force),
     )
 
