@@ -267,7 +267,7 @@ class Rounding(NamedTuple):
     remainder: Array
 
     @staticmethod
-    def of(given: object) -> Rounding | None:
+    def of(given: Value) -> Rounding | None:
         """None if JAX is set to float64, or if the numbers have no more digits than it keeps."""
         if jnp.result_type(float) == np.float64 or is_traced(given) or isinstance(given, Array):
             return None
@@ -296,7 +296,7 @@ class Precise(Declared):
     """One that holds positions. Far from the origin, their differences lie in digits that float32 drops."""
 
     precise_field: ClassVar[str]
-    rounding: Rounding | None = internal(init=False, default=None, repr=False)
+    rounding: Rounding | None = eqx.field(init=False, default=None, repr=False, metadata={"internal": True})
 
     def _check_fields(self) -> None:
         given = getattr(self, self.precise_field)

@@ -102,7 +102,7 @@ class Contact(Term):
         touching = gap <= 16 * precision().eps * travelled
         depth = jnp.where(touching, jax.lax.stop_gradient(jnp.maximum(gap, 0)) - gap, 0)
         sinking = depth - jnp.where(earlier_gap < 0, -earlier_gap, 0)
-        moving = increment.dt > 0
+        moving = jnp.greater(increment.dt, 0)
         duration = jnp.where(moving, increment.dt, 1)
         damping = jnp.where(moving, self.dashpots * sinking / duration, earlier.damping)
         would_pull = (self.dashpots > 0) & (damping < -springs * depth)

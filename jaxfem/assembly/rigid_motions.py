@@ -45,7 +45,8 @@ def free_motions(
     positions = jnp.concatenate([positions, positions[shared]])
     held = jnp.concatenate([held, held[shared]])
     twins = jnp.stack([shared, mesh.node_count + jnp.arange(len(shared))], axis=1)
-    of_parts = _free(mesh, constraints, *mesh.whole((positions, held, parts)), joints.count, twins)
+    positions, held, parts = mesh.whole((positions, held, parts))
+    of_parts = _free(mesh, constraints, positions, held, parts, joints.count, twins)
     return mesh.whole(jnp.concatenate([of_bodies, of_parts]))
 
 

@@ -8,7 +8,7 @@ from jaxtyping import Array, Float
 
 from jaxfem.materials import History
 from jaxfem.parameters import as_floats
-from jaxfem.shapes import Nodal, Number
+from jaxfem.shapes import AnyArray, Nodal, Number
 from jaxfem.tensors import precision
 
 Histories: TypeAlias = tuple[History, ...]
@@ -106,12 +106,12 @@ class State(eqx.Module):
     pacing: Pacing = eqx.field(repr=False)
     remainders: Remainders = eqx.field(default=Remainders(), repr=False)
 
-    def plus(self, name: str, change: Array) -> Accumulated:
+    def plus(self, name: str, change: AnyArray) -> Accumulated:
         """The field of this `name` after a `change` that may be smaller than its last digit, by Kahan's summation."""
         value = getattr(self, name)
         remainder = getattr(self.remainders, name)
         if remainder is None:
             return Accumulated(value + change, None)
-        change += remainder
+        change = change + remainder
         rounded = value + change
         return Accumulated(rounded, change - (rounded - value))

@@ -33,7 +33,8 @@ class MeshQuality:
         self._rows: list[_Row] = []
 
     def add(self, time: float, stress: Float[np.ndarray, "nodes 3 3"], shares: Float[np.ndarray, " cells"]) -> None:
-        self._rows.append(_Row(time, np.square(stress, dtype=float).mean(), float(shares.sum()), shares.argmax()))
+        squared_stress = np.square(stress, dtype=float).mean()
+        self._rows.append(_Row(time, squared_stress, float(shares.sum()), int(shares.argmax())))
 
     def arrays(self) -> dict[str, np.ndarray]:
         """What `restore` needs."""

@@ -48,7 +48,7 @@ def joints_of(cells: Cells, shared_faces: np.ndarray, node_count: int, body_coun
     if not len(nodes):
         return None
     kept = _few_of_each(count * parts[nodes] + others)
-    return Joints(*on_device((parts, nodes[kept], others[kept])), count)
+    return Joints(on_device(parts), on_device(nodes[kept]), on_device(others[kept]), count)
 
 
 def _few_of_each(groups: np.ndarray) -> np.ndarray:

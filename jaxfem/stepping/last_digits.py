@@ -44,6 +44,7 @@ def precise_outcome(
     ]
     # The motion follows from the change of displacement, which is the same if the step starts that much further back.
     earlier = attempt.before.remainders
+    assert earlier.displacement is not None
     before = replace(attempt.before, {"remainders": earlier._replace(displacement=earlier.displacement - remainder)})
     _, (state, own) = dataclasses.replace(attempt, before=before).outcome(displacement, corrected)
     return changed(state, (), remainders=earlier._replace(displacement=remainder)), own

@@ -64,7 +64,7 @@ def starting_state(model: Model, body: Body, given: State | None) -> State:
     remainders = Remainders.at_start(body.node_count)
     if given is not None:
         state = inward(body, given)
-        if jax.tree.structure(state.remainders) == jax.tree.structure(remainders):  # it is of this precision
+        if (state.remainders.time is None) == (remainders.time is None):  # it is of this precision
             remainders = state.remainders
         return replace(state, {"contacts": contacts_of(model, state) or apart, "remainders": remainders})
     zero = jnp.zeros_like(body.mesh.points)
