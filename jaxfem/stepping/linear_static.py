@@ -64,9 +64,8 @@ class LinearStatic(Solving):
         # which a slender body magnifies, and its size shows whether the answer can be trusted.
         tolerance = self.solve_tolerance**0.5 if precision().bits == 64 else self.solve_tolerance
         solver = self.solver or default_solver(system.sparsity, solves_once=True)
-        inverse = (Conjugate if precision().bits == 64 else _Unassembled)(
-            system, solver, tolerance, self.max_iterations
-        )
+        method: type[Conjugate] = Conjugate if precision().bits == 64 else _Unassembled
+        inverse = method(system, solver, tolerance, self.max_iterations)
 
         def correct(at: tuple[Nodal, Nodal, Status], _: None) -> tuple[tuple[Nodal, Nodal, Status], None]:
             earlier, change, status = at
