@@ -20,6 +20,7 @@ from jaxtyping import Array, ArrayLike, Float, Int
 
 from jaxfem.assembly.bending import amounts, obliquity, patterns
 from jaxfem.assembly.moduli import Deformation
+from jaxfem.assembly.part import Stresses
 from jaxfem.assembly.region import Region
 from jaxfem.basis import Basis
 from jaxfem.basis.elements import stiffness_rule
@@ -146,6 +147,23 @@ class Brick(Struct):
         basis = Tensor.from_rows(*edges).T
         plate, fibre = (Deformation(basis @ strain, None) for strain in self._strains(terms, edges))
         return self._at_points(Deformation(terms.mean.outer(_AXIS), None), plate, fibre)
+
+    def working_stress(self, terms: Terms, stress: Stresses) -> Stresses:
+        """The Cauchy `stress`, with the variation that does its work on the nodes: in plane stress, or uniaxial."""
+        edges = self.edges + jnp.stack(terms.mean.entries)
+        if self.kinematics is not None:
+            edges = (self.kinematics.frame(self.mean_gradient(terms)) @ Tensor.unstacked(self.edges)).stacked
+        first, second, own = _by_plate(edges)
+        rows = Tensor.from_rows(first, second, own).stacked
+        weights = VARIATIONS[:, :, 1:]
+        modes = _einsum("qkv,qcij->vkcij", weights / np.sum(weights**2, axis=0), stress)
+        pulled = _einsum("rikc,vkcim,jmc->vrjkc", rows, modes, stage(Tensor.unstacked(edges).inverse).stacked)
+        works = _einsum("prjkc,rjkc->pkc", self.patterns[:4], pulled[0]).reshape(2, 2, 3, -1)
+        duals = stage(Tensor.from_rows(first, second, first.cross(second)).inverse.T).stacked
+        plate = _einsum("rskc,rikc,sjkc->kcij", works, duals[:2], rows[:2])
+        tension = _einsum("rjkc,rjkc->kc", self.patterns[4], pulled[1]) / first.dot(first)
+        working = jnp.stack([(plate + plate.mT) / 2, (first.outer(first) * tension).array])
+        return stress + _einsum("qkv,vkcij->qcij", weights, working - modes)
 
     def _carried(self, terms: Terms) -> Deformation:
         """In a cell that may have changed its shape. The law is given the dilatation too, which has to be exact."""

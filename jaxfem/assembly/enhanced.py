@@ -12,7 +12,7 @@ from jaxtyping import Array, Float, Int
 from jaxfem.assembly.brick import Brick, Corners, Terms
 from jaxfem.assembly.locking import seen_gradient
 from jaxfem.assembly.moduli import AtRest, Corotated, Deformation, Flux, Table, applied
-from jaxfem.assembly.part import Part, ToForces
+from jaxfem.assembly.part import Part, Stresses, ToForces
 from jaxfem.assembly.region import Points, Region
 from jaxfem.assembly.term import Tangent
 from jaxfem.fusion import stage
@@ -76,6 +76,12 @@ class Enhanced(Part):
 
     def gradients(self, displacement: Nodal) -> list[Tensor]:
         return [seen_gradient(self.centred, self.brick.deformation(self.terms(displacement)))]
+
+    def working_stresses(self, displacement: Nodal, stresses: Sequence[Stresses]) -> Sequence[Stresses]:
+        """An isochoric law sees no change of volume across a cell, so its stress lacks the pressure of bending."""
+        if not self.region.material.isochoric:
+            return stresses
+        return [self.brick.working_stress(self.terms(displacement), stresses[0])]
 
 
 @kernel

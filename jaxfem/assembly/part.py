@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 import equinox as eqx
+from jaxtyping import Array, Float
 
 from jaxfem.assembly.moduli import AtRest, Deformation, Flux, Table
 from jaxfem.assembly.region import Points, Region
@@ -13,6 +14,7 @@ from jaxfem.kernels import Struct
 from jaxfem.shapes import Nodal
 from jaxfem.tensors import Tensor
 
+Stresses: TypeAlias = Float[Array, "points cells 3 3"]
 ToForces: TypeAlias = Callable[[Sequence[Flux]], Nodal]
 """Gives the forces on the nodes, from what the laws give back."""
 
@@ -44,3 +46,7 @@ class Part(Struct):
     @abc.abstractmethod
     def gradients(self, displacement: Nodal) -> list[Tensor]:
         """The displacement gradient that the law sees, at the points."""
+
+    def working_stresses(self, displacement: Nodal, stresses: Sequence[Stresses]) -> Sequence[Stresses]:
+        """The Cauchy stresses that work on the nodes, from those of the laws."""
+        return stresses

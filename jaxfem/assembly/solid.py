@@ -13,7 +13,7 @@ from jaxtyping import Array, ArrayLike, Float, PyTree
 from jaxfem.assembly.enhanced import Enhanced
 from jaxfem.assembly.locking import dilated
 from jaxfem.assembly.moduli import AtRest, Deformation, Flux, Table, mean_moduli, tabulated
-from jaxfem.assembly.part import Part
+from jaxfem.assembly.part import Part, Stresses
 from jaxfem.assembly.region import Points, Region, regions_of
 from jaxfem.assembly.state import Histories
 from jaxfem.assembly.stiffness import Cells
@@ -160,3 +160,8 @@ class Solid(Term):
     def gradients(self, displacement: Nodal) -> list[Tensor]:
         """The displacement gradient that the law sees, at the points of each region."""
         return self._by_region(part.gradients(displacement) for part in self.parts)
+
+    def working_stresses(self, displacement: Nodal, stresses: Sequence[Stresses]) -> list[Stresses]:
+        """The Cauchy stresses that work on the nodes, from those of the laws in each region."""
+        pairs = zip(self.parts, self._by_part(stresses), strict=True)
+        return self._by_region(part.working_stresses(displacement, own) for part, own in pairs)

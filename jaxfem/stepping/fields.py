@@ -80,7 +80,8 @@ class Stress(_TensorField):
     def at_nodes(self, now: Instant) -> list[Array]:
         """Extrapolation may overshoot the yield surface. The deviator is then brought back to it."""
         plastic = PlasticStrain().at_nodes(now)
-        return list(map(_bearable, now.body.solid.regions, self.at_points(now), plastic, now.state.history))
+        stresses = now.body.solid.working_stresses(now.state.displacement, self.at_points(now))
+        return list(map(_bearable, now.body.solid.regions, stresses, plastic, now.state.history))
 
 
 class Strain(_TensorField):

@@ -1,5 +1,6 @@
 """The default hex8, against beam theory, MacNeal and Harder (1985), and what any element must satisfy."""
 
+import dataclasses
 from types import SimpleNamespace
 
 import jax
@@ -12,6 +13,7 @@ from jaxfem.assembly import Body
 from jaxfem.assembly.term import Increment
 from jaxfem.kernels import kernel
 from jaxfem.solvers.sparse import BlockMatrix
+from jaxfem.stepping.observables import Instant
 from tests.scenes import TURN, distorted_box, internal
 
 STRETCH = np.array([[1.2, 0.1, 0], [0.1, 0.9, -0.05], [0, -0.05, 1.1]])
@@ -167,3 +169,27 @@ def test_rubber_between_smooth_walls_has_no_hourglass_mode(size, stretches):
     matrix = np.asarray(dense(linearised(body, mesh.points * (np.array(stretches) - 1))[1], mesh.points))
     free = ~(np.isclose(mesh.points, 0) | np.isclose(mesh.points, np.array(size))).ravel()
     assert np.linalg.eigvalsh(matrix[free][:, free])[0] > 0.05
+
+
+@pytest.mark.parametrize("law", [jf.Elastic(2, 0.3), jf.J2(2, 0.3, yield_stress=1)])
+def test_the_stress_at_the_nodes_of_one_bent_cell_is_beam_theorys(law):
+    model = jf.Model(jf.box((10, 2, 0.5), (1, 1, 1), "hex8"), law)
+    x, y, z = (np.asarray(model.mesh.points) - (5, 1, 0.25)).T
+    bent = 1e-7 * np.column_stack([x * z, -0.3 * y * z, 0 * x])
+
+    @kernel
+    def stress(body, state):
+        return jf.Stress("nodes").measure(Instant(body, state))
+
+    found = stress(body_of(model), dataclasses.replace(jf.initial_state(model), displacement=bent))
+    np.testing.assert_allclose(found / 1e-7, 2 * z[:, None, None] * np.diag([1, 0, 0]), atol=1e-5)
+
+
+@pytest.mark.slow
+def test_a_bracket_that_yields_has_calculixs_force_on_two_cells_through_its_thickness():
+    """The tutorial's, against 24 × 3 × 4 C3D20R."""
+    steel = jf.J2(205e3, 0.3, yield_stress=350, voce_stress=260, voce_rate=14)
+    conditions = [jf.Fixed("xmin"), jf.Prescribed("xmax", z=jf.Curve([0, 1], [0, 3]))]
+    model = jf.Model(jf.box((60, 10, 5), (12, 1, 2), "hex8"), steel, conditions)
+    run = jf.simulate(model, jf.QuasiStatic(), [0, 1], {"force": jf.Reaction("xmax")}, substeps=5)
+    assert run.observed["force"][1, 2] == pytest.approx(442.7, rel=0.03)
