@@ -73,7 +73,9 @@ class Plastic(SmallStrainLaw):
 
     @property
     def exact_in_uniaxial(self) -> bool:  # type: ignore[override]
-        return self._returns_radially and not self.rate_dependent
+        # The direction of flow must stay the same. A backstress may turn it, and so may a finite shear of the bar.
+        steady = self.backstress is None and (self.isotropic or self.kinematics == "small")
+        return (self._returns_radially or steady) and not self.rate_dependent
 
     @property
     def isochoric(self) -> bool:

@@ -134,11 +134,12 @@ def _mixed_control(
     substeps: int | None,
 ) -> tuple[Float[Array, "n 6"], Float[Array, "n 6"]]:
     given = strains | stresses
-    shears = not material.isotropic or not given.keys() <= set(COMPONENTS[:3])
+    only_normal = given.keys() <= set(COMPONENTS[:3])
+    shears = not material.isotropic or not only_normal
     names = COMPONENTS if shears else COMPONENTS[:3]
     targets = jnp.column_stack([given.get(name, jnp.zeros_like(spans)) for name in names])
     stressed = tuple(k for k, name in enumerate(names) if name not in strains)
-    if material.exact_in_uniaxial and len(strains) == 1 and not stresses and not shears:
+    if material.exact_in_uniaxial and only_normal and len(strains) == 1 and not stresses:
         substeps = substeps or 1
     found = drive(material, _of_box if shears else _of_unsheared_box, targets, spans, stressed, substeps)
     found_strains, found_stresses = (jnp.pad(each, [(0, 0), (0, 6 - len(names))]) for each in found)

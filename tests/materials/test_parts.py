@@ -63,8 +63,9 @@ def test_a_new_yield_surface_on_a_mesh_with_both_modes_of_derivative():
     mesh = jf.box(divisions=(1, 1, 1), element="hex8")
 
     def force(values):
-        model = jf.Model(mesh, sheet(values), [*ROLLERS, jf.Prescribed("ymax", y=0.02)])
-        return jf.simulate(model, jf.QuasiStatic(), [0, 1], {"end": jf.Reaction("ymax")}).observed["end"][-1, 1]
+        model = jf.Model(mesh, sheet(values), [*ROLLERS, jf.Prescribed("ymax", y=0.02)], formulation="mixed")
+        run = jf.simulate(model, jf.QuasiStatic(), [0, 1], {"end": jf.Reaction("ymax")}, substeps=1)
+        return run.observed["end"][-1, 1]
 
     expected, slopes = jax.value_and_grad(sheet_stress)(VALUES, np.pi / 2, 0.02)
     found, forward = jax.linearize(force, VALUES)
@@ -170,7 +171,7 @@ def test_each_cell_may_have_its_own_axes():
     elasticity = jf.Orthotropic([100, 10, 1], [0, 0, 0], [5, 5, 5])
     law = jf.LinearElastic(elasticity, kinematics="small", orientation=jf.PerCell([[1, 0, 0], [0, 1, 0]]))
     model = jf.Model(jf.box((2, 1, 1), (2, 1, 1), "hex8"), law, [*ROLLERS, jf.Force("xmax", (1, 0, 0))])
-    assert model.formulations == {None: "displacement"}
+    assert not law.would_lock()
     run = jf.simulate(model, jf.QuasiStatic(), [0, 1], {"end": jf.Displacements("xmax")})
     np.testing.assert_allclose(run.observed["end"][-1, :, 0], 1 / 100 + 1 / 10, rtol=1e-8)
 
