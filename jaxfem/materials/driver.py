@@ -169,8 +169,8 @@ def _attempt(interval: tuple[_Control, Array, Array, Array], progress: _Progress
     # A step's error goes as the square of its length.
     shorter = jnp.clip(jnp.ceil(jnp.log2(jnp.nan_to_num(error, nan=4)) / 2), 1, 4).astype(jnp.int32)
     halvings = progress.halvings + jnp.where(accepted, -(error < 0.2).astype(jnp.int32), shorter)
-    kept = _chosen(accepted, (halves, peaks, done + share), (progress.point, progress.peaks, done))
-    return _Progress(*kept, jnp.clip(halvings, 0, _MOST_HALVINGS), progress.attempts + 1)
+    point, peaks, done = _chosen(accepted, (halves, peaks, done + share), (progress.point, progress.peaks, done))
+    return _Progress(point, peaks, done, jnp.clip(halvings, 0, _MOST_HALVINGS), progress.attempts + 1)
 
 
 def _error(control: _Control, before: _Point, whole: _Point, halves: _Point, peaks: Array) -> Float[Array, ""]:

@@ -98,7 +98,7 @@ def _distortion(gradient: Tensor) -> tuple[Symmetric, _Invariants]:
     return stage((distortion, _Invariants(swelling, excess, distortion.ddot(distortion))))
 
 
-class FirstInvariantRubber(Rubber):
+class FirstInvariantRubber(Rubber):  # type: ignore[misc]
     """A rubber whose W depends on Ī₁ alone, so that its stress has a closed form."""
 
     @abc.abstractmethod
