@@ -44,7 +44,6 @@ class Failure(enum.IntEnum):
     LOAD_HAS_STIFFNESS = enum.auto()
     BUCKLES = enum.auto()
     ROUNDED_POSITIONS = enum.auto()
-    NEEDS_FLOAT64 = enum.auto()
 
 
 _USE_FLOAT64 = 'call jax.config.update("jax_enable_x64", True) first, or leave out --float32'
@@ -105,15 +104,12 @@ _MESSAGES = {
     Failure.LOAD_HAS_STIFFNESS: "a load depends on the displacement, which LinearStatic would ignore; use QuasiStatic",
     Failure.BUCKLES: (
         "the body loses its stability at t = {time:.6g}, under a critical load of {detail:.5g}: it buckles, necks or "
-        "collapses, most at {node}. To follow it further, give its shape an imperfection or use a dynamic integrator"
+        "collapses, most at {node}. To follow it further, give its shape an imperfection or use a dynamic integrator. "
+        "If this is only a wrinkle that does not matter, give QuasiStatic check_stability=False"
     ),
     Failure.ROUNDED_POSITIONS: (
         "float64 is needed: float32 rounds the positions of nodes or conditions by {detail:.1%} of the size of cell "
         "{place}. Give positions as NumPy's float64, or nearer to the origin; or " + _USE_FLOAT64
-    ),
-    Failure.NEEDS_FLOAT64: (
-        "float64 is needed: at t = {time:g}, float32's rounding leaves the forces uncertain by {detail:.1%}, most at "
-        "{node}. The body is too slender or too nearly incompressible, or the steps too short; " + _USE_FLOAT64
     ),
     Failure.GAUGE_LAGS: (
         "no equilibrium was found with the extensometer's reading at t = {time:g}; the forces are worst at {node}. "
