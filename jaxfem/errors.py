@@ -136,7 +136,9 @@ class FitWarning(UserWarning):
 
 
 class StabilityWarning(UserWarning):
-    """A static run in which a body that is perfect, or nearly so, has buckled. The run is returned all the same.
+    """A static run in which a nearly perfect body has buckled, or taut rubber could wrinkle.
+
+    The run is returned all the same.
 
     Example:
         import warnings

@@ -15,6 +15,7 @@ from jaxfem.kernels import kernel, select
 from jaxfem.shapes import Nodal, Number
 from jaxfem.stepping.attempt import Attempt
 from jaxfem.stepping.implicit import Verdict
+from jaxfem.stepping.stability import Stability
 from jaxfem.stepping.static_error import REJECTED_SIZE
 from jaxfem.stepping.tunnelling import passes_through
 from jaxfem.tensors import precision
@@ -65,4 +66,6 @@ def judged(attempt: Attempt, displacement: Nodal, responses: Sequence[Response])
         displacement=jnp.maximum(recent.displacement, REJECTED_SIZE * own[0]),
         velocity=jnp.maximum(recent.velocity, REJECTED_SIZE * own[1]),
     )
-    return Verdict(error, rate * dt**2 < _ROOM, jnp.array(False), jnp.int32(-1), select(error <= 1, accepted, rejected))
+    return Verdict(
+        error, rate * dt**2 < _ROOM, jnp.array(False), Stability.stable(), select(error <= 1, accepted, rejected)
+    )

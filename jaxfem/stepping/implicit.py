@@ -25,7 +25,8 @@ from jaxfem.stepping.integrator import Adaptive, Carry, Solving, is_unfinished
 from jaxfem.stepping.last_digits import precise_outcome
 from jaxfem.stepping.onset import Onset
 from jaxfem.stepping.spans import Pace, Span
-from jaxfem.stepping.status import Failure, Status
+from jaxfem.stepping.stability import Stability
+from jaxfem.stepping.status import Failure, Remark, Status
 from jaxfem.tensors import precision
 
 _MOST_ATTEMPTS = 64  # for a step that was given
@@ -51,14 +52,13 @@ class Verdict(NamedTuple):
     """Whether a step twice as long would probably do."""
     leaps: Flag
     """Whether it goes so far that, were it the shortest of steps, it would have left its path."""
-    unstable_node: AnyArray
-    """The one that moves most in an unstable motion, or −1."""
+    stability: Stability
     pacing: Pacing
 
     @staticmethod
     def passing(pacing: Pacing) -> "Verdict":
         xp = numerics(pacing)
-        return Verdict(xp.zeros((), precision().dtype), xp.asarray(True), xp.asarray(False), xp.int32(-1), pacing)
+        return Verdict(xp.zeros((), precision().dtype), xp.asarray(True), xp.asarray(False), Stability.stable(), pacing)
 
 
 class Implicit(Solving, Adaptive):
@@ -168,7 +168,7 @@ def _attempted(
     state, memory = branch(ruling.accepted, moved, lambda: (state, memory))
     pacing = _pacing_after(problem, verdict, ruling) if estimates else problem.before.pacing
     hopeless = active & ~ruling.accepted & ruling.is_shortest
-    status = _status_after(status, problem, ruling, hopeless, found.worst_node, verdict.unstable_node)
+    status = _status_after(status, problem, ruling, hopeless, found.worst_node, verdict.stability)
     following = select(active & ~hopeless, _pace_after(pace, ruling, fetched(verdict.has_room)), pace)
     return Carry(dataclasses.replace(state, pacing=pacing), memory, status), following
 
@@ -183,7 +183,7 @@ class _Ruling(NamedTuple):
 
     @staticmethod
     def on(verdict: Verdict, converged: AnyArray, pace: Pace, integrator: Implicit, estimates: bool) -> "_Ruling":
-        error, leaps, unstable_node = fetched((verdict.error, verdict.leaps, verdict.unstable_node))
+        error, leaps, unstable_node = fetched((verdict.error, verdict.leaps, verdict.stability.buckling_node))
         smallest = min(integrator.finest_share, {32: 2.0**-16, 64: 2.0**-20}[precision().bits])
         is_shortest = pace.share <= (smallest if estimates else _SMALLEST_SHARE)
         # What follows a corner may be too quick for any step, as the first moments of creep are.
@@ -194,14 +194,16 @@ class _Ruling(NamedTuple):
 
 
 def _status_after(
-    status: Status, attempt: Attempt, ruling: _Ruling, hopeless: AnyArray, worst_node: AnyArray, unstable_node: AnyArray
+    status: Status, attempt: Attempt, ruling: _Ruling, hopeless: AnyArray, worst_node: AnyArray, stability: Stability
 ) -> Status:
+    unstable_node, wrinkling_node = fetched(stability)
     none: AnyArray = np.zeros((), precision().dtype)
     load: AnyArray = branch(hopeless, lambda: _load_before(attempt), lambda: none)
     status = status.failing_if(hopeless & ruling.buckles, Failure.BUCKLES, attempt.time, unstable_node, load)
     failure = Failure.GAUGE_LAGS if attempt.body.constraints.trial.grips else Failure.NO_EQUILIBRIUM
     status = status.failing_if(hopeless, failure, attempt.time, worst_node, load)
-    return status.failing_if(ruling.buckles, Failure.NONE, attempt.time, unstable_node, 1)  # see `Status.has_buckled`
+    status = status.noting_if(ruling.accepted & (wrinkling_node >= 0), Remark.WRINKLES, attempt.time, wrinkling_node)
+    return status.noting_if(ruling.buckles, Remark.BUCKLED, attempt.time, unstable_node)
 
 
 def _turns_too_far(attempt: Attempt) -> AnyArray:

@@ -13,7 +13,7 @@ from jaxtyping import Array, ArrayLike, Float, PyTree
 from jaxfem.assembly import Body
 from jaxfem.assembly.rigid_motions import describe
 from jaxfem.errors import InputError, SimulationError, StabilityWarning, check_count
-from jaxfem.kernels import kernel
+from jaxfem.kernels import fetched, kernel
 from jaxfem.model import Model
 from jaxfem.parameters import as_floats, check_increasing, is_traced
 from jaxfem.paths import replace
@@ -152,7 +152,7 @@ def frames(
 
 
 def _warn_of_buckling(status: Status, model: Model) -> None:
-    if not is_traced(status) and jax.device_get(status).has_buckled:
+    if not is_traced(status) and fetched(status).met_instability:
         warnings.warn(status.explain(model), StabilityWarning, stacklevel=3)
 
 

@@ -15,12 +15,13 @@ from jaxtyping import Array, Float
 from jaxfem.assembly import Body
 from jaxfem.assembly.state import State
 from jaxfem.assembly.term import changed
-from jaxfem.kernels import branch, fetched, kernel, loop, numerics, select
+from jaxfem.kernels import fetched, kernel, loop, numerics, select
 from jaxfem.shapes import AnyArray, Flag, Nodal
-from jaxfem.solvers.krylov import inner, largest, worst_row
+from jaxfem.solvers.krylov import inner, largest
 from jaxfem.solvers.newton import Iterate, Solution, newton, unsolved
 from jaxfem.stepping.attempt import Attempt
 from jaxfem.stepping.implicit import Verdict
+from jaxfem.stepping.stability import Stability, stability_of
 from jaxfem.stepping.tunnelling import passes_through
 from jaxfem.tensors import precision
 
@@ -39,7 +40,7 @@ class _Search(NamedTuple):
     whole: State
     middle: State
     by_parts: State
-    unstable_node: AnyArray
+    stability: Stability
     part_failed: AnyArray
 
 
@@ -62,12 +63,8 @@ def examined(
     part_ends = _ends_of_parts(body, before) if estimates else ()
     if not part_ends:
         solution = newton(attempt, unsolved(attempt, start), tolerance, watches or needs_preconditioner)
-        node = (
-            _unstable_node(attempt, solution, fetched(solution.iterate.converged))
-            if watches
-            else np.array(-1, np.int32)
-        )
-        return solution, Verdict.passing(before.pacing)._replace(unstable_node=node)
+        stability = stability_of(attempt, solution, fetched(solution.iterate.converged))
+        return solution, Verdict.passing(before.pacing)._replace(stability=stability)
 
     rough = max(tolerance, 1e-6 if len(part_ends) > 1 else 1e-4)
     phases = np.array([(0, 1, tolerance), *((*part, rough) for part in pairwise((0, *part_ends))), (0, 1, tolerance)])
@@ -87,26 +84,26 @@ def examined(
         converged = fetched(solution.iterate.converged)
         _, (state, _) = part.outcome(solution.iterate.displacement, solution.details.responses)
         state = changed(state, (), time=span.time)
-        node = _unstable_node(part, solution, converged & is_first) if watches else np.array(-1, np.int32)
+        stability = stability_of(part, solution, converged & is_first)
         return _Search(
-            phase=xp.where(converged & (node < 0), at.phase + 1, last + ~is_part).astype(np.int32),
+            phase=xp.where(converged & (stability.buckling_node < 0), at.phase + 1, last + ~is_part).astype(np.int32),
             solution=solution,
             whole=select(is_first, state, at.whole),
             middle=select(at.phase == 1, state, at.middle),
             by_parts=select(is_part, state, at.by_parts),
-            unstable_node=node,
+            stability=select(is_first, stability, at.stability),
             part_failed=at.part_failed | (is_part & ~converged),
         )
 
     first = _Search(
-        np.array(0, np.int32), unsolved(attempt, start), before, before, before, np.array(-1, np.int32), np.array(False)
+        np.array(0, np.int32), unsolved(attempt, start), before, before, before, Stability.stable(), np.array(False)
     )
     found = loop(lambda at: at.phase <= last, advance, first)
     preconditioner = found.solution.preconditioner
     diagonal = before.displacement if preconditioner is None else preconditioner.diagonal
     by_parts = found.by_parts if len(part_ends) > 1 else found.whole
     verdict = _judged(attempt, found.middle, found.whole, by_parts, found.part_failed, diagonal)
-    return found.solution, verdict._replace(unstable_node=found.unstable_node)
+    return found.solution, verdict._replace(stability=found.stability)
 
 
 @kernel
@@ -116,19 +113,6 @@ def _guess(
     """After the first solve, a `share` of the way along its chord, and with its preconditioner."""
     guess = jnp.where(is_first, start.displacement, whole - (1 - share) * (whole - before))
     return Iterate.at(guess, start.force_scale, start.most_corrections, ~is_first & ~failed)
-
-
-def _unstable_node(attempt: Attempt, solution: Solution, wanted: AnyArray) -> AnyArray:
-    def search() -> AnyArray:
-        motion = solution.details.system.unstable_motion(attempt.solver, solution.preconditioner)
-        return fetched(_largest_node(motion))
-
-    return branch(wanted, search, lambda: np.array(-1, np.int32))
-
-
-@kernel
-def _largest_node(motion: Nodal) -> Array:
-    return jnp.where(motion.any(), worst_row(motion), -1).astype(jnp.int32)
 
 
 @kernel
@@ -156,7 +140,7 @@ def _judged(
         error=error,
         has_room=error < _ROOM,
         leaps=change[0] > 2 * _BEND,
-        unstable_node=jnp.array(-1, np.int32),
+        stability=Stability.stable(),
         pacing=pacing._replace(reach=reach, force=force),
     )
 

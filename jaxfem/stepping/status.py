@@ -118,10 +118,23 @@ _MESSAGES = {
 }
 
 
-_BUCKLED = (
-    "the body buckles or necks near t = {time:.4g}, most at {node}, and its stable branch was followed. Which way it "
-    "went is up to its imperfections or, if it has none, to rounding"
-)
+class Remark(enum.IntEnum):
+    """What a run that succeeded has to say of its stability. It is the status's `detail`."""
+
+    BUCKLED = 1
+    WRINKLES = 2
+
+
+_REMARKS = {
+    Remark.BUCKLED: (
+        "the body buckles or necks near t = {time:.4g}, most at {node}, and its stable branch was followed. Which way "
+        "it went is up to its imperfections or, if it has none, to rounding"
+    ),
+    Remark.WRINKLES: (
+        "the stretched body could wrinkle or twist from t = {time:.4g}, most at {node}, and the run went on without "
+        "that. Unless it is a thin sheet, the cause is cells that are too long, and the forces are hardly affected"
+    ),
+}
 
 
 class Status(Struct):
@@ -158,8 +171,8 @@ class Status(Struct):
         return Failure(int(self.code))
 
     @property
-    def has_buckled(self) -> Array:
-        """Whether the run succeeded, but only by leaving a path that turned unstable at `time`."""
+    def met_instability(self) -> Array:
+        """Whether the run succeeded, but met an unstable solution at `time`."""
         return self.ok & (self.detail > 0)
 
     def __bool__(self) -> bool:
@@ -175,13 +188,17 @@ class Status(Struct):
         pairs = zip(jax.tree.leaves(old), new, strict=True)
         return Status(*(xp.where(first, xp.asarray(value).astype(own.dtype), own) for own, value in pairs))
 
+    def noting_if(self, applies: ArrayLike, remark: Remark, time: ArrayLike, node: ArrayLike) -> "Status":
+        """This status or, if it has nothing to say yet and the `remark` `applies`, that remark."""
+        return self.failing_if(applies & (fetched(self.detail) == 0), Failure.NONE, time, node, remark.value)
+
     def renumbered(self, node_at: Callable[[Array], Array]) -> "Status":
         """With the user's number for the node at fault."""
         names_a_node = jnp.isin(self.code, np.array([code for code, text in _MESSAGES.items() if "{node}" in text]))
         return Status(
             self.code,
             self.time,
-            jnp.where(names_a_node | self.has_buckled, node_at(self.place), self.place),
+            jnp.where(names_a_node | self.met_instability, node_at(self.place), self.place),
             self.detail,
         )
 
@@ -189,7 +206,7 @@ class Status(Struct):
         """What happened, in a sentence."""
         place = int(self.place)
         facts = {}
-        message = _BUCKLED if self.has_buckled else _MESSAGES[self.failure]
+        message = _REMARKS[Remark(int(self.detail))] if self.met_instability else _MESSAGES[self.failure]
         if self.failure in _FAILURES_OF_ROUNDING and self.time.dtype == np.float32:
             message = f"float64 may be needed ({_USE_FLOAT64}). In float32, {message}"
         if "{node}" in message:

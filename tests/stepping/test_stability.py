@@ -103,4 +103,14 @@ def test_a_uniform_bar_that_necks_says_so():
     pull = jf.Prescribed("xmax", x=jf.Curve([0, 1], [0, 1.25]))
     model = jf.Model(jf.box(divisions=(2, 2, 2), element="hex8"), jf.J2(2e5, 0.3, 300), [*ROLLERS, pull])
     with pytest.warns(jf.StabilityWarning, match="buckles or necks"):
-        assert jf.simulate(model, jf.QuasiStatic(), [0, 1]).status.has_buckled
+        assert jf.simulate(model, jf.QuasiStatic(), [0, 1]).status.met_instability
+
+
+@pytest.mark.slow
+def test_a_clamped_strip_of_rubber_is_pulled_to_the_end():
+    pull = jf.Prescribed("xmax", jf.Curve([0, 1], [0, 240]), 0, 0)
+    model = jf.Model(jf.box((80, 5, 2), (16, 2, 1), "hex8"), jf.NeoHookean(3.0), [jf.Fixed("xmin"), pull])
+    with pytest.warns(jf.StabilityWarning, match="could wrinkle or twist"):
+        force = jf.simulate(model, jf.QuasiStatic(), [0, 1], {"f": jf.Reaction("xmax")}).observed["f"][1, 0]
+    free, with_rigid_end_cells = (10 * (stretch - stretch**-2) for stretch in (4, 1 + 240 / 70))
+    assert free < force < with_rigid_end_cells
