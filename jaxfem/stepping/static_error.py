@@ -27,6 +27,7 @@ from jaxfem.tensors import precision
 
 _BEND = 0.03  # how far the middle may be from the chord, over the size so far
 _SMALLEST_CHANGE = 0.01
+_SHARING = 0.2
 _ROOM = 0.3
 REJECTED_SIZE = 0.1
 """The share of a rejected step's size that counts. Without it, the first motion would have no scale."""
@@ -133,7 +134,10 @@ def _judged(
     bend = _sizes(between - (first + last) / 2) / scales
     # Errors add up, so each of many short steps is allowed less than one long step.
     allowed = attempt.integrator.accuracy / 4 * jnp.sqrt(jnp.maximum(change.max(), _SMALLEST_CHANGE))
-    error = jnp.maximum(bend / _BEND, _sizes(finer - last) / scales / allowed).max()
+    # How the forces are shared among nodes is soon forgotten, so that counts for less than their size.
+    along = jnp.abs(inner(finer[1] - last[1], last[1])) / (_sizes(last)[1] + scales[1] * _SMALLEST_CHANGE)
+    differences = jnp.maximum(_sizes(finer - last) * jnp.array([1, _SHARING]), jnp.array([0, along]))
+    error = jnp.maximum(bend / _BEND, differences / scales / allowed).max()
     error = jnp.where(part_failed | passes_through(attempt, whole.displacement), jnp.inf, error)
     reach, force = jnp.where(error <= 1, sizes, jnp.maximum(earlier, REJECTED_SIZE * own))
     return Verdict(
