@@ -17,7 +17,7 @@ TIMES = np.linspace(0, 2, 5)
 
 def bent(divisions=(4, 1, 1)):
     push = jf.Prescribed("xmax", z=jf.Curve([0, 1, 2], [0, 0.2, 0.1]))
-    return jf.Model(jf.box((8, 1, 1), divisions, "hex8"), STEEL, [jf.Fixed("xmin"), push])
+    return jf.Model(jf.box((8, 1, 1), divisions, "hex8"), STEEL, [jf.Fixed("xmin"), push], formulation="mixed")
 
 
 @contextlib.contextmanager

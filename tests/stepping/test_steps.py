@@ -22,8 +22,13 @@ SPRING = jf.Elastic(1, 0, density=1, kinematics="small")
 TOP = {"top": jf.Displacements("top")}
 
 
-def there_and_back(material=STEEL, turning_time=1.0):
-    return jf.Model(CUBE, material, [*ROLLERS, jf.Prescribed("xmax", x=jf.Curve([0, turning_time, 2], [0, 0.01, 0]))])
+def there_and_back(material=STEEL, turning_time=1.0, formulation="auto"):
+    return jf.Model(
+        CUBE,
+        material,
+        [*ROLLERS, jf.Prescribed("xmax", x=jf.Curve([0, turning_time, 2], [0, 0.01, 0]))],
+        formulation=formulation,
+    )
 
 
 def force_after_reversal(yield_stress):
@@ -87,7 +92,7 @@ def test_clay_that_flows_at_a_limited_rate_lags_when_it_is_pulled_faster():
 @pytest.mark.slow
 def test_a_compiled_run_and_its_gradient_find_the_corner():
     def force(yield_stress, turning_time):
-        model = there_and_back(jf.replace(STEEL, {"yield_stress": yield_stress}), turning_time)
+        model = there_and_back(jf.replace(STEEL, {"yield_stress": yield_stress}), turning_time, "displacement")
         return jf.simulate(model, jf.QuasiStatic(), [0, 2], FORCE).observed["force"][1, 0]
 
     value, slopes = jax.jit(jax.value_and_grad(force, (0, 1)))(250.0, 0.7)

@@ -51,7 +51,7 @@ def test_the_energy_of_the_taylor_bars_impact_on_an_obstacle_is_accounted_for():
 
 
 def test_hertz():
-    force = 4 * case("hertz").simulate().observed["force"][-1, 2]
+    force = 4 * case("hertz", "substeps=1").simulate().observed["force"][-1, 2]
     assert shown(force) == pytest.approx(4 / 3 * 1000 / (1 - 0.3**2) * 100**0.5 * 0.01**1.5, rel=0.027)
 
 
@@ -69,9 +69,9 @@ def test_a_block_slides_above_the_friction_angle_and_sticks_below_it(stepping):
 
 
 def test_one_cell_is_one_point():
-    config = case("one_point")
+    config = case("one_point", "substeps=1")
     observed = config.simulate().observed
-    stresses = jf.uniaxial(config.model.material, observed["strain"][:, 0, 0, 0])
+    stresses = jf.uniaxial(config.model.material, observed["strain"][:, 0, 0, 0], substeps=1)
     np.testing.assert_allclose(observed["stress"][:, 0, 0, 0], stresses, atol=1e-6)
 
 

@@ -30,7 +30,10 @@ def assert_derivatives(model, paths, outcome, transforms=(jax.grad,), size=1e-6)
 
 def bent(material, element="hex8", reach=0.1):
     motion = jf.Prescribed("xmax", y=jf.Curve([0, 1, 2], [0, reach, 0.2 * reach]))
-    return jf.Model(jf.box((1, 0.3, 0.3), (3, 1, 1), element), material, [jf.Fixed("xmin"), motion])
+    mesh = jf.box((1, 0.3, 0.3), (3, 1, 1), element)
+    # The enhanced brick doubles the time to compile, and knows no law, so one law tests it.
+    formulation = "auto" if material is LAWS["Elastic"] else "mixed" if material.would_lock() else "displacement"
+    return jf.Model(mesh, material, [jf.Fixed("xmin"), motion], formulation=formulation)
 
 
 def force(model, integrator, times, substeps=1):
@@ -64,7 +67,9 @@ def test_through_steps_that_are_cut_and_a_nodal_projection():
 def test_contact_with_friction(integrator):
     path = jf.Curve([0, 1, 2], [(0.45, 0.52, 1.51), (0.6, 0.5, 1.45), (0.5, 0.6, 1.49)])
     mesh, law = jf.box(divisions=(2, 2, 1), element="hex8"), jf.Elastic(1e3, 0.3, density=10, kinematics="small")
-    model = jf.Model(mesh, law, [jf.Fixed("zmin"), jf.RigidSphere(path, 0.5, friction=0.2)], mass_damping=5)
+    model = jf.Model(
+        mesh, law, [jf.Fixed("zmin"), jf.RigidSphere(path, 0.5, friction=0.2)], 5, formulation="displacement"
+    )
 
     def outcome(model):
         substeps = None if isinstance(integrator, jf.Explicit) else 1

@@ -14,7 +14,7 @@ from tests.scenes import ROOT, command
 from tests.steel import START
 
 AS_GIVEN = "fit.discretisation=as_given"
-QUICK = ("fit.starts=1", AS_GIVEN)
+QUICK = ("fit.starts=1", "substeps=1", AS_GIVEN)
 
 
 def fitted(name, source, folder, *overrides):

@@ -39,13 +39,14 @@ def test_a_slow_pull_gives_the_stress_of_one_point_under_every_integrator(law, e
     model = jf.Model(
         jf.box(element=element), material, [*ROLLERS, jf.Prescribed("xmax", x=jf.Curve(times, stretch))], 1
     )
-    expected = jf.uniaxial(material, np.log1p(stretch), times)[-1]
+    expected = jf.uniaxial(material, np.log1p(stretch), times, substeps=1)[-1]
     for integrator, tolerance in [
         (jf.QuasiStatic(), 1e-8),
         (jf.Newmark(spectral_radius=0), 1e-3),
         (jf.Explicit(), 2e-2),
     ]:
-        stress = jf.measure(model, jf.simulate(model, integrator, times).state, {"stress": jf.Stress()})["stress"]
+        state = jf.simulate(model, integrator, times, substeps=1 if integrator.iterates else None).state
+        stress = jf.measure(model, state, {"stress": jf.Stress()})["stress"]
         np.testing.assert_allclose(stress[:, 0, 0], expected, rtol=tolerance)
 
 
@@ -67,10 +68,15 @@ def test_explicit_shortens_its_steps_as_a_rubber_stiffens():
 def test_friction_is_fitted_under_a_rod():
     path = jf.Curve([0, 1, 2], [(0.5, 0, 3), (0.5, 0, 2.97), (0.7, 0, 2.97)])
     conditions = [jf.Fixed("zmin"), jf.RigidCylinder(path, (0, 1, 0), 2, friction=0.25)]
-    model = jf.Model(jf.box(divisions=(4, 1, 2), element="hex8"), jf.Elastic(1e3, 0.3, kinematics="small"), conditions)
+    model = jf.Model(
+        jf.box(divisions=(4, 1, 2), element="hex8"),
+        jf.Elastic(1e3, 0.3, kinematics="small"),
+        conditions,
+        formulation="displacement",
+    )
 
     def forces(model):
-        return jf.simulate(model, jf.QuasiStatic(), np.linspace(0, 2, 5), {"f": jf.ContactForce()}).observed["f"]
+        return jf.simulate(model, jf.QuasiStatic(), np.linspace(0, 2, 5), {"f": jf.ContactForce()}, 1).observed["f"]
 
     measured = forces(model)
     result = jf.fit(lambda model: forces(model) - measured, model, {"conditions.1.friction": 0.1})
