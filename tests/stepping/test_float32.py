@@ -97,7 +97,8 @@ def test_a_fall_of_many_short_steps_loses_nothing(integrator):
     substeps = None if isinstance(integrator, jf.Explicit) else 20_000
     run = jf.simulate(cube, integrator, [0, 1], {"stress": jf.VonMises()}, substeps)
     np.testing.assert_allclose(run.state.velocity[:, 2], -9.81, rtol=2e-6)
-    np.testing.assert_allclose(run.state.displacement[:, 2], -9.81 / 2, rtol=2e-5)
+    lead = 1 / substeps if substeps else 0  # of backward Euler
+    np.testing.assert_allclose(run.state.displacement[:, 2], -9.81 / 2 * (1 + lead), rtol=2e-5)
     assert run.observed["stress"].max() < 1e3  # one last digit of the displacement would give 2e6
 
 

@@ -39,7 +39,7 @@ def test_the_reaction_is_what_changes_the_momentum(integrator):
         cantilever(mass_damping=3), {"conditions.0": jf.Prescribed("xmin", 0, jf.Curve([0, 1], [0, 0.3]), 0)}
     )
     observe = {"reaction": jf.Reaction("xmin"), "momentum": jf.Momentum()}
-    observed = jf.simulate(model, integrator, np.linspace(0, 0.2, 401), observe).observed
+    observed = jf.simulate(model, integrator, np.linspace(0, 0.2, 401), observe, substeps=1).observed
     net = observed["reaction"] + 32 * DOWN - 3 * observed["momentum"]
     np.testing.assert_allclose(5e-4 * net[1:].sum(axis=0), observed["momentum"][-1], atol=0.15)
 
@@ -84,7 +84,7 @@ def test_the_iterative_solvers_agree_with_the_direct_one(solver):
     def outcome(friction, solver):
         press = jf.RigidPlane(jf.Curve([0, 1], [(0, 0.2, 0), (0.02, 0.198, 0)]), (0, -1, 0), friction=friction)
         model = jf.Model(bar(), jf.Elastic(1e5, 0.3, kinematics="small"), [jf.Fixed("ymin"), press])
-        return jf.simulate(model, jf.QuasiStatic(solver=solver), [0, 1], {"f": jf.ContactForce()}).observed["f"][1, 0]
+        return jf.simulate(model, jf.QuasiStatic(solver=solver), [0, 1], {"f": jf.ContactForce()}, 1).observed["f"][1, 0]
 
     expected = jax.jvp(lambda friction: outcome(friction, jf.Direct()), (0.3,), (1.0,))
     np.testing.assert_allclose(jax.value_and_grad(outcome)(0.3, solver), expected, rtol=1e-8)
