@@ -27,17 +27,18 @@ Columns: TypeAlias = Float[Array, "24 8 3 cells"]
 
 
 class Enhanced(Part):
-    region: Region
+    regions: tuple[Region, ...]
+    """One alone."""
     brick: Brick
 
     def __init__(self, region: Region, points: Nodal) -> None:
-        self.region = region
+        self.regions = (region,)
         positions = _gathered(region.nodes, points)
         self.brick = Brick(region, positions - positions[0])
 
     @property
-    def regions(self) -> tuple[Region]:
-        return (self.region,)
+    def region(self) -> Region:
+        return self.regions[0]
 
     @property
     def centred(self) -> Region:

@@ -20,7 +20,7 @@ from jaxfem.model.equations import Equation
 from jaxfem.model.positions import positions_in
 from jaxfem.model.supports import AlongAxes
 from jaxfem.parameters import curves_in, declared_values
-from jaxfem.shapes import Flag, Number
+from jaxfem.shapes import Flag, Number, Times
 from jaxfem.solvers.indexing import take
 from jaxfem.stepping.status import Failure, Status
 from jaxfem.tensors import precision
@@ -40,7 +40,7 @@ class _Check(NamedTuple):
 def screen(
     model: Model,
     body: Body,
-    times: Float[Array, " times"],
+    times: Times,
     state: State,
     probes: Iterable[Location],
     free_motions: Float[Array, "bodies 6 6"] | None,
@@ -79,7 +79,7 @@ def _of_values(model: Model) -> Iterator[_Check]:
             yield _Check(material.would_lock(), Failure.LOCKING)
 
 
-def _of_times(xp: ModuleType, model: Model, times: Float[Array, " times"]) -> Iterator[_Check]:
+def _of_times(xp: ModuleType, model: Model, times: Times) -> Iterator[_Check]:
     ordered = (xp.append(times[1:], xp.inf) > times) & xp.isfinite(times)
     yield _Check(~ordered.all(), Failure.INVALID_TIMES, time=times[ordered.argmin()])
     for curve in curves_in(model.conditions):

@@ -84,7 +84,9 @@ def test_the_iterative_solvers_agree_with_the_direct_one(solver):
     def outcome(friction, solver):
         press = jf.RigidPlane(jf.Curve([0, 1], [(0, 0.2, 0), (0.02, 0.198, 0)]), (0, -1, 0), friction=friction)
         model = jf.Model(bar(), jf.Elastic(1e5, 0.3, kinematics="small"), [jf.Fixed("ymin"), press])
-        return jf.simulate(model, jf.QuasiStatic(solver=solver), [0, 1], {"f": jf.ContactForce()}, 1).observed["f"][1, 0]
+        return jf.simulate(model, jf.QuasiStatic(solver=solver), [0, 1], {"f": jf.ContactForce()}, 1).observed["f"][
+            1, 0
+        ]
 
     expected = jax.jvp(lambda friction: outcome(friction, jf.Direct()), (0.3,), (1.0,))
     np.testing.assert_allclose(jax.value_and_grad(outcome)(0.3, solver), expected, rtol=1e-8)
