@@ -10,14 +10,15 @@ demo: $(VENV)/.base
 	$(BIN)/jaxfem demo
 
 test: $(VENV)/.dev
-	$(UNOPTIMISED) -m "not slow" --ignore tests/verification --ignore tests/long
+	$(UNOPTIMISED) -m "not slow and not long" --ignore tests/verification --ignore tests/long
 
 verify: $(VENV)/.dev
 	$(UNOPTIMISED) -m slow
-	$(PYTEST) -m "not slow" tests/verification
+	$(PYTEST) -m "not slow and not long" tests/verification
 
-# Studies of convergence, and hundreds of seeded fits that count how often the intervals hold the truth.
+# Studies of convergence, fits that take minutes, and hundreds that count how often the intervals hold the truth.
 long: $(VENV)/.dev
+	$(PYTEST) -m long --ignore tests/long
 	$(PYTEST) -rP tests/long
 
 # For another Python, and so another JAX: make quick PYTHON=python3.12 VENV=.venv-3.12

@@ -35,6 +35,7 @@ def pytest_configure(config):
         os.environ["JAX_COMPILATION_CACHE_DIR"] = folder.name
     cache_compilations()
     config.addinivalue_line("markers", "slow: a small problem that takes over about seven seconds, for `make verify`")
+    config.addinivalue_line("markers", "long: takes too long for every run of CI, and is left to `make long`")
     config.addinivalue_line("markers", "lengthy: starts first, so that no worker waits for it at the end")
 
 

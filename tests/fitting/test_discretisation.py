@@ -75,7 +75,7 @@ def test_no_interval_is_given_if_nothing_finer_can_be_run(reason, monkeypatch):
     assert reason in " ".join(result.doubts)
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_a_free_vibration_at_ten_rows_a_period():
     # A unit cube of no weight to speak of, with a unit mass on its end, is a spring: ω² = E.
     conditions = [*ROLLERS, jf.PointMass("xmax", 1.0), jf.InitialVelocity((0.01, 0, 0), "xmax")]

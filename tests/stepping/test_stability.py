@@ -63,13 +63,13 @@ def test_the_elastica():
     np.testing.assert_allclose(tip[1:, 1], 200 * np.sqrt(moduli) / ellipk(moduli), rtol=0.01)
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_a_constant_load_is_taken_up_along_the_stable_path():
     run = jf.simulate(cantilever((-1.5 * EULER / 4, 0, 0)), jf.QuasiStatic(), [0, 1])
     assert run.state.displacement[:, 1].max() == pytest.approx(78.9, rel=0.015)
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_an_arch_stops_at_its_limit_load_for_any_times():
     """The limit is where the force under a prescribed sag first falls."""
     mesh = bowed(3, lambda along: np.sin(np.pi * along) ** 2).with_sets({"crown": jf.Nearest((50, 5, 1.25))})
@@ -98,7 +98,7 @@ def test_a_ring_buckles_under_a_pressure_that_follows_it():
     assert error.value.run.status.time == pytest.approx(1, rel=0.02)
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_a_uniform_bar_that_necks_says_so():
     pull = jf.Prescribed("xmax", x=jf.Curve([0, 1], [0, 1.25]))
     model = jf.Model(jf.box(divisions=(2, 2, 2), element="hex8"), jf.J2(2e5, 0.3, 300), [*ROLLERS, pull])

@@ -35,7 +35,7 @@ def curves(folder, experiment):
     return [np.array([float(row[key]) for row in rows]) for key in ("abscissa", "measured", "predicted")]
 
 
-@pytest.mark.lengthy
+@pytest.mark.long
 def test_304l_through_necking(public_data, tmp_path):
     summary = fitted("304l_necking", public_data("measurements/steel_304l_tension"), tmp_path, *QUICK)
     for name, limit in {"R1S2": 0.011, "R2S2": 0.015}.items():
@@ -46,7 +46,7 @@ def test_304l_through_necking(public_data, tmp_path):
         assert np.sqrt(np.mean((predicted - measured) ** 2)) < limit * measured.max()
 
 
-@pytest.mark.lengthy
+@pytest.mark.long
 def test_the_silicone_beam_is_predicted_under_a_load(public_data, tmp_path):
     def ringing(time, sag, frequency, decay, cosine, sine):
         phase = 2 * np.pi * frequency * time

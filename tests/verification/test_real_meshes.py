@@ -25,7 +25,7 @@ def test_the_bunny_sags_and_keeps_a_set(public_data, tmp_path):
     assert kinetic[-1] < 1e-3 * kinetic.max()
 
 
-@pytest.mark.lengthy
+@pytest.mark.long
 def test_the_armadillos_material_is_recovered(public_data, tmp_path):
     result = summary("fit", "armadillo.toml", public_data("meshes/armadillo_4k.node"), tmp_path, "--set=fit.starts=1")
     assert result["fit"]["values"] == pytest.approx(result["fit"]["truth"], rel=0.0065)
