@@ -6,7 +6,7 @@ from tests.verification.standard import CONVERGED_TAYLOR_BAR, cooks_limit, shown
 
 
 def test_cooks_membrane_stays_in_the_published_range_with_four_times_the_increments():
-    assert 6.97 < cooks_limit("times.num=41") < 7.09
+    assert 6.97 < cooks_limit("times.num=41", "formulation=mixed") < 7.09
 
 
 @pytest.mark.lengthy

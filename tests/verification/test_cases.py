@@ -27,7 +27,12 @@ def test_the_thick_cylinder_reaches_its_limit_pressure():
 
 
 def test_cooks_membrane_converges_into_the_published_range():
-    assert 6.97 < cooks_limit() < 7.09
+    assert 6.97 < cooks_limit("formulation=mixed") < 7.09
+
+
+def test_the_enhanced_brick_is_near_that_range_on_a_coarse_mesh():
+    corner = case("cook", "mesh.divisions=[16, 16, 1]", "substeps=1").simulate().observed["corner"]
+    assert 0.985 * 6.97 < shown(corner[-1, 1]) < 7.09
 
 
 def test_the_taylor_bar_is_in_the_range_published_for_meshes_as_coarse():
@@ -38,7 +43,7 @@ def test_the_taylor_bar_is_in_the_range_published_for_meshes_as_coarse():
 
 
 def test_the_taylor_bar_of_tets_is_near_calculixs():
-    radius, length, unexplained = taylor_bar("mesh.element=tet4")
+    radius, length, unexplained = taylor_bar("mesh.element=tet4", "mesh.divisions=[6, 2, 42]")
     assert radius == pytest.approx(CONVERGED_TAYLOR_BAR["radius"], rel=0.013)
     assert length == pytest.approx(CONVERGED_TAYLOR_BAR["length"], rel=0.005)
     assert unexplained < 0.001
