@@ -9,7 +9,7 @@ from jaxfem.assembly import Body
 from jaxfem.kernels import Struct, fetched, numerics, select
 from jaxfem.shapes import AnyArray, Time, Times
 from jaxfem.solvers.loops import repeat
-from jaxfem.stepping.integrator import Carry, Integrator
+from jaxfem.stepping.integrator import Adaptive, Carry, Integrator
 from jaxfem.stepping.spans import Pace, Span, next_corner
 
 
@@ -46,6 +46,7 @@ def in_own_steps(course: Course, carry: Carry, end: Time) -> Carry:
 
 def next_try(course: Course, at: Progress) -> Progress:
     """One step, which may be rejected. If a leg is done, it is the first of the next."""
+    assert isinstance(course.integrator, Adaptive)
     carry, pace, end = at
     start = pace.leg.time
     stop = next_corner(course.corners, start, end)

@@ -138,8 +138,7 @@ class Job(Struct):
                 lambda: integrator.cover(body, course.plan, carry, steps.span(index), steps.counts[index])
             )
         end = times[index + 1]
-        chooses = isinstance(integrator, Adaptive) or (integrator.has_inertia and len(course.corners))
-        if steps is None and chooses:
+        if steps is None and isinstance(integrator, Adaptive):
             return in_own_steps(course, carry, end)
         if steps is None or self.takes_one_step:
             return recomputed(lambda: integrator.step(body, course.plan, carry, end, end - fetched(carry.state.time)))

@@ -8,7 +8,7 @@ from jaxfem.model import Model
 from jaxfem.shapes import AnyArray, Times
 from jaxfem.stepping.control import Course, Progress, in_own_steps, next_try
 from jaxfem.stepping.driver import Job
-from jaxfem.stepping.integrator import Carry, Integrator
+from jaxfem.stepping.integrator import Adaptive, Carry, Integrator
 from jaxfem.stepping.spans import Span, Steps, next_corner
 from jaxfem.tensors import precision
 
@@ -67,4 +67,5 @@ def _leg_by_leg(course: Course, carry: Carry, times: Times) -> tuple[Steps, Carr
 
 @kernel
 def _count(course: Course, carry: Carry, leg: Span) -> AnyArray:
+    assert isinstance(course.integrator, Adaptive)
     return course.integrator.first_pace(course.plan, carry, leg)[0].left

@@ -77,15 +77,6 @@ class Integrator(Declared):
         """The `status`, failed if an interval cannot be crossed in a `count` of steps that the user gave."""
         return status
 
-    def first_pace(self, plan: PyTree, carry: Carry, leg: Span) -> tuple[Pace, Status]:
-        """The steps to try first, when the integrator chooses them, in a `leg` that has no corner inside."""
-        return Pace.through(leg, 1), carry.status
-
-    def try_step(self, body: Body, plan: PyTree, carry: Carry, pace: Pace) -> tuple[Carry, Pace]:
-        """Take the next step of a `pace`, or stay; and give the pace from there on."""
-        span = pace.next
-        return self.step(body, plan, carry, span.time, span.dt), pace._replace(left=pace.left - 1)
-
 
 class Adaptive(Integrator):
     """An integrator that, left to itself, chooses its steps for a relative error of about `accuracy`."""
@@ -101,6 +92,14 @@ class Adaptive(Integrator):
     def largest_bend(self) -> float:
         """The (ω dt)² at which the trapezoidal rule keeps to the `accuracy` for five periods."""
         return 0.4 * self.accuracy
+
+    @abc.abstractmethod
+    def first_pace(self, plan: PyTree, carry: Carry, leg: Span) -> tuple[Pace, Status]:
+        """The steps to try first, in a `leg` that has no corner inside."""
+
+    @abc.abstractmethod
+    def try_step(self, body: Body, plan: PyTree, carry: Carry, pace: Pace) -> tuple[Carry, Pace]:
+        """Take the next step of a `pace`, or stay; and give the pace from there on."""
 
     @abc.abstractmethod
     def cover(self, body: Body, plan: PyTree, carry: Carry, span: Span, count: AnyArray) -> Carry:

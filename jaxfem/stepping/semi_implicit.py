@@ -1,5 +1,7 @@
 """Backward Euler, linearised once in each step with the corotated stiffness."""
 
+import equinox as eqx
+
 from jaxfem.assembly import Body
 from jaxfem.assembly.system import Conjugate
 from jaxfem.assembly.term import Diagonal, Increment, Sum, changed
@@ -9,6 +11,7 @@ from jaxfem.model import Model, Obstacle
 from jaxfem.shapes import Time
 from jaxfem.solvers.krylov import inner
 from jaxfem.stepping.integrator import Carry, Solving, judged
+from jaxfem.stepping.pulses import with_mean_pulses
 from jaxfem.tensors import total
 
 
@@ -42,6 +45,8 @@ class SemiImplicit(Solving):
         constraints = body.constraints
         damping = body.damping
         assert damping is not None
+        if body.loads:
+            body = eqx.tree_at(lambda each: each.loads, body, with_mean_pulses(body.loads, time, dt))
         standstill = Increment(before, time, dt, before.displacement)
         responses = body.static_responses(standstill, before.remainders.displacement)
         forces = total(response.forces for response in responses)

@@ -115,10 +115,11 @@ def test_an_oscillator_and_a_pulse_are_followed_however_few_the_times(integrator
         )
 
 
-def test_the_semi_implicit_step_takes_the_whole_impulse_of_a_short_pulse():
-    pulse = jf.Force("xmax", jf.Curve([0.01, 0.011, 0.012], [(0, 0, 0), (1, 0, 0), (0, 0, 0)]))
-    run = jf.simulate(jf.Model(CUBE, SPRING, [pulse]), jf.SemiImplicit(), [0, 0.05], {"momentum": jf.Momentum()})
-    assert run.observed["momentum"][1, 0] == pytest.approx(0.001)
+@pytest.mark.parametrize("peak", [0.001, 0.011, 0.05])
+def test_the_semi_implicit_step_takes_the_whole_impulse_of_a_short_pulse(peak):
+    pulse = jf.Force("xmax", jf.Curve([peak - 0.001, peak, peak + 0.001], [(0, 0, 0), (1, 0, 0), (0, 0, 0)]))
+    run = jf.simulate(jf.Model(CUBE, SPRING, [pulse]), jf.SemiImplicit(), [0, 0.05, 0.1], {"momentum": jf.Momentum()})
+    assert run.observed["momentum"][2, 0] == pytest.approx(0.001)
 
 
 def test_a_ball_does_not_pass_through_the_body_in_one_step():

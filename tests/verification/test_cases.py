@@ -42,6 +42,7 @@ def test_the_taylor_bar_is_in_the_range_published_for_meshes_as_coarse():
     assert unexplained < 0.001
 
 
+@pytest.mark.long
 def test_the_taylor_bar_of_tets_is_near_calculixs():
     radius, length, unexplained = taylor_bar("mesh.element=tet4", "mesh.divisions=[6, 2, 42]")
     assert radius == pytest.approx(CONVERGED_TAYLOR_BAR["radius"], rel=0.013)
@@ -60,7 +61,7 @@ def test_hertz():
     assert shown(force) == pytest.approx(4 / 3 * 1000 / (1 - 0.3**2) * 100**0.5 * 0.01**1.5, rel=0.027)
 
 
-@pytest.mark.parametrize("stepping", [["integrator=Explicit"], ["integrator=Newmark", "substeps=20"]], ids=str)
+@pytest.mark.parametrize("stepping", [["integrator=Explicit"], pytest.param(["integrator=Newmark", "substeps=20"], marks=pytest.mark.long)], ids=str)
 def test_a_block_slides_above_the_friction_angle_and_sticks_below_it(stepping):
     sliding, sticking = (
         case("sliding_block", *stepping, f"conditions.0.friction={friction}").simulate().observed["centre"][:, 0]

@@ -21,7 +21,13 @@ def misfit(model):
     return model.mesh.points + run.observed["u"][steps] - positions
 
 
-@pytest.mark.parametrize("factors", list(itertools.product([0.5, 2], repeat=4)), ids=str)
+STARTS = [
+    pytest.param(factors, marks=[pytest.mark.long] * (number % 5 > 0))
+    for number, factors in enumerate(itertools.product([0.5, 2], repeat=4))
+]
+
+
+@pytest.mark.parametrize("factors", STARTS, ids=str)
 def test_from_a_factor_of_two_away(factors):
     mesh = jf.Mesh(BEAM["rest_positions"], {"tet4": BEAM["tets"]}, {"clamp": BEAM["fixed_nodes"]})
     material = opentissue_material(BEAM["material"], rotation="polar", switch="continuous")

@@ -9,6 +9,7 @@ from jaxfem.basis import ELEMENTS
 from tests.scenes import LAWS, ROLLERS
 
 
+@pytest.mark.long
 def test_a_round_bar_necks_in_a_few_large_increments():
     def shape(points):
         x, y, z = points.T
