@@ -27,7 +27,13 @@ def test_the_snippets_of_a_page_run(page, tmp_path):
     assert done.returncode == 0, done.stderr
 
 
-@pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.name)
+NOTEBOOKS = [
+    pytest.param(path, marks=[pytest.mark.long] * (path.stem == "stiffness_field"), id=path.name)
+    for path in sorted(ROOT.glob("notebooks/*.ipynb"))
+]
+
+
+@pytest.mark.parametrize("path", NOTEBOOKS)
 def test_a_notebook_runs_and_draws(path, tmp_path):
     notebook = NotebookClient(nbformat.read(path, 4), timeout=900).execute(cwd=tmp_path)
     nbformat.write(notebook, tmp_path / path.name)
