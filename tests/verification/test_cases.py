@@ -61,7 +61,11 @@ def test_hertz():
     assert shown(force) == pytest.approx(4 / 3 * 1000 / (1 - 0.3**2) * 100**0.5 * 0.01**1.5, rel=0.027)
 
 
-@pytest.mark.parametrize("stepping", [["integrator=Explicit"], pytest.param(["integrator=Newmark", "substeps=20"], marks=pytest.mark.long)], ids=str)
+@pytest.mark.parametrize(
+    "stepping",
+    [["integrator=Explicit"], pytest.param(["integrator=Newmark", "substeps=20"], marks=pytest.mark.long)],
+    ids=str,
+)
 def test_a_block_slides_above_the_friction_angle_and_sticks_below_it(stepping):
     sliding, sticking = (
         case("sliding_block", *stepping, f"conditions.0.friction={friction}").simulate().observed["centre"][:, 0]
