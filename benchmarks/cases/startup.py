@@ -33,7 +33,7 @@ class Installation:
         (bracket,) = re.findall(r"```toml\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.DOTALL)
         # In the release's own cells and steps, so that both do the same work.
         (folder / "bracket.toml").write_text(
-            'substeps = 1\nformulation = "mixed"\n' + bracket.replace("24, 3, 4", "12, 1, 2")
+            'substeps = 1\nformulation = "mixed"\n' + bracket.replace("16, 2, 2", "12, 1, 2").replace("hex20", "hex8")
         )
         self.command("init", "specimen")
         self.command("init", "tensile")
