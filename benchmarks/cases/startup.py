@@ -72,7 +72,7 @@ def main() -> None:
 
         compare("the bracket", lambda each: each.command("run", "bracket.toml"), 3)
         compare("with a warm cache", lambda each: each.command("run", "bracket.toml", warm=True), 2)
-        compare("the fit of the specimen", lambda each: each.command("fit", "specimen.toml"), 3)
+        compare("the fit of the specimen", lambda each: each.command("fit", "specimen.toml"), 1)
         first, second = np.median([both[0].compiling("meshes") for _ in range(ROUNDS)], axis=0)
         report.target(
             f"compiling for a second mesh: {second:.1f} s after {first:.1f} s; share", second / first, most=0.5
