@@ -58,7 +58,7 @@ def test_the_energy_of_the_taylor_bars_impact_on_an_obstacle_is_accounted_for():
 
 def test_hertz():
     force = 4 * case("hertz", "substeps=1").simulate().observed["force"][-1, 2]
-    assert shown(force) == pytest.approx(4 / 3 * 1000 / (1 - 0.3**2) * 100**0.5 * 0.01**1.5, rel=0.027)
+    assert shown(force) == pytest.approx(4 / 3 * 1000 / (1 - 0.3**2) * 100**0.5 * 0.01**1.5, rel=0.011)
 
 
 @pytest.mark.parametrize(
