@@ -14,9 +14,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from jaxfem.assembly.moduli import AtRest
+from jaxfem.assembly.moduli import AtRest, conditioned
 from jaxfem.fusion import stage
-from jaxfem.tensors import IDENTITY, Scalar, Symmetric, Tensor, Vector, precision, total
+from jaxfem.tensors import IDENTITY, Scalar, Symmetric, Tensor, Vector, total
 
 # In a plate's own axes, a strain is a vector in the plane (11, 22, 2·12) and one out of it (33, 2·13, 2·23).
 _PAIRS = np.array([(0, 0), (1, 1), (0, 1), (2, 2), (0, 2), (1, 2)])
@@ -104,11 +104,9 @@ def _completed(moduli: Float[Array, "6 6 plates cells"], isochoric: bool) -> lis
 
 
 def _in_axes(at_rest: AtRest, axes: Tensor) -> Float[Array, "6 6 plates cells"]:
-    """The moduli in each plate's `axes`, scaled to about 1. A law that lacks some stiffness is lent a trace of it."""
-    size = jnp.abs(at_rest).max(axis=(0, 1))
-    scaled = at_rest / jnp.where(size > 0, size, 1) + 4 * precision().eps * np.eye(6)[..., None]
+    """The moduli in each plate's `axes`, scaled to about 1."""
     i, j = _ENTRIES.T
-    work = np.where(i == j, 1.0, 2.0)[:, None, None] * scaled
+    work = np.where(i == j, 1.0, 2.0)[:, None, None] * conditioned(at_rest)
     left = axes.stacked[_PAIRS[:, 0]]
     right = axes.stacked[_PAIRS[:, 1]]
     units = (left[:, i] * right[:, j] + left[:, j] * right[:, i]) / 2

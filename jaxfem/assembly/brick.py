@@ -27,7 +27,7 @@ from jaxfem.basis.elements import stiffness_rule
 from jaxfem.fusion import stage
 from jaxfem.kernels import Struct
 from jaxfem.materials.kinematics import Kinematics
-from jaxfem.mesh.interpolation import contract
+from jaxfem.mesh.interpolation import contract, einsum
 from jaxfem.tensors import Scalar, Tensor, Vector, total
 
 Corners: TypeAlias = Float[Array, "8 3 cells"]
@@ -93,12 +93,12 @@ class Brick(Struct):
 
         # The hourglass modes are what is left of a displacement without its mean gradient.
         slopes = jnp.stack(stage(Tensor.unstacked(edges) @ region.slopes).entries)
-        mean = _einsum("kaqc,qc->kac", slopes, shares)
-        offsets = _einsum("kic,mic->mkc", self.inverse_jacobian.stacked, warps)
-        hourglass = _AT_CORNERS.T[3:, :, None] / 8 - _einsum("mkc,kac->mac", offsets, mean)
+        mean = einsum("kaqc,qc->kac", slopes, shares)
+        offsets = einsum("kic,mic->mkc", self.inverse_jacobian.stacked, warps)
+        hourglass = _AT_CORNERS.T[3:, :, None] / 8 - einsum("mkc,kac->mac", offsets, mean)
         on_edges, on_modes = _volume_terms(slopes, mean, shares)
-        self.levers = _einsum("wjkc,ijc->wikc", on_edges, self.edges)
-        second_lever, fibre_lever = _einsum("wjkc,jac->wkac", on_edges, mean)
+        self.levers = einsum("wjkc,ijc->wikc", on_edges, self.edges)
+        second_lever, fibre_lever = einsum("wjkc,jac->wkac", on_edges, mean)
         second_lever += on_modes[0, :, None] * hourglass[_OWN] + on_modes[1, :, None] * hourglass[_LAST]
         modes = (hourglass[rows] for rows in (_SECOND, _FIRST, _LAST))
         self.weights = jnp.stack([mean, *modes, second_lever, fibre_lever])
@@ -156,14 +156,14 @@ class Brick(Struct):
         first, second, own = _by_plate(edges)
         rows = Tensor.from_rows(first, second, own).stacked
         weights = VARIATIONS[:, :, 1:]
-        modes = _einsum("qkv,qcij->vkcij", weights / np.sum(weights**2, axis=0), stress)
-        pulled = _einsum("rikc,vkcim,jmc->vrjkc", rows, modes, stage(Tensor.unstacked(edges).inverse).stacked)
-        works = _einsum("prjkc,rjkc->pkc", self.patterns[:4], pulled[0]).reshape(2, 2, 3, -1)
+        modes = einsum("qkv,qcij->vkcij", weights / np.sum(weights**2, axis=0), stress)
+        pulled = einsum("rikc,vkcim,jmc->vrjkc", rows, modes, stage(Tensor.unstacked(edges).inverse).stacked)
+        works = einsum("prjkc,rjkc->pkc", self.patterns[:4], pulled[0]).reshape(2, 2, 3, -1)
         duals = stage(Tensor.from_rows(first, second, first.cross(second)).inverse.T).stacked
-        plate = _einsum("rskc,rikc,sjkc->kcij", works, duals[:2], rows[:2])
-        tension = _einsum("rjkc,rjkc->kc", self.patterns[4], pulled[1]) / first.dot(first)
+        plate = einsum("rskc,rikc,sjkc->kcij", works, duals[:2], rows[:2])
+        tension = einsum("rjkc,rjkc->kc", self.patterns[4], pulled[1]) / first.dot(first)
         working = jnp.stack([(plate + plate.mT) / 2, (first.outer(first) * tension).array])
-        return stress + _einsum("qkv,vkcij->qcij", weights, working - modes)
+        return stress + einsum("qkv,vkcij->qcij", weights, working - modes)
 
     def _carried(self, terms: Terms) -> Deformation:
         """In a cell that may have changed its shape. The law is given the dilatation too, which has to be exact."""
@@ -208,16 +208,16 @@ def _volume_terms(
     of_nodes: Float[Array, "3 8 points cells"], mean: Float[Array, "3 8 cells"], shares: Float[Array, "points cells"]
 ) -> tuple[Float[Array, "2 3 plates cells"], Float[Array, "2 plates cells"]]:
     """The mean determinants of the slopes of two hourglass modes with an edge's, and with a third mode's."""
-    of_axes, of_modes = jnp.split(_einsum("am,kaqc->kmqc", _AT_CORNERS, of_nodes), [3], axis=1)
+    of_axes, of_modes = jnp.split(einsum("am,kaqc->kmqc", _AT_CORNERS, of_nodes), [3], axis=1)
     # Each mode takes as much of the three linear functions as leaves it no mean slope.
-    mean_of_axes, mean_of_modes = jnp.split(_einsum("am,kac->kmc", _AT_CORNERS, mean), [3], axis=1)
-    linear = _einsum("jkc,kmc->jmc", stage(Tensor.unstacked(mean_of_axes).inverse).stacked, mean_of_modes)
-    slopes = of_modes - _einsum("kjqc,jmc->kmqc", of_axes, linear)
+    mean_of_axes, mean_of_modes = jnp.split(einsum("am,kac->kmc", _AT_CORNERS, mean), [3], axis=1)
+    linear = einsum("jkc,kmc->jmc", stage(Tensor.unstacked(mean_of_axes).inverse).stacked, mean_of_modes)
+    slopes = of_modes - einsum("kjqc,jmc->kmqc", of_axes, linear)
     first, second, own, last = (_vector(slopes[:, rows]) for rows in (_SECOND, _FIRST, _OWN, _LAST))
     pair = first.cross(second)
     # All three plates count the same product of three modes.
     products = stage([*pair, *first.cross(last), pair.dot(own) / 3, pair.dot(last)])
-    means = _einsum("nkqc,qc->nkc", jnp.stack(products), shares)
+    means = einsum("nkqc,qc->nkc", jnp.stack(products), shares)
     return means[:6].reshape(2, 3, 3, -1), means[6:]
 
 
@@ -228,7 +228,3 @@ def _by_plate(edges: Float[Array, "3 plates cells"]) -> list[Vector]:
 
 def _vector(array: Float[Array, "3 ..."]) -> Vector:
     return Vector(*jnp.unstack(array))
-
-
-def _einsum(subscripts: str, *arrays: ArrayLike) -> Array:
-    return jnp.einsum(subscripts, *(jnp.asarray(array, float) for array in arrays), precision="highest")

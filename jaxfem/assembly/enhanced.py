@@ -11,7 +11,7 @@ from jaxtyping import Array, Float, Int
 
 from jaxfem.assembly.brick import Brick, Corners, Terms
 from jaxfem.assembly.locking import seen_gradient
-from jaxfem.assembly.moduli import AtRest, Corotated, Deformation, Flux, Table, applied
+from jaxfem.assembly.moduli import AtRest, Corotated, Deformation, Flux, Table, linear_law
 from jaxfem.assembly.part import Part, Stresses, ToForces
 from jaxfem.assembly.region import Points, Region
 from jaxfem.assembly.term import Tangent
@@ -102,7 +102,7 @@ def _forces_and_columns(brick: Brick, corners: Corners, flux: Flux, table: Table
 
     def resistance(terms: Terms) -> Corners:
         deformation, pull_back = jax.vjp(brick.deformation, terms)
-        return brick.on_corners(*pull_back(Deformation(*_linear_law(deformation, flux, table))))
+        return brick.on_corners(*pull_back(Deformation(*linear_law(deformation, flux, table))))
 
     terms = brick.terms(corners)
 
@@ -113,20 +113,6 @@ def _forces_and_columns(brick: Brick, corners: Corners, flux: Flux, table: Table
 
     value, columns = lax.scan(column, jnp.zeros_like(corners), jnp.arange(24))
     return -value, columns
-
-
-@jax.custom_jvp
-def _linear_law(deformation: Deformation, flux: Flux, table: Table) -> Flux:
-    """Stands in for a law whose `flux` and moduli at this `deformation` are known."""
-    return flux
-
-
-@_linear_law.defjvp
-def _linear_law_jvp(
-    primals: tuple[Deformation, Flux, Table], tangents: tuple[Deformation, Flux, Table]
-) -> tuple[Flux, Flux]:
-    _, flux, table = primals
-    return flux, stage(applied(table, tangents[0]))
 
 
 class _CellMatrices(Tangent):

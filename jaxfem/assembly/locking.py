@@ -6,6 +6,7 @@ The change of volume that a law sees is projected onto a poorer space.
 | --- | --- |
 | hex8 | constant in each cell |
 | hex20, hex27 | linear in each cell |
+| enhanced wedge6, pyramid5 | the means over each cell of what is continuous and linear, within one material |
 | the others | continuous and linear, within one material |
 
 A space of each cell's own would leave the others either locked or with modes of zero energy.
@@ -18,6 +19,7 @@ from typing import TypeAlias
 
 import equinox as eqx
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 from jaxfem.assembly.moduli import Deformation
@@ -38,6 +40,7 @@ Fields: TypeAlias = dict[int, AtPoints]
 """Values at the quadrature points of some regions, by their index."""
 
 _SMALLEST_EIGENVALUE = {"tetrahedron": 1 / 5, "wedge": 1 / 12}  # of the linear mass matrix over its row sums
+_SMALLEST_KEPT_OF_MEANS = 1 / 5  # there is no smallest. A slope across two layers of cells has 1/2
 _PROJECTION_ERROR = 1e-4
 
 
@@ -78,7 +81,8 @@ class CellProjection(Projection):
 class NodalProjection(Projection):
     """On linear elements, the average at each node. On quadratic ones, the L² projection (Taylor–Hood).
 
-    Averaging alone would flatten the linear pressure of bending, and make a quadratic mesh too soft.
+    Averaging alone would flatten the linear pressure of bending, and make a quadratic mesh too soft. The same holds
+    for a projection `of_means`, which takes and gives one value for each cell, so that a lone cell does not lock.
     """
 
     corners: dict[int, Indices]
@@ -86,15 +90,18 @@ class NodalProjection(Projection):
     reciprocal_volumes: Array
     smallest_eigenvalue: float | None = eqx.field(static=True)
 
-    def __init__(self, regions: dict[int, Region], node_count: int) -> None:
+    def __init__(self, regions: dict[int, Region], node_count: int, of_means: bool) -> None:
         tables = {i: on_host(linear_layout(region.element), region.rule.points)[0] for i, region in regions.items()}
+        if of_means:
+            tables = {index: np.full_like(table, 1 / table.shape[1]) for index, table in tables.items()}
         self.volumes = {index: region.volumes for index, region in regions.items()}
         self.corners = {index: region.nodes[: tables[index].shape[1]] for index, region in regions.items()}
         self.shapes = {index: jnp.asarray(table, float) for index, table in tables.items()}
         volumes = total(add_up(contract(tables[i].T, self.volumes[i]), self.corners[i], node_count) for i in regions)
         self.reciprocal_volumes = jnp.where(volumes > 0, 1 / jnp.where(volumes > 0, volumes, 1), 0)
         layouts = [LAYOUTS[region.element] for region in regions.values()]
-        self.smallest_eigenvalue = min((_SMALLEST_EIGENVALUE[t] for t, order, _ in layouts if order > 1), default=None)
+        quadratic = (_SMALLEST_EIGENVALUE[topology] for topology, order, _ in layouts if order > 1)
+        self.smallest_eigenvalue = _SMALLEST_KEPT_OF_MEANS if of_means else min(quadratic, default=None)
 
     def _averaged(self, fields: Fields) -> Array:
         return self.reciprocal_volumes * total(
@@ -131,16 +138,18 @@ class Projections(Struct):
 
     def __init__(self, model: Model, regions: Sequence[Region], points: Nodal) -> None:
         members: list[Projection] = []
-        shared: dict[tuple[str | None, int], dict[int, Region]] = {}
+        shared: dict[tuple[str | None, int, bool], dict[int, Region]] = {}
         for index, region in enumerate(regions):
             topology, order, _ = LAYOUTS[region.element]
-            if model.formulation_of(region.cell_set, region.element) != "mixed":
+            if region.cell_set not in model.mixed:
                 continue
             if topology == "hexahedron":
                 members.append(CellProjection(index, region, points))
             else:
-                shared.setdefault((region.cell_set, order), {})[index] = region
-        self.members = (*members, *(NodalProjection(group, len(points)) for group in shared.values()))
+                of_means = model.formulation_of(region.cell_set, region.element) == "enhanced"
+                shared.setdefault((region.cell_set, order, of_means), {})[index] = region
+        members += [NodalProjection(group, len(points), of_means) for (_, _, of_means), group in shared.items()]
+        self.members = tuple(members)
 
     def of(self, index: int) -> Projection | None:
         """That of the region with this `index`."""

@@ -18,7 +18,7 @@ from jaxfem.fusion import stage
 from jaxfem.kernels import Struct
 from jaxfem.shapes import AtPoints, Blocks
 from jaxfem.solvers.sparsity import Sparsity
-from jaxfem.tensors import IDENTITY, Symmetric, Tensor, total
+from jaxfem.tensors import IDENTITY, Symmetric, Tensor, precision, total
 
 Table: TypeAlias = Float[Array, "outputs inputs points cells"]
 AtRest: TypeAlias = Float[Array, "6 6 #cells"]
@@ -52,23 +52,44 @@ def applied(table: Table, change: Deformation) -> Flux:
     return Flux(*jax.tree.unflatten(jax.tree.structure(change), jnp.unstack(outputs)))
 
 
+@jax.custom_jvp
+def linear_law(deformation: Deformation, flux: Flux, table: Table) -> Flux:
+    """Stands in for a law whose `flux` and moduli at this `deformation` are known."""
+    return flux
+
+
+@linear_law.defjvp
+def _linear_law_jvp(
+    primals: tuple[Deformation, Flux, Table], tangents: tuple[Deformation, Flux, Table]
+) -> tuple[Flux, Flux]:
+    _, flux, table = primals
+    return flux, stage(applied(table, tangents[0]))
+
+
 class Moduli(Struct):
     @abc.abstractmethod
     def __call__(self, region: Region, change: Deformation) -> Flux:
         """The change of the flux."""
 
     @abc.abstractmethod
+    def assembled(self, region: Region, mixed: bool, sparsity: Sparsity, further: Array | None) -> Blocks:
+        """The matrix for a dilatation that is held, plus `further` blocks (a, b, cells, 3, 3)."""
+
+
+class PointModuli(Moduli):
+    """The flux at a point depends on that point alone."""
+
+    @abc.abstractmethod
     def table(self, region: Region, mixed: bool) -> Table: ...
 
     def assembled(self, region: Region, mixed: bool, sparsity: Sparsity, further: Array | None) -> Blocks:
-        """The matrix for a dilatation that is held, plus `further` blocks (a, b, cells, 3, 3)."""
         moduli = self.table(region, mixed)[:9, :9].reshape(3, 3, 3, 3, *region.volumes.shape)
         slopes = jnp.asarray(np.einsum("qaj,qbl->abjlq", *[region.rule.gradients] * 2), float)
         blocks = jnp.einsum("abjlq,ijklqc->abcik", slopes, moduli, precision="highest")
         return sparsity.assembled(blocks if further is None else blocks + further, region.cells.slots)
 
 
-class Consistent(Moduli):
+class Consistent(PointModuli):
     """The derivative of the law's update."""
 
     entries: Table
@@ -80,7 +101,7 @@ class Consistent(Moduli):
         return self.entries
 
 
-class Corotated(Moduli):
+class Corotated(PointModuli):
     """The law's moduli at rest, turned with each point.
 
     They hold no derivative of the rotation or of the history, so they are symmetric and never indefinite.
@@ -134,6 +155,12 @@ def _fourth_order(at_rest: AtRest, deviatoric: bool) -> Float[Array, "3 3 3 3 #c
     right = left / entries.sum(axis=(1, 2), keepdims=True)
     weights = jnp.asarray(np.einsum("mij,nkl->ikjlmn", left, right), float)
     return jnp.tensordot(weights, at_rest, 2, precision="highest")
+
+
+def conditioned(at_rest: AtRest) -> AtRest:
+    """The moduli scaled to about 1, and fit to invert: a law that lacks some stiffness is lent a trace of it."""
+    size = jnp.abs(at_rest).max(axis=(0, 1))
+    return at_rest / jnp.where(size > 0, size, 1) + 4 * precision().eps * np.eye(6)[..., None]
 
 
 def mean_moduli(at_rest: AtRest) -> tuple[Float[Array, " #cells"], Float[Array, " #cells"]]:

@@ -18,6 +18,7 @@ from jaxfem.assembly.region import Points, Region, regions_of
 from jaxfem.assembly.state import Histories
 from jaxfem.assembly.stiffness import Cells
 from jaxfem.assembly.term import Increment, Response, Sum, Tangent, Term
+from jaxfem.assembly.transitions import Transitions
 from jaxfem.fusion import stage
 from jaxfem.kernels import hot_kernel, in_chunks, kernel
 from jaxfem.materials import History
@@ -76,13 +77,16 @@ class Solid(Term):
     node_count: int = eqx.field(static=True)
 
     def __init__(self, model: Model, mesh: ArrangedMesh) -> None:
-        regions = dict(enumerate(regions_of(model, mesh)))
         parts: dict[tuple[int, ...], Part] = {}
-        for index, region in list(regions.items()):
-            if model.formulation_of(region.cell_set, region.element) == "enhanced":
-                parts[index,] = Enhanced(regions.pop(index), mesh.points)
-        if regions:
-            parts[tuple(regions)] = Cells(model, tuple(regions.values()), mesh.points)
+        shared: dict[type[Cells], dict[int, Region]] = {}
+        for index, region in enumerate(regions_of(model, mesh)):
+            enhanced = model.formulation_of(region.cell_set, region.element) == "enhanced"
+            if enhanced and region.element == "hex8":
+                parts[index,] = Enhanced(region, mesh.points)
+            else:
+                shared.setdefault(Transitions if enhanced else Cells, {})[index] = region
+        for kind, regions in shared.items():
+            parts[tuple(regions)] = kind(model, tuple(regions.values()), mesh.points)
         self.parts = tuple(parts.values())
         self.members = tuple(parts)
         self.node_count = mesh.node_count

@@ -16,6 +16,7 @@ from jaxfem.assembly.moduli import (
     Deformation,
     Flux,
     Moduli,
+    PointModuli,
     Table,
     mean_moduli,
     tabulated,
@@ -73,7 +74,7 @@ class Cells(Part):
         self, deformations: Sequence[Deformation], fluxes: Sequence[Flux], tables: Sequence[Table]
     ) -> tuple[Nodal, tuple[Consistent, ...], Sequence[Tensor | None]]:
         pressures = self.pressures(fluxes)
-        slopes, moduli = zip(*map(_slope_and_moduli, self.regions, deformations, pressures, tables), strict=True)
+        slopes, moduli = zip(*map(slope_and_moduli, self.regions, deformations, pressures, tables), strict=True)
         return -self.forces(fluxes, pressures, slopes), moduli, slopes
 
     def stiffness(self, moduli: Sequence[AtRest], displacement: Nodal | None) -> Tangent:
@@ -117,7 +118,7 @@ def _dilatation_and_slope(region: Region, reference: Tensor) -> tuple[AtPoints, 
     return stage((value, slope @ region.inverse_jacobian.T))
 
 
-def _slope_and_moduli(
+def slope_and_moduli(
     region: Region, deformation: Deformation, pressure: AtPoints | None, table: Table
 ) -> tuple[Tensor | None, Consistent]:
     """A projected `pressure` adds to the law's moduli, as the slope that it acts along changes."""
@@ -147,6 +148,7 @@ class Stiffness(Tangent):
             projection = self.cells.projections.of(index)
             further = None
             if isinstance(projection, CellProjection) and slope is not None:
+                assert isinstance(moduli, PointModuli)
                 further = _within_cells(region, moduli.table(region, True), slope, projection)
             blocks += moduli.assembled(region, projection is not None, sparsity, further)
         return blocks

@@ -29,7 +29,7 @@ def with_stresses_as_stored(state: State, model: Model) -> State:
     """The `state`, with the plastic deformation that gives each point the stress that it had."""
     if not any(isinstance(law, J2 | Plastic) for law in model.materials.values()):
         return state
-    # A plastic law's hex8 was mixed where it is now enhanced.
+    # A plastic law's cells were mixed where they are now enhanced.
     curable = {_path(model, name, "always_plain"): False for name in model.materials}
     return _converted(state, model, replace(model, curable | {"formulation": "mixed"}))
 
@@ -47,8 +47,8 @@ def _converted(state: State, model: Model, mixed: Model) -> State:
     histories = list(state.history)
     for index, region in enumerate(body.solid.regions):
         if isinstance(region.material, J2 | Plastic):
-            enhanced = model.formulation_of(region.cell_set, region.element) == "enhanced"
-            before = (mixed_gradients if enhanced else gradients)[index]
+            plain = model.formulation_of(region.cell_set, region.element) == "displacement"
+            before = (gradients if plain else mixed_gradients)[index]
             histories[index] = region.at_points(_converted_point, before, gradients[index], histories[index])
     return outward(body, dataclasses.replace(state, history=tuple(histories)))
 

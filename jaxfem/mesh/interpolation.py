@@ -19,6 +19,11 @@ def contract(table: np.ndarray | Array, values: Array) -> Array:
     return jnp.tensordot(jnp.asarray(table, float), values, 1, precision="highest")
 
 
+def einsum(subscripts: str, *arrays: np.ndarray | Array) -> Array:
+    """In all the digits of the present precision, which a GPU does not give unasked."""
+    return jnp.einsum(subscripts, *(jnp.asarray(array, float) for array in arrays), precision="highest")
+
+
 def values_at(rule: Rule, nodes: Indices, nodal: Array) -> Vector:
     return Vector.of(nodal).map(lambda component: contract(rule.values, take(component, nodes)))
 

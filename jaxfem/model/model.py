@@ -34,8 +34,8 @@ class Model(Declared):
         conditions: supports, equations, loads, obstacles and the like.
         mass_damping: in 1/time.
         stiffness_damping: a time.
-        formulation: "mixed", which does not lock; "displacement"; or "auto", which is mixed for each material that
-            would lock.
+        formulation: "mixed", which does not lock; "displacement"; or "auto", which enhances hex8 and the wedges
+            and pyramids among them, and is otherwise mixed for each material that would lock.
 
     Example:
         clamped = jf.Model(mesh, material, [jf.Fixed("xmin"), jf.Force("xmax", (0, 0, -1))])
@@ -69,7 +69,8 @@ class Model(Declared):
 
     def formulation_of(self, name: str | None, element: str) -> str:
         """That of the cells of one `element` in one of `materials`: "enhanced", "mixed" or "displacement"."""
-        if element == "hex8" and self.formulation == "auto" and not self.materials[name].always_plain:
+        among_bricks = element in ("hex8", "wedge6", "pyramid5") and "hex8" in self._elements_in(None)
+        if among_bricks and self.formulation == "auto" and not self.materials[name].always_plain:
             return "enhanced"
         return "mixed" if name in self.mixed else "displacement"
 
