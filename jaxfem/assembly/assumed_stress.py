@@ -59,8 +59,11 @@ class AssumedStress(Struct):
     def seen(self, gradient: Tensor) -> Tensor:
         """The displacement gradient that the law sees at each point, from the point's own."""
         mean = self._mean(gradient)
-        carrier = mean + IDENTITY if self.kinematics.stiffens else self.kinematics.frame(mean)
-        return mean + carrier @ self._strain(carrier.inverse @ (gradient - mean))
+        if not self.kinematics.stiffens:
+            return self.turned(gradient, self.kinematics.frame(mean))
+        carrier = mean + IDENTITY
+        strain = self._strain(carrier.inverse @ (gradient - mean))
+        return mean + carrier @ (strain + strain @ strain / 2)
 
     def turned(self, gradient: Tensor, rotation: Tensor) -> Tensor:
         """The same in cells that have only turned. For a given `rotation` it is linear."""

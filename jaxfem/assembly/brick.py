@@ -4,7 +4,8 @@ A law sees the cell's mean deformation, and a small strain that varies across th
 closed form. So a cell has no unknowns of its own, and its forces and tangent are the derivatives of one function.
 
 The rotation that varies across a bent cell is left out. With it, a compressive stress would buckle each cell on its
-own, which is how elements with incompatible modes come to hourglass.
+own, which is how elements with incompatible modes come to hourglass. At finite strain the varying strain is a
+logarithmic one, to second order. Were it a plain stretch, each cell of a metal in tension would neck on its own.
 
 An edge is the derivative of position along a reference axis. Plate k varies along axis k, and its first and second
 edges are those of the next two axes.
@@ -49,6 +50,7 @@ _AT_CORNERS = _monomials(Basis.named("hex8").nodes)
 _AT_POINTS = _monomials(stiffness_rule("hex8").points)
 VARIATIONS = np.stack([np.ones((8, 3)), _AT_POINTS[:, _OWN], _AT_POINTS[:, 3 + _FIRST]], axis=2)
 """At each point and for each plate, the weights of what is uniform, of the plate's strain and of its fibre's."""
+_MEAN_SQUARES = (1 / 3, 1 / 9)  # of the last two
 _UNITS = np.eye(3, dtype=np.float32)
 _AXIS = Vector(*_UNITS[:, :, None])
 _EDGE_AXES = Tensor(*(_UNITS[rows, column, None] for rows in (_FIRST, _SECOND, _OWN) for column in range(3)))
@@ -172,10 +174,12 @@ class Brick(Struct):
         edges = [edge + change for edge, change in zip(at_rest, changes, strict=True)]
         basis = Tensor.from_rows(*edges).T
         reciprocal = 1 / Tensor.from_rows(*at_rest).det
+        strains = stage(self._strains(terms, edges), derivatives_only=True)
         plate, fibre = (
-            Deformation(basis @ strain, basis.det * reciprocal * strain.ddot(_EDGE_AXES))
-            for strain in self._strains(terms, edges)
+            Deformation(basis @ strain, basis.det * reciprocal * strain.ddot(_EDGE_AXES)) for strain in strains
         )
+        squares = (mean * strain @ _EDGE_AXES.T @ strain for mean, strain in zip(_MEAN_SQUARES, strains, strict=True))
+        mean = terms.mean.outer(_AXIS) + basis @ total(squares) / 2
 
         # Each plate has a share of the cell's gain in volume. This form keeps the digits of a small one.
         first, second, _ = at_rest
@@ -183,7 +187,7 @@ class Brick(Struct):
         second_lever = terms.second_lever + _vector(self.levers[0])
         fibre_lever = terms.fibre_lever + _vector(self.levers[1])
         gain += terms.on_first.dot(terms.on_second.cross(second_lever) + terms.on_fibre.cross(fibre_lever))
-        return self._at_points(Deformation(terms.mean.outer(_AXIS), gain * reciprocal), plate, fibre)
+        return self._at_points(Deformation(mean, gain * reciprocal), plate, fibre)
 
     def _strains(self, terms: Terms, edges: list[Vector]) -> tuple[Tensor, Tensor]:
         """Of each plate and its fibre, from the reference axes to the plate's `edges`."""

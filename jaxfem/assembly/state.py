@@ -61,6 +61,8 @@ class Pacing(NamedTuple):
     velocity: Number
     acceleration: Number
     """The largest root mean squares over the mass, in a dynamic run so far."""
+    travel: Number
+    """The length of that run's path, in the same measure."""
     dt: Number
     velocity_lag: Nodal
     """The length of the last step, and its mean velocity less that at its end."""
@@ -69,7 +71,7 @@ class Pacing(NamedTuple):
 
     @staticmethod
     def at_start(node_count: int) -> "Pacing":
-        return Pacing(*[jnp.zeros(())] * 9)._replace(velocity_lag=jnp.zeros((node_count, 3)))
+        return Pacing(*[jnp.zeros(())] * 10)._replace(velocity_lag=jnp.zeros((node_count, 3)))
 
 
 class Accumulated(NamedTuple):

@@ -57,10 +57,15 @@ def judged(attempt: Attempt, displacement: Nodal, responses: Sequence[Response])
         energy = speed**2 + _STRAIN_ENERGY * stored / body.mass.sum()
         bend = jnp.maximum(bend, (stored > 0) * jnp.sum(mean(kick) ** 2) / (energy + tiny))
 
-    error = jnp.where(passes_through(attempt, displacement), jnp.inf, bend / attempt.integrator.largest_bend)
+    error = jnp.where(passes_through(attempt, displacement), jnp.inf, bend / attempt.integrator.largest_bend(recent))
     rate = jnp.maximum(error / dt**2, _FADING * recent.error_rate)
     accepted = recent._replace(
-        displacement=reach, velocity=speed, dt=dt, velocity_lag=mean_velocity - motion.velocity, error_rate=rate
+        displacement=reach,
+        velocity=speed,
+        travel=recent.travel + dt * size(mean_velocity),
+        dt=dt,
+        velocity_lag=mean_velocity - motion.velocity,
+        error_rate=rate,
     )
     rejected = recent._replace(
         displacement=jnp.maximum(recent.displacement, REJECTED_SIZE * own[0]),

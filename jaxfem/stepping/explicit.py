@@ -98,9 +98,9 @@ class Explicit(Adaptive):
         return _paced(plan, leg, stable * (1 << halvings.astype(jnp.int32)), carry.status)
 
     def try_step(self, body: Body, plan: _Plan, carry: Carry, pace: Pace) -> tuple[Carry, Pace]:
-        carry = _with_peaks(body, carry)
-        limit = _present_limit(body, plan, carry.state)
         dt = jax.lax.stop_gradient(pace.next.dt)
+        carry = _with_pacing(body, carry, dt)
+        limit = _present_limit(body, plan, carry.state)
         longest = self._accurate_step(plan, carry.state.pacing, pace.done < pace.share / 2)
         was_halved = 2 * pace.share * plan.stable_count(pace.leg.dt) < 1.001
         doubles = was_halved & (pace.left % 2 == 0) & (2 * dt < jnp.minimum(0.95 * longest, _MARGIN * limit))
@@ -115,8 +115,8 @@ class Explicit(Adaptive):
 
     def _accurate_step(self, plan: _Plan, pacing: Pacing, starts_leg: AnyArray | bool) -> Number:
         """The peaks give the frequency of the motion that counts. They seldom change, so the step seldom does."""
-        bend = 2 * self.largest_bend  # central differences err half as much as the trapezoidal rule
         pacing = jax.lax.stop_gradient(pacing)
+        bend = 2 * self.largest_bend(pacing)  # central differences err half as much as the trapezoidal rule
         still = pacing.acceleration == 0
         step = jnp.where(
             still, jnp.inf, jnp.sqrt(bend * pacing.displacement / jnp.where(still, 1, pacing.acceleration))
@@ -192,13 +192,18 @@ def _present_limit(body: Body, plan: _Plan, state: State) -> Number:
     return plan.critical_step(jnp.clip(solid.stiffening(displacement), 1, _MOST_STIFFENING))
 
 
-def _with_peaks(body: Body, carry: Carry) -> Carry:
-    """With the state's displacement and acceleration counted in its pacing."""
+def _with_pacing(body: Body, carry: Carry, dt: Time) -> Carry:
+    """With the state's motion, and its travel in a step `dt`, counted in its pacing."""
     body, state, forces = jax.lax.stop_gradient((body, carry.state, carry.memory))
     weights = body.mass / body.mass.sum()
     acceleration = body.constraints.project(body.mobility * forces)
+
+    def size(nodal: Nodal) -> Number:
+        return jnp.sqrt(jnp.sum(weights * nodal**2))
+
     pacing = state.pacing._replace(
-        displacement=jnp.maximum(state.pacing.displacement, jnp.sqrt(jnp.sum(weights * state.displacement**2))),
-        acceleration=jnp.maximum(state.pacing.acceleration, jnp.sqrt(jnp.sum(weights * acceleration**2))),
+        displacement=jnp.maximum(state.pacing.displacement, size(state.displacement)),
+        acceleration=jnp.maximum(state.pacing.acceleration, size(acceleration)),
+        travel=state.pacing.travel + dt * size(state.velocity),
     )
     return carry._replace(state=changed(carry.state, (), pacing=pacing))

@@ -4,22 +4,25 @@ import abc
 from typing import ClassVar, NamedTuple
 
 import equinox as eqx
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Int, PyTree
 
 from jaxfem.assembly import Body
-from jaxfem.assembly.state import State
+from jaxfem.assembly.state import Pacing, State
 from jaxfem.errors import InputError, ParameterError, check_count
 from jaxfem.kernels import fetched
 from jaxfem.model import Gravity, Model
 from jaxfem.model.equations import Extensometer
 from jaxfem.parameters import Declared
-from jaxfem.shapes import AnyArray, Time, Times
+from jaxfem.shapes import AnyArray, Number, Time, Times
 from jaxfem.solvers.krylov import Convergence
 from jaxfem.solvers.linear import LinearSolver
 from jaxfem.stepping.spans import Pace, Span
 from jaxfem.stepping.status import Failure, Status
 from jaxfem.tensors import precision
+
+_MOST_TIGHTENING = 64  # beyond it, float32 could not tell the bend from rounding
 
 
 class Carry(NamedTuple):
@@ -88,10 +91,13 @@ class Adaptive(Integrator):
         if not (isinstance(self.accuracy, float) and 0 < self.accuracy < 1):
             raise ParameterError(f"accuracy must be between 0 and 1, not {self.accuracy!r}")
 
-    @property
-    def largest_bend(self) -> float:
-        """The (ω dt)² at which the trapezoidal rule keeps to the `accuracy` for five periods."""
-        return 0.4 * self.accuracy
+    def largest_bend(self, pacing: Pacing) -> Number:
+        """The (ω dt)² at which the trapezoidal rule keeps to the `accuracy` for five periods.
+
+        Errors of phase add up, so it falls as the vibration goes on. Their sum then grows only as a logarithm.
+        """
+        periods = pacing.travel / (4 * pacing.displacement + precision().tiny)
+        return 0.4 * self.accuracy / jnp.clip(periods / 5, 1, _MOST_TIGHTENING)
 
     @abc.abstractmethod
     def first_pace(self, plan: PyTree, carry: Carry, leg: Span) -> tuple[Pace, Status]:

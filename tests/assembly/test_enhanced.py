@@ -171,6 +171,16 @@ def test_rubber_between_smooth_walls_has_no_hourglass_mode(size, stretches):
     assert np.linalg.eigvalsh(matrix[free][:, free])[0] > 0.05
 
 
+@pytest.mark.parametrize("stretch", [0.5, 2])
+def test_a_metal_that_flows_has_no_hourglass_mode(stretch):
+    """In tension it is past its greatest force, so each cell could neck on its own."""
+    mesh = jf.box((2, 2, 0.2), (2, 2, 2), "hex8")
+    body = body_of(jf.Model(mesh, jf.J2(2e5, 0.3, yield_stress=400, hardening=20)))
+    _, tangent = linearised(body, mesh.points * (np.array([stretch**-0.5, stretch**-0.5, stretch]) - 1))
+    chequered = np.outer((-1) ** np.rint(mesh.points @ np.array([1, 1, 10])), [0, 0, 1])
+    assert chequered.ravel() @ dense(tangent, mesh.points) @ chequered.ravel() > 0
+
+
 @pytest.mark.parametrize("law", [jf.Elastic(2, 0.3), jf.J2(2, 0.3, yield_stress=1)])
 def test_the_stress_at_the_nodes_of_one_bent_cell_is_beam_theorys(law):
     model = jf.Model(jf.box((10, 2, 0.5), (1, 1, 1), "hex8"), law)

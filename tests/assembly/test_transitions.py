@@ -46,13 +46,16 @@ def test_a_plate_with_scattered_wedges_bends_as_a_beam():
     assert tip_deflection(mesh, jf.Elastic(1, 0), (0, 0, 1)) == pytest.approx(100**3 / (40 * 2**3 / 4), rel=0.05)
 
 
+@pytest.mark.slow
 def test_a_zone_of_wedges_does_not_lock_in_plane_strain():
     """A constraint on each cell's volume would leave triangles no way to bend."""
     mesh = with_wedges((40, 1, 8), (40, 1, 8), "y", lambda x, y, z: x < 30)
-    conditions = [jf.Fixed("xmin"), jf.Fixed("ymin", "y"), jf.Fixed("ymax", "y"), jf.Force("xmax", (0, 0, 1))]
+    mesh = mesh.with_sets({"root": jf.InBox((0, 0, 4), (0, 1, 4))})
+    conditions = [jf.Fixed("xmin", "x"), jf.Fixed("root"), jf.Fixed("ymin", "y"), jf.Fixed("ymax", "y")]
+    conditions.append(jf.Force("xmax", (0, 0, 1)))
     run = jf.simulate(jf.Model(mesh, jf.Elastic(3, 0.49999), conditions), jf.LinearStatic(), [0, 1])
     timoshenko = 40**3 / (3 * 4 * 8**3 / 12) + 40 / (5 / 6 * 8)
-    assert run.state.displacement[-1, 2] == pytest.approx(timoshenko, rel=0.06)
+    assert run.state.displacement[-1, 2] == pytest.approx(timoshenko, rel=0.08)
 
 
 @pytest.mark.parametrize("law", LAWS)

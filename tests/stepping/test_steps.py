@@ -115,6 +115,17 @@ def test_an_oscillator_and_a_pulse_are_followed_however_few_the_times(integrator
         )
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("integrator", [jf.Newmark(), jf.Explicit()])
+def test_a_long_vibration_keeps_its_phase(integrator):
+    free = jf.Model(CORNER, SPRING, [jf.Fixed("base")])
+    plucked = jf.initial_state(free, displacement=np.outer([0, 0, 0, 1], [0, 0, 0.01]))
+    times = np.linspace(0, 50 * np.pi, 201)
+    heights = jax.jit(lambda state: jf.simulate(free, integrator, times, TOP, state=state).observed["top"])(plucked)
+    print(np.abs(heights[:, 0, 2] / 0.01 - np.cos(2 * times)).max())
+    np.testing.assert_allclose(heights[:, 0, 2] / 0.01, np.cos(2 * times), atol=0.02)
+
+
 @pytest.mark.parametrize("peak", [0.001, 0.011, 0.05])
 def test_the_semi_implicit_step_takes_the_whole_impulse_of_a_short_pulse(peak):
     pulse = jf.Force("xmax", jf.Curve([peak - 0.001, peak, peak + 0.001], [(0, 0, 0), (1, 0, 0), (0, 0, 0)]))
