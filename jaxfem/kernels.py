@@ -22,6 +22,7 @@ from jax.tree_util import Partial
 from jaxtyping import ArrayLike, Bool, PyTree
 
 from jaxfem.fusion import is_staging
+from jaxfem.mappings import Room
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -33,6 +34,7 @@ _FULL = 2  # LLVM's level of optimisation
 _CHUNK = 256  # points
 _CHUNK_OF_CELLS = 40
 _MOST_CHUNKS = 256
+_ROOM = Room.of_this_process()
 
 with jax.core.eval_context():
     _NO_TRANSFORMATION = get_opaque_trace_state()
@@ -62,6 +64,7 @@ def kernel(function: Callable[Arguments, Result], hot: bool = False) -> Callable
     def call(*arguments: Arguments.args, **named: Arguments.kwargs) -> Result:
         if not on_host(arguments, named):
             return nested(*arguments, **named)
+        _ROOM.keep()
         leaves = jax.tree.leaves((arguments, named))
         largest = max((math.prod(getattr(leaf, "shape", ())) for leaf in leaves), default=0)
         level = _FULL if largest > (_SMALL_HOT_ARRAY if hot else _SMALL_ARRAY) else int(hot)

@@ -1,6 +1,7 @@
 import functools
 import gc
 import os
+import sys
 import tempfile
 from pathlib import Path
 
@@ -10,8 +11,9 @@ import pytest
 from hypothesis import settings
 
 from jaxfem.cli.cache import cache_compilations
+from jaxfem.mappings import Room
 
-MOST_MAPPINGS = 15_000  # Linux allows 65,530
+ROOM = Room(30_000 if sys.platform == "linux" else None)
 
 # Compiling is most of the suite's time, and these settings cut it by a third. Where all the problems are small,
 # the Makefile turns optimisation off. The wheel's test, and the tests on the newest JAX, compile as a user would.
@@ -73,9 +75,6 @@ def empty_cache(tmp_path, monkeypatch):
 
 @pytest.fixture(autouse=True, scope="module")
 def _forget_compilations():
-    """Modules share their executables, until these threaten to use up the process's memory mappings."""
+    """Modules share their executables, and forget them between modules rather than within a test."""
     yield
-    mappings = Path("/proc/self/maps")
-    if not mappings.exists() or mappings.read_bytes().count(b"\n") > MOST_MAPPINGS:
-        jax.clear_caches()
-        gc.collect()
+    ROOM.keep()

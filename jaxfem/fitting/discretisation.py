@@ -16,6 +16,7 @@ from jaxfem.fitting.result import Refined
 _SHARE_LEFT = 0.6  # of a shift: the standard error whose 95% interval just exceeds it
 _SHARE_LEFT_BY_TETS = 0.25  # most of what raising their order changes is locking, which leaves nothing behind
 _UNSEEN = 0.3  # times nodes^(-2/3), which goes as h²: the share of a value that both orders may miss alike
+_GREATEST_GAIN = 16  # of halving quadratic cells
 _SLOWEST = 0.8  # a ratio of successive changes, beyond which they do not converge
 _SERIOUS = 4  # times a small error: one that is worth a long run, or else a doubt
 _CLEAR_MISFIT = 0.03
@@ -68,6 +69,7 @@ class _Study:
         """The error that the size of the cells leaves."""
         meshes = [self.fit.level.mesh(name) for name in self._rigs]
         remaining = self._unknown
+        unseen = np.zeros_like(remaining)
         if (shift := self._make(ORDER_RAISED)) is not None and all(map(is_linear, meshes)):
             only_tets = all(mesh.cells.keys() == {"tet4"} for mesh in meshes)
             unseen = _UNSEEN * self.fit.level.nodes ** (-2 / 3) * self.fit.numbers
@@ -80,7 +82,11 @@ class _Study:
         def work() -> float:
             return CELLS_HALVED.growth * self._work(self.fit.level)
 
-        return self._halve(CELLS_HALVED, work, remaining)
+        made = len(self.refinements)
+        remaining = self._halve(CELLS_HALVED, work, remaining)
+        # A shift may be small because two errors cancel in it, such as those of the stiffness and of the mass.
+        least = np.abs(unseen) / _GREATEST_GAIN ** (len(self.refinements) - made)
+        return np.copysign(np.maximum(np.abs(remaining), least), remaining)
 
     def refine_steps(self) -> np.ndarray:
         """The error that the length of the steps leaves."""

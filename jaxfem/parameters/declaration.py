@@ -1,4 +1,4 @@
-"""Declared parameters: their bounds, shapes and dimensions, and values that vary by cell or in time."""
+"""Declared parameters: their bounds, shapes and dimensions."""
 
 from __future__ import annotations
 
@@ -6,84 +6,20 @@ import dataclasses
 import inspect
 import math
 from collections.abc import Callable, Iterator
-from types import MappingProxyType
-from typing import Any, ClassVar, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import equinox as eqx
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jaxtyping import PyTree, ScalarLike
+from jaxtyping import PyTree
 
 from jaxfem.dimensions import Dimension, powers_of
-from jaxfem.errors import ParameterError, first_of, unknown
-from jaxfem.kernels import fetched, frozen
-from jaxfem.shapes import AnyArray
-
-Value: TypeAlias = Any
-"""Given as numbers, a `PerCell` or a `Curve`; numbers are held as an array."""
+from jaxfem.errors import ParameterError, unknown
+from jaxfem.parameters.values import Value, as_floats, as_floats_or_pytree, is_traced
 
 Shape: TypeAlias = tuple[int | None, ...]
 """An array's shape, with None for an axis of any length."""
-
-_SHORT_CURVE = 2000  # times
-
-
-def is_traced(*trees: PyTree) -> bool:
-    """Whether any value is unknown because a JAX transformation is tracing it."""
-    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(trees))
-
-
-def as_floats(value: object) -> Value:
-    """Numbers as an array of JAX's default float. Anything else is left for validation to name."""
-    if is_traced(value):
-        return value if isinstance(value, eqx.Module) else jnp.asarray(value, float)
-    try:
-        array = np.asarray(value)
-    except ValueError:
-        return value
-    if array.dtype.kind not in "iuf":
-        return value
-    with jax.ensure_compile_time_eval():  # so that it can be checked even inside `jit`
-        return jax.device_put(array.astype(jnp.result_type(float)))  # `jnp.asarray` would compile for each shape
-
-
-@jax.tree_util.register_static
-class _StaticText(str):
-    """Text that is part of a pytree's structure."""
-
-
-@jax.tree_util.register_static
-class _StaticInteger(int):
-    """A count or a flag that is part of a pytree's structure."""
-
-
-def as_floats_or_pytree(value: PyTree) -> PyTree:
-    """Numbers as `as_floats` gives them, and any other pytree with only arrays as leaves, which `jit` needs.
-
-    A network keeps its class and can still be called, but its functions, texts and counts become static.
-    """
-    listed = isinstance(value, list | tuple) and all(map(_is_numbers, value))
-    if listed or (_is_numbers(value) and not isinstance(value, bool)):
-        return as_floats(value)
-    return jax.tree.map(_as_array_or_static, value)
-
-
-def _is_numbers(value: object) -> bool:
-    if isinstance(value, list | tuple):
-        return all(map(_is_numbers, value))
-    return isinstance(value, int | float) or hasattr(value, "__array__")
-
-
-def _as_array_or_static(leaf: object) -> PyTree:
-    if isinstance(leaf, float) or eqx.is_inexact_array(leaf):
-        return as_floats(leaf)
-    if isinstance(leaf, str):
-        return _StaticText(leaf)
-    if isinstance(leaf, int):
-        return _StaticInteger(leaf)
-    return jax.tree_util.Partial(leaf) if callable(leaf) else leaf
 
 
 @dataclasses.dataclass(frozen=True)
@@ -260,65 +196,13 @@ class Declared(eqx.Module):
         return None
 
 
-class Rounding(NamedTuple):
-    """Numbers that were given in float64, as two arrays of float32 whose sum they are."""
+class Varying(Declared):
+    """A value that varies along the first axis of its `values`."""
 
-    rounded: Array
-    remainder: Array
-
-    @staticmethod
-    def of(given: Value) -> Rounding | None:
-        """None if JAX is set to float64, or if the numbers have no more digits than it keeps."""
-        if jnp.result_type(float) == np.float64 or is_traced(given) or isinstance(given, Array):
-            return None
-        rounded = as_floats(given)
-        if not isinstance(rounded, Array) or np.asarray(given).dtype == np.float32 or not np.isfinite(given).all():
-            return None
-        return Rounding(rounded, as_floats(np.asarray(given, float) - np.asarray(rounded)))
+    values: eqx.AbstractVar[Value]
 
 
-def remainder_of(numbers: AnyArray, rounding: Rounding | None) -> AnyArray | float:
-    """What the `numbers` lack. It is zero for any that has been changed since the `rounding`."""
-    if rounding is None or rounding.rounded.shape != numbers.shape:
-        return 0.0
-    numbers, (rounded, remainder) = fetched(frozen((numbers, rounding)))
-    return (numbers == rounded) * remainder
-
-
-def precise(**declaration: Any) -> Any:
-    """Declare, as `parameter` would, the one field of a `Precise` class whose digits are all kept."""
-    field = parameter(**declaration)
-    field.metadata = MappingProxyType({"declaration": field.metadata["declaration"]})  # the class converts it
-    return field
-
-
-class Precise(Declared):
-    """One that holds positions. Far from the origin, their differences lie in digits that float32 drops."""
-
-    precise_field: ClassVar[str]
-    rounding: Rounding | None = eqx.field(init=False, default=None, repr=False, metadata={"internal": True})
-
-    def _check_fields(self) -> None:
-        given = getattr(self, self.precise_field)
-        object.__setattr__(self, self.precise_field, as_floats(given))
-        object.__setattr__(self, "rounding", Rounding.of(given) or self.rounding)
-        super()._check_fields()
-
-    def measured_from(self, origin: AnyArray) -> Array:
-        """The positions less an `origin` near them."""
-        numbers = getattr(self, self.precise_field)
-        return numbers - origin + remainder_of(numbers, self.rounding)
-
-    def uncertainty(self) -> Array:
-        """What float32 may have rounded off each number before it was given. A short one, like 1000.5, is exact."""
-        numbers = getattr(self, self.precise_field)
-        in_doubt = jnp.frexp(numbers)[0] * 2**22 % 1 != 0
-        if self.rounding is not None and self.rounding.rounded.shape == numbers.shape:
-            in_doubt &= numbers != self.rounding.rounded
-        return in_doubt * jnp.abs(numbers) * np.finfo(np.float32).eps / 2
-
-
-class PerCell(Declared):
+class PerCell(Varying):
     """A material parameter with one value for each cell.
 
     Args:
@@ -332,66 +216,9 @@ class PerCell(Declared):
     values: Value = parameter(shapes=((None,), (None, None), (None, None, None)))
 
 
-class Curve(Precise):
-    """A load or a displacement that is linear between `times` and constant before and after them.
-
-    Args:
-        times: at least two, increasing; in the model's unit of time.
-        values: a number or an array for each time, in the unit of what the curve stands for.
-
-    Example:
-        jf.Prescribed("xmax", x=jf.Curve(times=[0, 1, 2], values=[0, 0.3, 0.1]))
-    """
-
-    times: Value = parameter(dimension="time", shapes=((None,),))
-    values: Value = precise(shapes=((None,), (None, None), (None, None, None)))
-    precise_field: ClassVar[str] = "values"
-
-    def check(self) -> None:
-        if len(self.times) != len(self.values) or len(self.times) < 2:
-            raise ParameterError(
-                "a Curve needs at least two times and one value for each, "
-                f"not {len(self.times)} times and {len(self.values)} values"
-            )
-        check_increasing("the times of a Curve", self.times)
-
-    def __call__(self, time: ScalarLike) -> Array:
-        method = "compare_all" if len(self.times) <= _SHORT_CURVE else "scan"  # the first compiles to one loop
-        after = jnp.searchsorted(self.times, time, side="right", method=method)
-        after = jnp.clip(after, 1, len(self.times) - 1)
-        share = (time - self.times[after - 1]) / (self.times[after] - self.times[after - 1])
-        share = jnp.where(share < 0, 0, jnp.where(share > 1, 1, share))
-        return (1 - share) * self.values[after - 1] + share * self.values[after]
-
-
-def check_increasing(name: str, times: Array) -> None:
-    if is_traced(times):
-        return
-    numbers = np.asarray(times)
-    if not np.isfinite(numbers).all():
-        raise ParameterError(f"{name} must be finite, not {numbers[~np.isfinite(numbers)][0]:g}")
-    if (index := first_of(np.flatnonzero(np.diff(numbers) <= 0))) is not None:
-        raise ParameterError(
-            f"{name} must increase, but {numbers[index + 1]:g} follows {numbers[index]:g} at index {index + 1}"
-        )
-
-
-def curves_in(tree: PyTree) -> list[Curve]:
-    return [leaf for leaf in jax.tree.leaves(tree, lambda node: isinstance(node, Curve)) if isinstance(leaf, Curve)]
-
-
-def at_time(value: Value, time: ScalarLike) -> Array:
-    """The value of a constant or of a `Curve`."""
-    return value(time) if isinstance(value, Curve) else value
-
-
 def numbers_of(value: Value) -> Any:
     """The array that holds a value, whether or not it varies."""
-    return value.values if isinstance(value, PerCell | Curve) else value
-
-
-def shape_at_one_time(value: Value) -> tuple[int, ...]:
-    return value.values.shape[1:] if isinstance(value, Curve) else value.shape
+    return value.values if isinstance(value, Varying) else value
 
 
 def declared_values(
