@@ -65,6 +65,18 @@ def test_the_straight_beam(force, expected):
     assert tip_deflection(straight_beam(), jf.Elastic(1e7, 0.3), force) == pytest.approx(expected, rel=0.02)
 
 
+def test_the_straight_beam_twists_as_far_as_the_docs_say():
+    """One cell across can warp only as an ellipse does."""
+    mesh = straight_beam()
+    x, y, z = (np.asarray(mesh.points) - (0, 0.1, 0.05)).T
+    torque = np.column_stack([0 * x, -z / 0.02, y / 0.08]) * (x == 6)[:, None]
+    free = np.repeat(x > 0, 3)
+    stiffness = np.asarray(dense(linearised(body_of(jf.Model(mesh, jf.Elastic(1e7, 0.3))), 0 * mesh.points)[1], torque))
+    load = torque.ravel()[free]
+    twist = load @ np.linalg.solve(stiffness[free][:, free], load)
+    assert 0.9 < twist / 0.03208 < 1
+
+
 @pytest.mark.parametrize(
     ("lean", "shares"), [((0, 1, 1, 1, 1, 1, 0), (0.62, 0.58)), ((0, -1, 1, -1, 1, -1, 0), (0.04, 0.03))]
 )

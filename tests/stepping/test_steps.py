@@ -122,7 +122,6 @@ def test_a_long_vibration_keeps_its_phase(integrator):
     plucked = jf.initial_state(free, displacement=np.outer([0, 0, 0, 1], [0, 0, 0.01]))
     times = np.linspace(0, 50 * np.pi, 201)
     heights = jax.jit(lambda state: jf.simulate(free, integrator, times, TOP, state=state).observed["top"])(plucked)
-    print(np.abs(heights[:, 0, 2] / 0.01 - np.cos(2 * times)).max())
     np.testing.assert_allclose(heights[:, 0, 2] / 0.01, np.cos(2 * times), atol=0.02)
 
 
