@@ -11,14 +11,14 @@ from jax import Array
 from jaxtyping import PyTree, ScalarLike
 
 from jaxfem.errors import ParameterError, first_of
-from jaxfem.parameters.declaration import Varying, parameter
+from jaxfem.parameters.declaration import parameter
 from jaxfem.parameters.positions import Precise, precise
 from jaxfem.parameters.values import Value, is_traced
 
 _SHORT_CURVE = 2000  # times
 
 
-class Curve(Precise, Varying):
+class Curve(Precise):
     """A load or a displacement that is linear between `times` and constant before and after them.
 
     Args:
@@ -32,6 +32,7 @@ class Curve(Precise, Varying):
     times: Value = parameter(dimension="time", shapes=((None,),))
     values: Value = precise(shapes=((None,), (None, None), (None, None, None)))
     precise_field: ClassVar[str] = "values"
+    is_varying: ClassVar[bool] = True
 
     def check(self) -> None:
         if len(self.times) != len(self.values) or len(self.times) < 2:

@@ -6,7 +6,7 @@ import dataclasses
 import inspect
 import math
 from collections.abc import Callable, Iterator
-from typing import Any, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 import equinox as eqx
 import jax
@@ -176,6 +176,9 @@ def internal(**field: Any) -> Any:
 class Declared(eqx.Module):
     """A pytree that checks its declared fields when it is made and when one is replaced."""
 
+    is_varying: ClassVar[bool] = False
+    """Whether it is one value that varies, by cell or in time, along the first axis of its `values`."""
+
     def __check_init__(self) -> None:
         self._check_fields()
         self.check()
@@ -196,13 +199,7 @@ class Declared(eqx.Module):
         return None
 
 
-class Varying(Declared):
-    """A value that varies along the first axis of its `values`."""
-
-    values: eqx.AbstractVar[Value]
-
-
-class PerCell(Varying):
+class PerCell(Declared):
     """A material parameter with one value for each cell.
 
     Args:
@@ -214,11 +211,12 @@ class PerCell(Varying):
     """
 
     values: Value = parameter(shapes=((None,), (None, None), (None, None, None)))
+    is_varying: ClassVar[bool] = True
 
 
 def numbers_of(value: Value) -> Any:
     """The array that holds a value, whether or not it varies."""
-    return value.values if isinstance(value, Varying) else value
+    return value.values if getattr(value, "is_varying", False) else value
 
 
 def declared_values(
