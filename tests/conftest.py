@@ -11,9 +11,9 @@ import pytest
 from hypothesis import settings
 
 from jaxfem.cli.cache import cache_compilations
-from jaxfem.mappings import Room
+from jaxfem.mappings import mapping_count
 
-ROOM = Room(30_000 if sys.platform == "linux" else None)
+MOST_MAPPINGS = 15_000  # well below the count at which jaxfem itself forgets them
 
 # Compiling is most of the suite's time, and these settings cut it by a third. Where all the problems are small,
 # the Makefile turns optimisation off. The wheel's test, and the tests on the newest JAX, compile as a user would.
@@ -77,4 +77,6 @@ def empty_cache(tmp_path, monkeypatch):
 def _forget_compilations():
     """Modules share their executables, and forget them between modules rather than within a test."""
     yield
-    ROOM.keep()
+    if sys.platform != "linux" or mapping_count() > MOST_MAPPINGS:
+        jax.clear_caches()
+        gc.collect()

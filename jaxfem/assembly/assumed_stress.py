@@ -10,9 +10,10 @@ from typing import TypeAlias
 import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 from jaxtyping import Array, Float
 
-from jaxfem.assembly.moduli import AtRest, conditioned, mean_moduli
+from jaxfem.assembly.moduli import AtRest, conditioned
 from jaxfem.assembly.part import Stresses
 from jaxfem.assembly.region import Region
 from jaxfem.kernels import Struct
@@ -22,6 +23,9 @@ from jaxfem.shapes import AtPoints
 from jaxfem.tensors import IDENTITY, Symmetric, Tensor
 
 Modes: TypeAlias = Float[Array, "3 3 modes points cells"]
+Matrices: TypeAlias = Float[Array, "cells modes modes"]
+
+_ROOT_ITERATIONS = 10  # enough for eigenvalues down to 1e-4
 
 
 class AssumedStress(Struct):
@@ -34,9 +38,7 @@ class AssumedStress(Struct):
     stresses: Modes
     """They have no mean, so a distorted cell passes the patch test."""
     strains: Modes
-    """Each does a unit of work with its own stress, and none with the others."""
-    scale: Float[Array, " #cells"]
-    """Strains that keep the volume are made smaller by this, so that a bent beam's elastic energy stays exact."""
+    """For a unit of work on each of the `stresses`."""
 
     def __init__(self, region: Region, mixed: bool) -> None:
         self.kinematics = region.material.strain_measure
@@ -49,12 +51,15 @@ class AssumedStress(Struct):
         stresses -= jnp.sum(self.shares * stresses, axis=3, keepdims=True)
         self.stresses = stresses / jnp.abs(stresses).max(axis=(0, 1, 3), keepdims=True)
 
-        at_rest = region.of_material(lambda law: law.moduli_at_rest())
-        strains = _deviators(self.stresses) if mixed else _elastic_strains(self.stresses, at_rest)
-        works = einsum("ijmqc,ijnqc,qc->cmn", self.stresses, strains, self.shares)
-        self.strains = einsum("ijmqc,cmn->ijnqc", strains, jnp.linalg.inv(works))
-        bulk, shear = mean_moduli(conditioned(at_rest))
-        self.scale = jnp.sqrt(bulk / (bulk + mixed * shear / 3))
+        moduli = conditioned(region.of_material(lambda law: law.moduli_at_rest()))
+        compliance = jnp.linalg.inv(moduli.transpose(2, 0, 1)).transpose(1, 2, 0)
+        strains = self._dual(_applied(compliance, self.stresses))
+        if mixed:
+            # These are made smaller by just so much that their elastic energy stays exact.
+            flowing = self._dual(Tensor.unstacked(self.stresses).deviator.stacked)
+            have, want = (self._works(_applied(moduli, each), each) for each in (flowing, strains))
+            strains = _combined(flowing, _square_root(jnp.linalg.solve(have, want)))
+        self.strains = strains
 
     def seen(self, gradient: Tensor) -> Tensor:
         """The displacement gradient that the law sees at each point, from the point's own."""
@@ -75,31 +80,48 @@ class AssumedStress(Struct):
         return self.kinematics.frame(self._mean(gradient))
 
     def working_stress(self, gradient: Tensor, stress: Stresses) -> Stresses:
-        """The Cauchy `stress`, with the pressure of bending that a `mixed` cell's law does not see."""
+        """The Cauchy `stress`, with the variation that does its work on the nodes. A `mixed` cell's lacks pressure."""
         if not self.mixed:
             return stress
         rotation = self.rotation(gradient)
         unturned = rotation.T @ Tensor.of(stress) @ rotation
         amounts = einsum("ijmqc,ijqc,qc->mc", self.strains, unturned.stacked, self.shares)
-        lacking = einsum("ijmqc,mc->ijqc", self.scale * self.stresses - _deviators(self.stresses), amounts)
-        return stress + (rotation @ Tensor.unstacked(lacking) @ rotation.T).array
+        variation = Tensor.unstacked(einsum("ijmqc,mc->ijqc", self.stresses, amounts))
+        return (self._mean(Tensor.of(stress)) + rotation @ variation @ rotation.T).array
+
+    def _works(self, stresses: Modes, strains: Modes) -> Matrices:
+        return einsum("ijmqc,ijnqc,qc->cmn", stresses, strains, self.shares)
+
+    def _dual(self, strains: Modes) -> Modes:
+        """The combinations of which each does a unit of work with its own stress, and none with the others."""
+        return _combined(strains, jnp.linalg.inv(self._works(self.stresses, strains)))
 
     def _mean(self, field: Tensor) -> Tensor:
         return field.map(lambda entry: jnp.sum(self.shares * entry, axis=0))
 
     def _strain(self, variation: Tensor) -> Tensor:
         amounts = jnp.sum(self.stresses * (variation.stacked * self.shares)[:, :, None], axis=(0, 1, 3))
-        return Tensor.unstacked(jnp.sum(self.strains * (self.scale * amounts)[:, None], axis=2))
+        return Tensor.unstacked(jnp.sum(self.strains * amounts[:, None], axis=2))
 
 
-def _deviators(modes: Modes) -> Modes:
-    return Tensor.unstacked(modes).deviator.stacked
+def _applied(matrix: AtRest, modes: Modes) -> Modes:
+    """Moduli, or their inverse."""
+    entries = jnp.stack(Tensor.unstacked(modes).symmetric.entries)
+    return Symmetric(*jnp.sum(matrix[:, :, None, None] * entries, axis=1)).full.stacked
 
 
-def _elastic_strains(stresses: Modes, at_rest: AtRest) -> Modes:
-    compliance = jnp.linalg.inv(conditioned(at_rest).transpose(2, 0, 1)).transpose(1, 2, 0)
-    entries = jnp.stack(Tensor.unstacked(stresses).symmetric.entries)
-    return Symmetric(*jnp.sum(compliance[:, :, None, None] * entries, axis=1)).full.stacked
+def _combined(modes: Modes, weights: Matrices) -> Modes:
+    return einsum("ijmqc,cmn->ijnqc", modes, weights)
+
+
+def _square_root(matrices: Matrices) -> Matrices:
+    """By Denman and Beavers' iteration, whose derivative stays finite where eigenvalues are equal."""
+
+    def improved(_: int, pair: Array) -> Array:
+        return (pair + jnp.linalg.inv(pair[::-1])) / 2
+
+    identity = jnp.broadcast_to(jnp.eye(matrices.shape[-1]), matrices.shape)
+    return lax.fori_loop(0, _ROOT_ITERATIONS, improved, jnp.stack([matrices, identity]))[0]
 
 
 def _along(first: int, second: int, amount: np.ndarray) -> np.ndarray:

@@ -114,7 +114,7 @@ class Explicit(Adaptive):
         return repeat(_held_step, is_unfinished, (self, body, plan), (carry._replace(status=status), pace))[0]
 
     def _accurate_step(self, plan: _Plan, pacing: Pacing, starts_leg: AnyArray | bool) -> Number:
-        """The peaks give the frequency of the motion that counts. They seldom change, so the step seldom does."""
+        """The peaks give the frequency of the motion that counts. They seldom change, unlike the present motion."""
         pacing = jax.lax.stop_gradient(pacing)
         bend = 2 * self.largest_bend(pacing)  # central differences err half as much as the trapezoidal rule
         still = pacing.acceleration == 0

@@ -2,13 +2,14 @@
 
 import dataclasses
 
+import jax
 import numpy as np
 import pytest
 
 import jaxfem as jf
 from jaxfem.kernels import kernel
 from jaxfem.stepping.observables import Instant
-from tests.assembly.test_enhanced import STRETCH, body_of, dense, forces, linearised, tip_deflection, warped
+from tests.assembly.test_enhanced import STRETCH, WOOD, body_of, dense, forces, linearised, tip_deflection, warped
 from tests.scenes import TURN, mixed_mesh
 
 LAWS = [jf.Elastic(2.5, 0.25), jf.NeoHookean(2.5, 0.45)]
@@ -38,6 +39,16 @@ def distorted():
 def test_a_thin_strip_that_is_half_wedges_bends_as_a_beam(law):
     mesh = with_wedges((100, 10, 1), (10, 2, 1), "x", lambda x, y, z: y > 5)
     assert tip_deflection(mesh, law, (0, 0, 1)) == pytest.approx(100**3 / (3 * 10 / 12), rel=0.02)
+
+
+@pytest.mark.parametrize("elasticity", [jf.Isotropic(1, 0.3), WOOD])
+def test_a_law_that_may_flow_bends_as_its_elasticity_does(elasticity):
+    mesh = with_wedges((12, 12, 2), (3, 3, 1), "z", lambda x, y, z: x + y < 18)
+    elastic, plastic = (
+        tip_deflection(mesh, law, (0, 0, 1))
+        for law in (jf.LinearElastic(elasticity), jf.Plastic(elasticity, jf.LinearHardening(1)))
+    )
+    assert plastic == pytest.approx(elastic, rel=1e-6)
 
 
 def test_a_plate_with_scattered_wedges_bends_as_a_beam():
@@ -106,3 +117,16 @@ def test_the_stress_at_the_nodes_of_a_bent_strip_is_beam_theorys(law):
 
     found = stress(body_of(model), dataclasses.replace(jf.initial_state(model), displacement=bent))
     np.testing.assert_allclose(found / 1e-7, 2 * z[:, None, None] * np.diag([1, 0, 0]), atol=1e-3)
+
+
+@pytest.mark.long
+def test_a_run_that_yields_has_the_derivative_of_its_differences():
+    conditions = [jf.Fixed("start"), jf.Force("end", (0.5, 0.1, 0.3))]
+    model = jf.Model(mixed_mesh(), jf.J2(100, 0.3, yield_stress=2, hardening=20), conditions)
+
+    def deflection(poisson):
+        trial = jf.replace(model, {"material.poisson": poisson})
+        return jf.simulate(trial, jf.QuasiStatic(), [0, 1], substeps=1).state.displacement[15, 2]
+
+    expected = float(deflection(0.3001) - deflection(0.2999)) / 2e-4
+    assert jax.grad(deflection)(0.3) == pytest.approx(expected, rel=1e-4)
