@@ -19,7 +19,7 @@ from jaxfem.model import Model
 from jaxfem.stepping import State
 from jaxfem.stepping.state import state_shapes
 
-STATE_VERSION = 4
+STATE_VERSION = 5
 _NEW_IN_VERSION_4 = re.compile(r"^state\.pacing\.|\.plastic_inverse\.")
 _REMAINDERS = "state.remainders."
 
@@ -61,6 +61,8 @@ def state_from(arrays: Mapping[str, np.ndarray], model: Model) -> State:
     shapes = state_shapes(model)
     expected = named_leaves(shapes, "state")
     version = int(arrays["version"])
+    if version < 5:
+        arrays = {**arrays, "state.pacing.travel": np.zeros(())}
     if version < 4:
         added = {name: np.zeros(leaf.shape) for name, leaf in expected.items() if _NEW_IN_VERSION_4.search(name)}
         arrays = added | dict(arrays)
