@@ -50,6 +50,11 @@ def tip_deflection(mesh, law, force):
     return load @ np.linalg.solve(stiffness, load)
 
 
+def stress_at_nodes(model, displacement):
+    state = dataclasses.replace(jf.initial_state(model), displacement=displacement)
+    return kernel(lambda body, state: jf.Stress("nodes").measure(Instant(body, state)))(body_of(model), state)
+
+
 def straight_beam(lean=(0, 0, 0, 0, 0, 0, 0)):
     """The face between each two cells leans by 45° times its `lean`."""
 
@@ -198,12 +203,7 @@ def test_the_stress_at_the_nodes_of_one_bent_cell_is_beam_theorys(law):
     model = jf.Model(jf.box((10, 2, 0.5), (1, 1, 1), "hex8"), law)
     x, y, z = (np.asarray(model.mesh.points) - (5, 1, 0.25)).T
     bent = 1e-7 * np.column_stack([x * z, -0.3 * y * z, 0 * x])
-
-    @kernel
-    def stress(body, state):
-        return jf.Stress("nodes").measure(Instant(body, state))
-
-    found = stress(body_of(model), dataclasses.replace(jf.initial_state(model), displacement=bent))
+    found = stress_at_nodes(model, bent)
     np.testing.assert_allclose(found / 1e-7, 2 * z[:, None, None] * np.diag([1, 0, 0]), atol=1e-5)
 
 

@@ -1,15 +1,22 @@
 """Wedges and pyramids among bricks, against beam theory and what any element must satisfy."""
 
-import dataclasses
-
 import jax
 import numpy as np
 import pytest
 
 import jaxfem as jf
 from jaxfem.kernels import kernel
-from jaxfem.stepping.observables import Instant
-from tests.assembly.test_enhanced import STRETCH, WOOD, body_of, dense, forces, linearised, tip_deflection, warped
+from tests.assembly.test_enhanced import (
+    STRETCH,
+    WOOD,
+    body_of,
+    dense,
+    forces,
+    linearised,
+    stress_at_nodes,
+    tip_deflection,
+    warped,
+)
 from tests.scenes import TURN, mixed_mesh
 
 LAWS = [jf.Elastic(2.5, 0.25), jf.NeoHookean(2.5, 0.45)]
@@ -110,12 +117,7 @@ def test_the_stress_at_the_nodes_of_a_bent_strip_is_beam_theorys(law):
     model = jf.Model(with_wedges((10, 2, 0.5), (2, 1, 1), "x", lambda x, y, z: x < 5), law)
     x, _, z = (np.asarray(model.mesh.points) - (5, 1, 0.25)).T
     bent = 1e-7 * np.column_stack([x * z, 0 * x, -(x**2) / 2])
-
-    @kernel
-    def stress(body, state):
-        return jf.Stress("nodes").measure(Instant(body, state))
-
-    found = stress(body_of(model), dataclasses.replace(jf.initial_state(model), displacement=bent))
+    found = stress_at_nodes(model, bent)
     np.testing.assert_allclose(found / 1e-7, 2 * z[:, None, None] * np.diag([1, 0, 0]), atol=1e-3)
 
 

@@ -28,7 +28,7 @@ def waist_movement(divisions, grading):
     return movement
 
 
-def test_on_a_mesh_of_the_literatures_size_the_waist_thins_as_published():
+def test_on_a_moderate_mesh_the_waist_thins_as_published():
     """960 bricks, half of them in the third nearest the waist."""
     found = waist_movement((8, 4, 20), lambda along: np.interp(along, [0, 0.5, 1], [0, 1 / 3, 1]))
     assert found == pytest.approx(-3.74, rel=0.03)
