@@ -33,6 +33,7 @@ class AssumedStress(Struct):
 
     kinematics: Kinematics = eqx.field(static=True)
     mixed: bool = eqx.field(static=True)
+    may_flow: bool = eqx.field(static=True)
     shares: AtPoints
     """Of the cell's volume."""
     stresses: Modes
@@ -43,6 +44,7 @@ class AssumedStress(Struct):
     def __init__(self, region: Region, mixed: bool) -> None:
         self.kinematics = region.material.strain_measure
         self.mixed = mixed
+        self.may_flow = region.may_flow
         self.shares = region.volumes / region.volumes.sum(axis=0)
         edges = self._mean(region.inverse_jacobian.inverse).stacked
         edges /= jnp.abs(edges).max(axis=(0, 1))
@@ -68,7 +70,9 @@ class AssumedStress(Struct):
             return self.turned(gradient, self.kinematics.frame(mean))
         carrier = mean + IDENTITY
         strain = self._strain(carrier.inverse @ (gradient - mean))
-        return mean + carrier @ (strain + strain @ strain / 2)
+        if self.may_flow:  # logarithmic, as in a brick
+            strain += strain @ strain / 2
+        return mean + carrier @ strain
 
     def turned(self, gradient: Tensor, rotation: Tensor) -> Tensor:
         """The same in cells that have only turned. For a given `rotation` it is linear."""

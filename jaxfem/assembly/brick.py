@@ -4,8 +4,9 @@ A law sees the cell's mean deformation, and a small strain that varies across th
 closed form. So a cell has no unknowns of its own, and its forces and tangent are the derivatives of one function.
 
 The rotation that varies across a bent cell is left out. With it, a compressive stress would buckle each cell on its
-own, which is how elements with incompatible modes come to hourglass. At finite strain the varying strain is a
-logarithmic one, to second order. Were it a plain stretch, each cell of a metal in tension would neck on its own.
+own, which is how elements with incompatible modes come to hourglass. For a law that may flow, the varying strain is
+logarithmic, to second order: were it a plain stretch, each cell of a metal in tension would neck on its own. Rubber
+keeps the plain stretch, without which its long cells beside a clamp find no equilibrium.
 
 An edge is the derivative of position along a reference axis. Plate k varies along axis k, and its first and second
 edges are those of the next two axes.
@@ -75,6 +76,7 @@ class Brick(Struct):
 
     kinematics: Kinematics | None = eqx.field(static=True)
     """Whose frame turns the varying strain. With None, the whole mean deformation carries it."""
+    may_flow: bool = eqx.field(static=True)
     edges: Float[Array, "3 plates cells"]
     weights: Float[Array, "terms plates 8 cells"]
     """Of each node's displacement in each of the `Terms`."""
@@ -88,6 +90,7 @@ class Brick(Struct):
     def __init__(self, region: Region, positions: Corners) -> None:
         measure = region.material.strain_measure
         self.kinematics = None if measure.stiffens else measure
+        self.may_flow = measure.stiffens and region.may_flow
         edges, warps = jnp.split(contract(_AT_CORNERS.T / 8, positions), [3])
         self.edges = edges.swapaxes(0, 1)
         shares = region.volumes / region.volumes.sum(axis=0)
@@ -178,8 +181,10 @@ class Brick(Struct):
         plate, fibre = (
             Deformation(basis @ strain, basis.det * reciprocal * strain.ddot(_EDGE_AXES)) for strain in strains
         )
-        squares = (mean * strain @ _EDGE_AXES.T @ strain for mean, strain in zip(_MEAN_SQUARES, strains, strict=True))
-        mean = terms.mean.outer(_AXIS) + basis @ total(squares) / 2
+        mean = terms.mean.outer(_AXIS)
+        if self.may_flow:
+            squares = (share * each @ _EDGE_AXES.T @ each for share, each in zip(_MEAN_SQUARES, strains, strict=True))
+            mean += basis @ total(squares) / 2
 
         # Each plate has a share of the cell's gain in volume. This form keeps the digits of a small one.
         first, second, _ = at_rest

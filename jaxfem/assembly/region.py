@@ -12,7 +12,8 @@ from jaxfem.basis import LAYOUTS
 from jaxfem.basis.elements import Rule, mass_rule, stiffness_rule
 from jaxfem.fusion import stage
 from jaxfem.kernels import Struct
-from jaxfem.materials import Material
+from jaxfem.materials import History, Material
+from jaxfem.materials.base import as_arrays
 from jaxfem.mesh.arranged import ArrangedMesh
 from jaxfem.mesh.arrangement import Group
 from jaxfem.mesh.interpolation import contract, point_volumes, reference_divergence, reference_gradient
@@ -90,6 +91,14 @@ class Region(Struct):
     def at_points(self, function: Callable[..., Result], *values: PyTree) -> Result:
         """`function(material, *values)` at every quadrature point, seeing that point's values alone."""
         return self.points.map(function, self.uniform, *values)
+
+    def initial_history(self) -> History:
+        return self.at_points(lambda law: as_arrays(law.initial_history()))
+
+    @property
+    def may_flow(self) -> bool:
+        """Whether its law has a history."""
+        return bool(jax.tree.leaves(jax.eval_shape(Region.initial_history, self)))
 
     def of_material(self, function: Callable[[Material], Array]) -> Float[Array, "... #cells"]:
         """`function(material)` for each cell along the last axis, which has one entry if the material is uniform."""

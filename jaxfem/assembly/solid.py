@@ -22,7 +22,6 @@ from jaxfem.assembly.transitions import Transitions
 from jaxfem.fusion import stage
 from jaxfem.kernels import hot_kernel, in_chunks, kernel
 from jaxfem.materials import History
-from jaxfem.materials.base import as_arrays
 from jaxfem.mesh.arranged import ArrangedMesh
 from jaxfem.model import Model
 from jaxfem.shapes import AtPoints, Nodal, Number
@@ -103,7 +102,7 @@ class Solid(Term):
         return self._by_region(part.regions for part in self.parts)
 
     def initial_histories(self) -> Histories:
-        return tuple(region.at_points(lambda law: as_arrays(law.initial_history())) for region in self.regions)
+        return tuple(region.initial_history() for region in self.regions)
 
     def respond(self, increment: Increment) -> Response:
         deformations, ways_back = zip(*(part.deformed(increment.displacement) for part in self.parts), strict=True)
