@@ -145,16 +145,22 @@ def warped(mesh):
     return mesh.points @ STRETCH + 0.05 * np.sin(7 * mesh.points[:, ::-1] + 4 * mesh.points)
 
 
-@pytest.mark.parametrize("law", LAWS)
-def test_the_forces_turn_with_a_warped_body_and_the_matrix_is_their_derivative(law):
-    mesh = distorted_box("hex8")
-    body = body_of(jf.Model(mesh, law))
+def turned_and_warped(body, mesh):
+    """Checks that the forces turn too. Gives the tangent, a motion, and their product by differences."""
     displacement = warped(mesh) @ TURN.T - mesh.points
     response, tangent = linearised(body, displacement)
     np.testing.assert_allclose(response.forces, forces(body, warped(mesh) - mesh.points) @ TURN.T, atol=1e-12)
 
     motion = np.cos(5 * mesh.points)
     expected = (forces(body, displacement - 1e-6 * motion) - forces(body, displacement + 1e-6 * motion)) / 2e-6
+    return tangent, motion, expected
+
+
+@pytest.mark.parametrize("law", LAWS)
+def test_the_forces_turn_with_a_warped_body_and_the_matrix_is_their_derivative(law):
+    mesh = distorted_box("hex8")
+    body = body_of(jf.Model(mesh, law))
+    tangent, motion, expected = turned_and_warped(body, mesh)
     blocks = kernel(lambda body, tangent: body.system(tangent).matrix().blocks)(body, tangent)
     np.testing.assert_allclose(BlockMatrix(body.mesh.sparsity.pattern, blocks) @ motion, expected, atol=1e-7)
     matrix = dense(tangent, motion)

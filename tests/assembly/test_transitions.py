@@ -15,7 +15,7 @@ from tests.assembly.test_enhanced import (
     linearised,
     stress_at_nodes,
     tip_deflection,
-    warped,
+    turned_and_warped,
 )
 from tests.scenes import TURN, mixed_mesh
 
@@ -88,12 +88,7 @@ def test_distorted_cells_carry_a_uniform_stress_as_plain_ones_do(law):
 def test_the_forces_turn_with_a_warped_body_and_the_tangent_is_their_derivative(law):
     mesh = distorted()
     body = body_of(jf.Model(mesh, law))
-    displacement = warped(mesh) @ TURN.T - mesh.points
-    response, tangent = linearised(body, displacement)
-    np.testing.assert_allclose(response.forces, forces(body, warped(mesh) - mesh.points) @ TURN.T, atol=1e-12)
-
-    motion = np.cos(5 * mesh.points)
-    expected = (forces(body, displacement - 1e-6 * motion) - forces(body, displacement + 1e-6 * motion)) / 2e-6
+    tangent, motion, expected = turned_and_warped(body, mesh)
     matrix = dense(tangent, motion)
     np.testing.assert_allclose(matrix @ motion.ravel(), expected.ravel(), atol=1e-7)
     np.testing.assert_allclose(matrix, matrix.T, atol=1e-11)
