@@ -90,8 +90,8 @@ def test_a_state_survives_a_file_and_is_refused_elsewhere(tmp_path):
     path.write_bytes(path.read_bytes()[:-40])
     with pytest.raises(jf.InputError, match="damaged"):
         jf.load_state(path, model)
-    np.savez(path, kind="state", version=5)
-    with pytest.raises(jf.InputError, match="its version is 5"):
+    np.savez(path, kind="state", version=1000)
+    with pytest.raises(jf.InputError, match="its version is 1000"):
         jf.load_state(path, model)
 
 
