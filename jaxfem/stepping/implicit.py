@@ -54,6 +54,12 @@ class Verdict(NamedTuple):
     """Whether it goes so far that, were it the shortest of steps, it would have left its path."""
     stability: Stability
     pacing: Pacing
+    flows_modestly: Flag = np.False_
+    """Whether the body has a history, and the step is small beside the path so far.
+
+    Plastic flow is stiffer over a shorter step. So if such a step is unstable, its halves are only just stable, and
+    rounding grows into a neck along them.
+    """
 
     @staticmethod
     def passing(pacing: Pacing) -> "Verdict":
@@ -190,7 +196,8 @@ class _Ruling(NamedTuple):
         leaps = leaps & ~(is_shortest & (pace.done < _FIRST_MOMENTS * smallest))
         solved = converged & (unstable_node < 0)
         accepted = solved & ((error <= 1) | ((pace.share <= integrator.finest_share) & ~leaps))
-        return _Ruling(solved, accepted, is_shortest, converged & ~solved & ~leaps & (pace.share <= _SHORT_SHARE))
+        is_short = (~leaps & (pace.share <= _SHORT_SHARE)) | fetched(verdict.flows_modestly)
+        return _Ruling(solved, accepted, is_shortest, converged & ~solved & is_short)
 
 
 def _status_after(

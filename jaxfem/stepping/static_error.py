@@ -27,6 +27,7 @@ from jaxfem.tensors import precision
 
 _BEND = 0.03  # how far the middle may be from the chord, over the size so far
 _SMALLEST_CHANGE = 0.01
+_MODEST_CHANGE = 0.15
 _SHARING = 0.2
 _ROOM = 0.3
 REJECTED_SIZE = 0.1
@@ -144,6 +145,7 @@ def _judged(
         error=error,
         has_room=error < _ROOM,
         leaps=change[0] > 2 * _BEND,
+        flows_modestly=(change[0] < _MODEST_CHANGE) & bool(jax.tree.leaves(attempt.before.history)),
         stability=Stability.stable(),
         pacing=pacing._replace(reach=reach, force=force),
     )

@@ -99,11 +99,12 @@ def test_a_ring_buckles_under_a_pressure_that_follows_it():
 
 
 @pytest.mark.long
-def test_a_uniform_bar_that_necks_says_so():
-    pull = jf.Prescribed("xmax", x=jf.Curve([0, 1], [0, 1.25]))
-    model = jf.Model(jf.box(divisions=(2, 2, 2), element="hex8"), jf.J2(2e5, 0.3, 300), [*ROLLERS, pull])
+@pytest.mark.parametrize(("length", "pulled", "count"), [(1, 1.25, 2), (3, 1.5, 11)])
+def test_a_uniform_bar_that_necks_says_so(length, pulled, count):
+    pull = jf.Prescribed("xmax", x=jf.Curve([0, 1], [0, pulled]))
+    model = jf.Model(jf.box((length, 1, 1), (2, 2, 2), "hex8"), jf.J2(2e5, 0.3, 300), [*ROLLERS, pull])
     with pytest.warns(jf.StabilityWarning, match="buckles or necks"):
-        assert jf.simulate(model, jf.QuasiStatic(), [0, 1]).status.met_instability
+        assert jf.simulate(model, jf.QuasiStatic(), np.linspace(0, 1, count)).status.met_instability
 
 
 @pytest.mark.slow
