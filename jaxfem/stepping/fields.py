@@ -80,8 +80,7 @@ class Stress(_TensorField):
     def at_nodes(self, now: Instant) -> list[Array]:
         """Extrapolation may overshoot the yield surface. The deviator is then brought back to it."""
         plastic = PlasticStrain().at_nodes(now)
-        stresses = now.body.solid.working_stresses(now.state.displacement, self.at_points(now))
-        return list(map(_bearable, now.body.solid.regions, stresses, plastic, now.state.history))
+        return list(map(_bearable, now.body.solid.regions, _working_stresses(now), plastic, now.state.history))
 
 
 class Strain(_TensorField):
@@ -169,12 +168,16 @@ class ErrorEstimate(Observable):
             raise ParameterError(f"summed must be true or false, not {self.summed!r}")
 
     def measure(self, now: Instant) -> Array:
-        stresses = now.at_points(_cauchy_stress)
+        stresses = _working_stresses(now)
         shares = error_shares(now.body, now.state, stresses, now.at_points(_rotated_strain), Stress().at_nodes(now))
         return shares.sum() if self.summed else shares
 
     def labels(self, mesh: Mesh) -> list[Sequence[int | str]]:
         return [] if self.summed else [range(mesh.cell_count)]
+
+
+def _working_stresses(now: Instant) -> list[Array]:
+    return now.body.solid.working_stresses(now.state.displacement, now.at_points(_cauchy_stress))
 
 
 def _bearable(region: Region, at_points: Array, plastic_strain: Array, history: History) -> Array:

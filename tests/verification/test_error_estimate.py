@@ -25,6 +25,15 @@ def test_a_converged_mesh_looks_so_although_its_stress_jumps_between_materials(p
     assert estimated < 1e-3
 
 
+def test_bricks_of_a_metal_that_has_not_yielded_look_as_converged_as_elastic_ones():
+    """Pure bending, which one brick through the thickness gets exactly."""
+    mesh = jf.box((10, 1, 1), (5, 1, 1), "hex8")
+    x, y, z = (mesh.exact_points - [0, 0.5, 0.5]).T
+    bent = 1e-5 * np.column_stack([x * z, -0.3 * y * z, -(x**2 + 0.3 * (z**2 - y**2)) / 2])
+    model = jf.Model(mesh, jf.J2(2e5, 0.3, 250), [jf.Fixed("xmin"), jf.Fixed("xmax")])
+    assert jf.measure(model, jf.initial_state(model, bent), {"all": jf.ErrorEstimate(summed=True)})["all"] < 1e-3
+
+
 def test_it_vanishes_for_a_uniform_stress_or_none_and_has_a_derivative():
     mesh = jf.box(divisions=(2, 1, 1))
     model = jf.Model(mesh, jf.Elastic(1.0, 0.0), [jf.Fixed("xmin"), jf.Force("xmax", (0.01, 0, 0))])
