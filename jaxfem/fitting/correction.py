@@ -15,6 +15,7 @@ from jaxtyping import PyTree
 
 from jaxfem.fitting.covariance import CovarianceEstimator
 from jaxfem.fitting.held_steps import hold_steps
+from jaxfem.fitting.identifiability import weakly_determined
 from jaxfem.fitting.levels import Level
 from jaxfem.fitting.objective import Objective
 from jaxfem.fitting.optimum import Optimum, Searcher
@@ -22,6 +23,7 @@ from jaxfem.fitting.posing import Posed, differences, pose_at
 
 _NEGLIGIBLE = 0.005  # of a value
 _LARGE_DEFECT = 0.25  # of the measurement
+_LARGE_SHIFT = 0.05  # of a value
 _MOST_REPEATS = 4
 
 Defects: TypeAlias = dict[str, np.ndarray]
@@ -91,6 +93,9 @@ class CorrectedFit:
             before = fit.numbers
             fit = dataclasses.replace(fit, defects={**fit.defects, kind: defects})
             fit = dataclasses.replace(fit, optimum=self.searcher.moved(fit.posed(), fit.optimum))
+            if kind == "mesh" and fit._has_lost_sight(before):
+                fit = fit._fitted_anew(alone, kind)
+                break
             # The defect was that of the values before they moved, which leaves an error of second order.
             if fit.is_small(4 * self._share(defects) * (fit.numbers - before)):
                 break
@@ -111,6 +116,20 @@ class CorrectedFit:
             return True
         std_errors = CovarianceEstimator(problem, posed.fitted).linearised(point).std_errors
         return not (large & (np.abs(errors) > std_errors * np.maximum(coordinates.slopes(point), 1e-300))).any()
+
+    def _has_lost_sight(self, before: np.ndarray) -> bool:
+        """Whether a parameter has moved from `before` to where the coarse model does not determine it.
+
+        A yield stress does, if it rises beyond what the coarse model's few points reach.
+        """
+        posed = self.posed()
+        moved = np.abs(self.numbers - before) > _LARGE_SHIFT * np.abs(before)
+        moved[posed.problem.objective.trial.parameters.size :] = False
+        if not moved.any():
+            return False
+        point = self.optimum.best.point
+        estimator = CovarianceEstimator(posed.problem, posed.fitted)
+        return bool(weakly_determined(estimator, point, estimator.linearised(point), moved).any())
 
     def _fitted_anew(self, level: Level, kind: str) -> "CorrectedFit":
         """The coarse model is too far off to guide the search, and may even have led it to the wrong minimum."""

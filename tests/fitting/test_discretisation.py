@@ -59,6 +59,20 @@ def test_linear_tets_in_bending_give_the_steels_modulus(tmp_path):
     assert len(seen) - iterations < iterations / 2
 
 
+@pytest.mark.long
+def test_a_yield_stress_that_the_points_of_one_brick_do_not_reach():
+    """Half a cantilever of 100 × 5 × 5 with a sliding root, to 1.45 times its first yield by beam theory."""
+    load = np.append(np.linspace(0, 1, 12), np.linspace(1.03, 1.45, 20))
+    deflection = np.where(load <= 1, load, (5 - (3 + load) * np.sqrt(3 - 2 * load)) / np.maximum(load, 1) ** 2)
+    test = jf.ForceDisplacement(5 / 3 * deflection, 250 * 5**3 / 1200 * load + 0.02 * NOISE[:32], "xmax", "z")
+    mesh = jf.box((100, 2.5, 5), (8, 1, 1), "hex8").with_sets({"edge": jf.InBox(upper=(0, 5, 0))})
+    held = [jf.Fixed("xmin", "x"), jf.Fixed("ymin", "y"), jf.Fixed("edge", "z")]
+    model = jf.Model(mesh, jf.J2(2e5, 0.3, 200, kinematics="small"), held)
+    result = jf.fit(test, model, {YOUNG: 1.8e5, "material.yield_stress": 200})
+    lower, upper = result.intervals["material.yield_stress"]
+    assert 235 < lower < 250 < upper < 265
+
+
 class Springs(jf.Load):
     def forces(self, mesh, time, displacement):
         return 0 * displacement
