@@ -72,7 +72,7 @@ class Arrangement(Struct):
     grid: Grid | None = eqx.field(static=True, default=None)
 
 
-def arranged(cells: Cells, cell_rows: CellRows, node_count: int) -> Arrangement:
+def arranged(cells: Cells, cell_rows: CellRows, node_count: int, has_flat_cells: bool) -> Arrangement:
     """On one device."""
     blocks = list(cells.values())
     graph = graph_of(blocks, node_count)
@@ -83,7 +83,7 @@ def arranged(cells: Cells, cell_rows: CellRows, node_count: int) -> Arrangement:
         graph = graph[order][:, order].sorted_indices()
         ranks = [by_first_node(places[block]) for block in blocks]
         blocks = [places[block[each]] for block, each in zip(blocks, ranks, strict=True)]
-    (sparsity, slots) = Sparsity.of(graph, blocks)
+    (sparsity, slots) = Sparsity.of(graph, blocks, has_flat_cells)
     (body_count, bodies) = bodies_of(graph)
     groups = tuple(
         Group(element, len(block), *on_device((block.T, own_slots, first + own_ranks, own_ranks)))

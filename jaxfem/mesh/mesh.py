@@ -20,7 +20,7 @@ from jaxfem.mesh.arrangement import Arrangement, arranged
 from jaxfem.mesh.geometry import Cells, face_nodes, jacobians, nodes_of_faces, numbered, shared_faces, surface_bits
 from jaxfem.mesh.joints import Joints, joints_of
 from jaxfem.mesh.partition import partitioned
-from jaxfem.mesh.quality import first_fault
+from jaxfem.mesh.quality import are_mostly_flat, first_fault
 from jaxfem.mesh.selections import Selection, Within
 from jaxfem.parameters import Precise, Value, internal, is_traced, precise, remainder_of
 from jaxfem.paths import replace
@@ -113,7 +113,8 @@ class Mesh(Precise):
         blocks = {block.element: np.asarray(block.cells) for block in given}
         if grid is None:
             self.blocks = on_device(given)
-            self.arrangement = arranged(blocks, rows, shape[0])
+            flat = not is_traced(points) and are_mostly_flat(np.asarray(points, float), blocks)
+            self.arrangement = arranged(blocks, rows, shape[0], flat)
         else:  # the whole list of cells stays on the host
             self.blocks = given
             self.arrangement = partitioned(blocks, rows, shape[0], grid)

@@ -9,6 +9,8 @@ from jaxfem.basis.elements import stiffness_rule
 from jaxfem.errors import first_of
 from jaxfem.mesh.geometry import Cells, determinants, jacobians, mappings, numbered
 
+_PLATE_LIKE = 0.33  # a mean ratio
+_SAMPLE = 200  # cells of each kind
 _FLAT = 1e-12  # a cell's Jacobian over the cube of its extent
 
 # ∂X/∂ξ of the cell whose edges are all equally long.
@@ -36,6 +38,13 @@ def first_fault(points: np.ndarray, element: str, cells: np.ndarray) -> Fault | 
         fault = "tangled" if largest > limit[row] else "inside out" if largest < -limit[row] else "flat"
         return Fault(row, f"{fault} ({len(faulty)} of {len(cells)} {element} cells are not sound)")
     return None
+
+
+def are_mostly_flat(points: np.ndarray, cells: Cells) -> bool:
+    """Whether, in a sample, most cells are as far from regular as a brick that is ten times as wide as thick."""
+    sample = {element: block[:: len(block) // _SAMPLE + 1] for element, block in cells.items()}
+    with np.errstate(invalid="ignore", divide="ignore", over="ignore"):  # unsound cells are reported later
+        return bool(np.median(mean_ratios(points, sample)) < _PLATE_LIKE)
 
 
 def mean_ratios(points: np.ndarray, cells: Cells) -> np.ndarray:

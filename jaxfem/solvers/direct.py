@@ -54,8 +54,8 @@ class Levels(Struct):
         return Levels(places, nodes, count, width)  # type: ignore[arg-type]
 
     def beats_iterating(self, blocks: int) -> bool:
-        """Block Jacobi takes some 50 products for each level. In float32 the factors are too rough to help."""
-        return self.width**3 < 40 * blocks and jnp.result_type(float) == jnp.float64
+        """Block Jacobi takes some 50 products for each level."""
+        return self.width**3 < 40 * blocks
 
 
 def _packed(levels: np.ndarray) -> tuple[np.ndarray, int, int]:

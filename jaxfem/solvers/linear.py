@@ -196,6 +196,9 @@ def default_solver(sparsity: Sparsity, solves_once: bool = False) -> LinearSolve
         return BlockJacobi()
     if sparsity.levels is None:
         return Multigrid()
-    if not solves_once or sparsity.levels.beats_iterating(sparsity.pattern.size):
+    if not solves_once:
+        return Direct()
+    pays = sparsity.has_flat_cells or sparsity.levels.beats_iterating(sparsity.pattern.size)
+    if pays and precision().bits == 64:  # in float32 the factors are too rough to help
         return Direct()
     return Multigrid() if sparsity.suits_multigrid else BlockJacobi()

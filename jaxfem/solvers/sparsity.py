@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import equinox as eqx
 import numpy as np
 from jaxtyping import Array, Float
 from scipy.sparse import csr_array
@@ -33,14 +34,19 @@ class Sparsity(Struct):
     """The plan of `Direct`. Solvers plan when the mesh is made, because under `jit` its cells cannot be seen."""
     coarsenings: tuple[Coarsening, ...] = ()
     """The plan of `Multigrid`."""
+    has_flat_cells: bool = eqx.field(static=True, default=False)
+    """On those, block Jacobi and multigrid take thousands of iterations."""
 
     @staticmethod
-    def of(graph: csr_array, cell_blocks: Sequence[np.ndarray]) -> tuple["Sparsity", list[np.ndarray]]:
+    def of(
+        graph: csr_array, cell_blocks: Sequence[np.ndarray], has_flat_cells: bool
+    ) -> tuple["Sparsity", list[np.ndarray]]:
         """On one device; with the slots of the cells."""
         pattern = Pattern.of(graph)
         diagonal, mirrored, slots = pattern.slots_on_host(graph, cell_blocks)
-        fields = (pattern, diagonal, diagonal[pattern.rows], mirrored, None, Levels.of(graph), coarsenings_of(graph))
-        return Sparsity(*on_device(fields)), slots
+        plans = (Levels.of(graph), coarsenings_of(graph))
+        sparsity = Sparsity(pattern, diagonal, diagonal[pattern.rows], mirrored, None, *plans, has_flat_cells)  # type: ignore[arg-type]
+        return on_device(sparsity), slots
 
     @property
     def suits_multigrid(self) -> bool:

@@ -72,3 +72,13 @@ def test_a_long_semi_implicit_step_on_a_large_mesh_gets_multigrid():
 
     expected = sag(jf.SemiImplicit(1e-10, 5000, solver=jf.BlockJacobi()))
     np.testing.assert_allclose(sag(jf.SemiImplicit(1e-10, 40)), expected, atol=1e-8 * np.abs(expected).max())
+
+
+def test_a_thin_clamped_plate_is_solved_at_once_by_default():
+    """A quarter of it. Block Jacobi needs thousands of iterations."""
+    mesh = jf.box((50, 50, 0.2), (8, 8, 2), "hex27")
+    held = [jf.Fixed("xmin"), jf.Fixed("ymin"), jf.Fixed("xmax", "x"), jf.Fixed("ymax", "y")]
+    model = jf.Model(mesh, jf.Elastic(2e5, 0.3), [*held, jf.Pressure("zmax", 1e-4)])
+    run = jf.simulate(model, jf.LinearStatic(max_iterations=50), [0, 1])
+    rigidity = 2e5 * 0.2**3 / (12 * (1 - 0.3**2))
+    assert -run.state.displacement[:, 2].min() == pytest.approx(0.001265 * 1e-4 * 100**4 / rigidity, rel=0.03)
