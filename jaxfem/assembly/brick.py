@@ -108,12 +108,12 @@ class Brick(Struct):
         modes = (hourglass[rows] for rows in (_SECOND, _FIRST, _LAST))
         self.weights = jnp.stack([mean, *modes, second_lever, fibre_lever])
 
-        at_rest = region.of_material(lambda law: law.moduli_at_rest())
-        by_plate = Tensor.from_rows(*_by_plate(self.edges))
-        self.obliquity = obliquity(by_plate)
-        own = patterns(at_rest, by_plate, region.material.isochoric)
-        # From the order of a plate's edges to that of the reference axes.
-        self.patterns = jnp.stack([jnp.roll(own[:, :, :, k], k + 1, axis=2) for k in range(3)], axis=3)
+        self.obliquity = obliquity(Tensor.from_rows(*_by_plate(self.edges)))
+        self.patterns = _patterns(region, self.edges, region.material.isochoric)
+
+    def unreduced(self, region: Region) -> "Brick":
+        """With the whole varying strain, rather than the smaller one that an isochoric law is given."""
+        return eqx.tree_at(lambda brick: brick.patterns, self, _patterns(region, self.edges, isochoric=False))
 
     @property
     def inverse_jacobian(self) -> Tensor:
@@ -211,6 +211,15 @@ class Brick(Struct):
         parts = stage(jax.tree.leaves((jax.tree.map(centred, mean, plate, fibre), plate, fibre)))
         values = contract(VARIATIONS.reshape(8, 9), jnp.stack(parts, axis=1).reshape(9, len(leaves), -1))
         return jax.tree.unflatten(structure, jnp.unstack(values, axis=1))
+
+
+def _patterns(
+    region: Region, edges: Float[Array, "3 plates cells"], isochoric: bool
+) -> Float[Array, "5 3 3 plates cells"]:
+    at_rest = region.of_material(lambda law: law.moduli_at_rest())
+    own = patterns(at_rest, Tensor.from_rows(*_by_plate(edges)), isochoric)
+    # From the order of a plate's edges to that of the reference axes.
+    return jnp.stack([jnp.roll(own[:, :, :, k], k + 1, axis=2) for k in range(3)], axis=3)
 
 
 def _volume_terms(

@@ -78,6 +78,10 @@ class Enhanced(Part):
     def gradients(self, displacement: Nodal) -> list[Tensor]:
         return [seen_gradient(self.centred, self.brick.deformation(self.terms(displacement)))]
 
+    def outer_gradients(self, displacement: Nodal) -> list[Tensor]:
+        brick = self.brick.unreduced(self.region) if self.region.material.isochoric else self.brick
+        return [seen_gradient(self.centred, brick.deformation(self.terms(displacement)))]
+
     def working_stresses(self, displacement: Nodal, stresses: Sequence[Stresses]) -> Sequence[Stresses]:
         """An isochoric law sees no change of volume across a cell, so its stress lacks the pressure of bending."""
         if not self.region.material.isochoric:

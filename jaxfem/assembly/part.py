@@ -47,6 +47,10 @@ class Part(Struct):
     def gradients(self, displacement: Nodal) -> list[Tensor]:
         """The displacement gradient that the law sees, at the points."""
 
+    def outer_gradients(self, displacement: Nodal) -> list[Tensor]:
+        """Those that extrapolate to what a strain gauge on the cell would read."""
+        return self.gradients(displacement)
+
     def working_stresses(self, displacement: Nodal, stresses: Sequence[Stresses]) -> Sequence[Stresses]:
         """The Cauchy stresses that work on the nodes, from those of the laws."""
         return stresses

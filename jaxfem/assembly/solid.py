@@ -164,6 +164,10 @@ class Solid(Term):
         """The displacement gradient that the law sees, at the points of each region."""
         return self._by_region(part.gradients(displacement) for part in self.parts)
 
+    def outer_gradients(self, displacement: Nodal) -> list[Tensor]:
+        """Those that extrapolate to what a strain gauge on the cell would read."""
+        return self._by_region(part.outer_gradients(displacement) for part in self.parts)
+
     def working_stresses(self, displacement: Nodal, stresses: Sequence[Stresses]) -> list[Stresses]:
         """The Cauchy stresses that work on the nodes, from those of the laws in each region."""
         pairs = zip(self.parts, self._by_part(stresses), strict=True)

@@ -90,6 +90,12 @@ class Transitions(Cells):
     def gradients(self, displacement: Nodal) -> list[Tensor]:
         return list(map(seen_gradient, map(_in_space, self.regions), self.deformed(displacement)[0]))
 
+    def outer_gradients(self, displacement: Nodal) -> list[Tensor]:
+        plain, _ = super().deformed(displacement)
+        whole = [AssumedStress(region, mixed=False) for region in self.regions]
+        seen = [_seen(*each)._replace(dilatation=None) for each in zip(self.regions, whole, plain, strict=True)]
+        return list(map(seen_gradient, map(_in_space, self.regions), seen))
+
     def working_stresses(self, displacement: Nodal, stresses: Sequence[Stresses]) -> Sequence[Stresses]:
         return [
             assumed.working_stress(region.spatial_gradient(displacement), stress)

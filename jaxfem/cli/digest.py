@@ -27,6 +27,7 @@ class Snapshot(NamedTuple):
     displacement: Float[np.ndarray, "nodes 3"]
     plastic_strain: Float[np.ndarray, " cells"]
     von_mises: Float[np.ndarray, " cells"]
+    """The greatest at each cell's nodes."""
 
     @property
     def largest(self) -> float:
@@ -92,7 +93,7 @@ class Digest:
         scale = 10.0 ** np.floor(np.log10(0.2 / share)) if 0 < share < 0.01 else 1.0
         if plastic.any():
             return times, _Shown(motion, plastic, "plastic strain", scale)
-        return times, _Shown(motion, von_mises, "von Mises stress", scale)
+        return times, _Shown(motion, von_mises, "peak von Mises stress", scale)
 
     def picture(self, times: Float[np.ndarray, " frames"]) -> Figure:
         """The body at its largest displacement and at the end, above the histories of the first observables."""
@@ -103,10 +104,13 @@ class Digest:
         figure = Figure(figsize=(11, 7.5 if self._histories else 4.8), layout="constrained")
         grid = figure.add_gridspec(2, height_ratios=(3, 2)) if self._histories else figure.add_gridspec(1)
         (peak, end), shown = self._shown(["peak", "last"])
-        bodies = grid[0].subgridspec(1, 2).subplots(squeeze=False)[0]
+        titles = {1: f"end, t = {end:.4g}"}
+        if peak != end:
+            titles = {0: f"largest displacement, t = {peak:.4g}"} | titles
+        bodies = grid[0].subgridspec(1, len(titles)).subplots(squeeze=False)[0]
         view = BodyView(self._model, *shown)
-        view.draw(bodies[0], 0, f"largest displacement, t = {peak:.4g}")
-        view.draw(bodies[1], 1, f"end, t = {end:.4g}")
+        for axes, (frame, title) in zip(bodies, titles.items(), strict=True):
+            view.draw(axes, frame, title)
         view.add_colour_bar(figure, bodies)
         below = grid[1].subgridspec(1, len(self._histories)).subplots(squeeze=False)[0] if self._histories else []
         for axes, (name, rows) in zip(below, self._histories.items(), strict=True):

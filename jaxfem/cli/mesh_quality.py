@@ -44,10 +44,10 @@ class MeshQuality:
         self._rows = [_Row(*row) for row in arrays.get(_KEY, ())]
 
     def summary(self) -> Summary | None:
-        """None if no frame was stressed."""
-        most = max((row.squared_stress for row in self._rows), default=0)
-        if not most > 0:
+        """None if no frame was stressed, or should have been."""
+        if not any(row.squared_stress > 0 or row.share > 0 for row in self._rows):
             return None
+        most = max(row.squared_stress for row in self._rows)
         loaded = (row for row in self._rows if row.squared_stress >= _LEAST_STRESS * most)
         worst = max(loaded, key=lambda row: row.share)
         return {

@@ -55,6 +55,7 @@ class Recording:
         self._model = model
         self._animate = animate
         self._times = np.asarray(job.config.times, float)
+        self._cells = [np.asarray(cells) for cells in model.mesh.cells.values()]
         self._digest = Digest(model, job.config.observe, len(self._times), animate)
         self._quality = MeshQuality(model.mesh)
         self._problem = problem_checksums(job.config, model)
@@ -131,7 +132,9 @@ class Recording:
         on_cells = {name: values for (at, name), values in fields.items() if at == "cells"}
         series.add(time, state.displacement, {"velocity": state.velocity, **on_nodes}, on_cells)
         self._table_length = table.add(time, frame.observed)
-        snapshot = Snapshot(time, np.asarray(state.displacement), on_cells["plastic_strain"], on_cells["von_mises"])
+        # A cell's mean would hide most of the stress of bending.
+        peaks = np.concatenate([on_nodes["von_mises"][cells].max(axis=1) for cells in self._cells])
+        snapshot = Snapshot(time, np.asarray(state.displacement), on_cells["plastic_strain"], peaks)
         self._digest.add(frame, snapshot)
         self._quality.add(time, on_nodes["stress"], on_cells["error_estimate"])
         self._last = frame

@@ -11,7 +11,7 @@ from jaxfem.io.toml import TomlTable
 from jaxfem.mesh import Mesh
 from jaxfem.mesh.memory import check_cells_fit
 from jaxfem.mesh.refinement import halve, raise_order
-from jaxfem.model import Model, Obstacle, PointMass
+from jaxfem.model import Model
 from jaxfem.paths import replace
 
 if TYPE_CHECKING:
@@ -39,13 +39,12 @@ def refined(model: Model | Sample, levels: object, experiments: Mapping[str, Tom
     from jaxfem.fitting.transfer import on_finer_mesh
 
     devices = model.mesh.devices
-    # The corners of a hex20's face take a negative share of a pressure, which suits no contact and no mass.
-    complete = any(isinstance(each, PointMass | Obstacle) for each in model.conditions)
     with located("refine"):
         halvings = levels - can_raise_order(model.mesh)
         check_cells_fit({element: 8**halvings * len(cells) for element, cells in model.mesh.cells.items()})
         if halvings < levels:
-            model = on_finer_mesh(model, raise_order(model.mesh, complete))
+            # A hex20 locks in a thin plate, where a hex8 does not, and its corners suit no contact and no mass.
+            model = on_finer_mesh(model, raise_order(model.mesh, complete=True))
         for _ in range(halvings):
             model = on_finer_mesh(model, halve(model.mesh))
     return model if devices is None else replace(model, {"mesh": model.mesh.partitioned(devices)})

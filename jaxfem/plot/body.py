@@ -113,7 +113,7 @@ class BodyView:
         axes.set_axis_off()
 
     def add_colour_bar(self, figure: Figure, axes: Axes | Sequence[Axes]) -> None:
-        figure.colorbar(self.colours, ax=axes, shrink=0.7).set_label(self.label, parse_math=False)
+        figure.colorbar(self.colours, ax=axes, shrink=0.7, panchor=False).set_label(self.label, parse_math=False)
 
     def figure(self, frame: int = 0, title: str = "") -> tuple[Figure, Axes]:
         figure = Figure(figsize=(7, 4.6), layout="constrained")

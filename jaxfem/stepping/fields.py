@@ -12,13 +12,14 @@ from jax import Array
 
 from jaxfem.assembly.estimate import error_shares
 from jaxfem.assembly.fields import at_nodes, averaged, cell_means, extrapolated
+from jaxfem.assembly.intrusion import intrusion_shares
 from jaxfem.assembly.region import Region
 from jaxfem.errors import ParameterError
 from jaxfem.materials import History, Material
 from jaxfem.mesh import Mesh
 from jaxfem.model import Model
 from jaxfem.parameters import option
-from jaxfem.stepping.observables import Instant, Observable
+from jaxfem.stepping.observables import Instant, Observable, PointFunction
 from jaxfem.tensors import Tensor, precision
 
 
@@ -100,7 +101,16 @@ class Strain(_TensorField):
     dimension: ClassVar[str] = "number"
 
     def at_points(self, now: Instant) -> list[Array]:
-        return now.at_points(_strain if self.axes == "rest" else _rotated_strain)
+        return now.at_points(self._of_point)
+
+    def at_nodes(self, now: Instant) -> list[Array]:
+        solid = now.body.solid
+        inputs = zip(solid.regions, solid.outer_gradients(now.straining), now.state.history, strict=True)
+        return [extrapolated(region, region.at_points(self._of_point, *at)) for region, *at in inputs]
+
+    @property
+    def _of_point(self) -> PointFunction:
+        return _strain if self.axes == "rest" else _rotated_strain
 
 
 class VonMises(Field):
@@ -170,6 +180,8 @@ class ErrorEstimate(Observable):
     def measure(self, now: Instant) -> Array:
         stresses = _working_stresses(now)
         shares = error_shares(now.body, now.state, stresses, now.at_points(_rotated_strain), Stress().at_nodes(now))
+        missed = intrusion_shares(now.body, now.state)
+        shares = (1 - missed.sum()) * shares + missed
         return shares.sum() if self.summed else shares
 
     def labels(self, mesh: Mesh) -> list[Sequence[int | str]]:

@@ -54,7 +54,7 @@ class Verdict(NamedTuple):
     """Whether it goes so far that, were it the shortest of steps, it would have left its path."""
     stability: Stability
     pacing: Pacing
-    flows_modestly: Flag = np.False_
+    flows_modestly: Flag | np.bool = np.False_
     """Whether the body has a history, and the step is small beside the path so far.
 
     Plastic flow is stiffer over a shorter step. So if such a step is unstable, its halves are only just stable, and

@@ -22,7 +22,7 @@ from jaxfem.mesh.location import check_inside, locate_rounded
 from jaxfem.model import Model, Obstacle, PrescribedRotation
 from jaxfem.model.positions import Positioned
 from jaxfem.parameters import Declared, Precise, Value, internal, option, precise
-from jaxfem.shapes import Number
+from jaxfem.shapes import Nodal, Number
 from jaxfem.stepping.state import State
 from jaxfem.tensors import Tensor, total
 
@@ -37,11 +37,14 @@ class Instant:
         self.state = state
         self._at_points: dict[PointFunction, list[Array]] = {}
 
+    @property
+    def straining(self) -> Nodal:
+        """The displacement, with all the digits that its strain needs."""
+        return self.body.straining(self.state.displacement, self.state.remainders.displacement)
+
     @functools.cached_property
     def _gradients(self) -> list[Tensor]:
-        return self.body.solid.gradients(
-            self.body.straining(self.state.displacement, self.state.remainders.displacement)
-        )
+        return self.body.solid.gradients(self.straining)
 
     def at_points(self, function: PointFunction) -> list[Array]:
         """`function(material, gradient, history)` at the quadrature points of each region."""

@@ -108,12 +108,14 @@ def test_rubber_between_smooth_walls_has_no_hourglass_mode(stretches):
 
 
 @pytest.mark.parametrize("law", [jf.Elastic(2, 0), jf.J2(2, 0, yield_stress=1)])
-def test_the_stress_at_the_nodes_of_a_bent_strip_is_beam_theorys(law):
+def test_the_stress_and_strain_at_the_nodes_of_a_bent_strip_are_beam_theorys(law):
     model = jf.Model(with_wedges((10, 2, 0.5), (2, 1, 1), "x", lambda x, y, z: x < 5), law)
     x, _, z = (np.asarray(model.mesh.points) - (5, 1, 0.25)).T
     bent = 1e-7 * np.column_stack([x * z, 0 * x, -(x**2) / 2])
     found = stress_at_nodes(model, bent)
     np.testing.assert_allclose(found / 1e-7, 2 * z[:, None, None] * np.diag([1, 0, 0]), atol=1e-3)
+    strain = jf.measure(model, jf.initial_state(model, bent), {"strain": jf.Strain("nodes")})["strain"]
+    np.testing.assert_allclose(strain / 1e-7, z[:, None, None] * np.diag([1, 0, 0]), atol=1e-3)
 
 
 @pytest.mark.long

@@ -51,6 +51,39 @@ def test_linear_tets_in_bending_are_called_too_coarse_and_one_key_mends_them(con
     assert "the mesh is fine" in said
 
 
+BEAM_UNDER_A_ROLLER = """
+material = { type = "Elastic", young = 2e5, poisson = 0.3 }
+integrator = "QuasiStatic"
+times = [0, 1]
+substeps = 1
+mesh = { type = "box", size = [120, 10, 5], divisions = [11, 1, 1], element = "hex8" }
+conditions = [
+  { type = "Fixed", set = "xmin" },
+  { type = "Fixed", set = "xmax" },
+  { type = "RigidCylinder", point = { times = [0, 1], values = [[60, 0, 10], [60, 0, 9]] }, axis = [0, 1, 0], radius = 5 },
+]
+"""  # noqa: E501
+
+
+def test_a_roller_that_sinks_between_the_nodes_shows_a_mesh_too_coarse(tmp_path):
+    (tmp_path / "beam.toml").write_text(BEAM_UNDER_A_ROLLER)
+    done = called("run", "beam.toml", "--out", "out", cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    estimate = json.loads((tmp_path / "out" / "summary.json").read_text())["error_estimate"]
+    assert (estimate["verdict"], estimate["worst_cell"]) == ("too coarse", 5)
+
+
+def test_the_summary_has_the_stress_on_the_surface_of_a_bent_beam(config):
+    done = called("run", config, "--out", "out", "--set=mesh.element=hex8", "--set=times=[0, 1]", cwd=config.parent)
+    assert done.returncode == 0, done.stderr
+    summary = json.loads((config.parent / "out" / "summary.json").read_text())
+    assert summary["largest_von_mises"] == pytest.approx(100 * 100 * 6 / 10**3, rel=0.06)
+
+
+def test_bricks_are_raised_to_cells_that_do_not_lock_in_a_thin_plate(config):
+    assert list(jf.read_config(config, ["refine=1", "mesh.element=hex8"]).model.mesh.cells) == ["hex27"]
+
+
 def test_further_levels_halve_the_cells_and_keep_the_load(config):
     model = jf.read_config(config, ["refine=2", "integrator=Explicit", "material.density=1"]).model
     assert len(model.mesh.cells["tet10"]) == 8 * 60

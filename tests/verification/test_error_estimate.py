@@ -25,13 +25,28 @@ def test_a_converged_mesh_looks_so_although_its_stress_jumps_between_materials(p
     assert estimated < 1e-3
 
 
-def test_bricks_of_a_metal_that_has_not_yielded_look_as_converged_as_elastic_ones():
-    """Pure bending, which one brick through the thickness gets exactly."""
+def test_a_metals_bricks_in_elastic_pure_bending_have_the_exact_strain_and_no_error():
     mesh = jf.box((10, 1, 1), (5, 1, 1), "hex8")
     x, y, z = (mesh.exact_points - [0, 0.5, 0.5]).T
     bent = 1e-5 * np.column_stack([x * z, -0.3 * y * z, -(x**2 + 0.3 * (z**2 - y**2)) / 2])
     model = jf.Model(mesh, jf.J2(2e5, 0.3, 250), [jf.Fixed("xmin"), jf.Fixed("xmax")])
-    assert jf.measure(model, jf.initial_state(model, bent), {"all": jf.ErrorEstimate(summed=True)})["all"] < 1e-3
+    observe = {"error": jf.ErrorEstimate(summed=True), "strain": jf.Strain("nodes")}
+    found = jf.measure(model, jf.initial_state(model, bent), observe)
+    assert found["error"] < 1e-3
+    np.testing.assert_allclose(found["strain"], 1e-5 * z[:, None, None] * np.diag([1, -0.3, -0.3]), atol=1e-8)
+
+
+@pytest.mark.parametrize(("cells", "is_missed"), [(20, False), (21, True)])
+def test_a_roller_between_nodes_counts_as_the_force_that_is_missed(cells, is_missed):
+    ends = {"left": jf.InBox(upper=(0, 10, 0)), "right": jf.InBox((120, 0, 0), (120, 10, 0))}
+    mesh = jf.box((120, 10, 5), (cells, 1, 1), "hex8").with_sets(ends)
+    roller = jf.RigidCylinder(jf.Curve([0, 1], [(60, 0, 10), (60, 0, 9)]), (0, 1, 0), 5)
+    model = jf.Model(mesh, jf.Elastic(2e5, 0.3), [jf.Fixed("left"), jf.Fixed("right", "yz"), roller])
+    observe = {"force": jf.ContactForce(), "error": jf.ErrorEstimate(summed=True)}
+    found = jf.simulate(model, jf.QuasiStatic(), [0, 1], observe, substeps=1).observed
+    true = 1 - abs(float(found["force"][1, 2])) / (4 * 2e5 * 10 * 5**3 / 120**3)
+    assert (true > 0.5) == is_missed
+    assert found["error"][1] == pytest.approx(true, abs=0.03)
 
 
 def test_it_vanishes_for_a_uniform_stress_or_none_and_has_a_derivative():
