@@ -125,7 +125,7 @@ def shared_faces(cells: Cells) -> np.ndarray:
         of_nodes = salts[block.T]
         for side, face in enumerate(faces(element)):
             keys[first : first + len(block), side] = of_nodes[face.nodes[: face.corner_count]].sum(axis=0)
-    return np.stack(np.divmod(_equal_pairs(keys.ravel()), _MOST_FACES), axis=2)
+    return np.stack(np.divmod(_equal_pairs(keys.ravel()), _MOST_FACES), axis=2, dtype=np.int32, casting="same_kind")
 
 
 def _equal_pairs(keys: np.ndarray) -> np.ndarray:

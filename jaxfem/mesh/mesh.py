@@ -111,6 +111,7 @@ class Mesh(Precise):
         self.set_nodes, self.set_faces = on_device((as_nodes, surfaces))
         given = tuple(Block(element, block.astype(np.int32)) for element, block in blocks.items())  # type: ignore[arg-type]
         blocks = {block.element: np.asarray(block.cells) for block in given}
+        shared = shared_faces(blocks)
         if grid is None:
             self.blocks = on_device(given)
             flat = not is_traced(points) and are_mostly_flat(np.asarray(points, float), blocks)
@@ -118,7 +119,6 @@ class Mesh(Precise):
         else:  # the whole list of cells stays on the host
             self.blocks = given
             self.arrangement = partitioned(blocks, rows, shape[0], grid)
-        shared = shared_faces(blocks)
         self.joints = joints_of(blocks, shared, shape[0], self.arrangement.body_count)
         self.surface = on_device(surface_bits(self.cell_count, shared))
 

@@ -1,5 +1,6 @@
 """The checks of a run that constructors cannot make, or had to skip because their values were traced."""
 
+import functools
 from collections.abc import Iterable, Iterator
 from types import ModuleType
 from typing import NamedTuple
@@ -23,7 +24,7 @@ from jaxfem.parameters import curves_in, declared_values
 from jaxfem.shapes import Flag, Number, Times
 from jaxfem.solvers.indexing import take
 from jaxfem.stepping.status import Failure, Status
-from jaxfem.tensors import precision
+from jaxfem.tensors import Vector, precision
 
 _COARSEST_ROUNDING = 0.005  # of a cell's thickness
 _HALF_TURN = 3.1  # radians, and a margin
@@ -112,9 +113,10 @@ def _coarsest_rounding(model: Model, body: Body) -> tuple[Number, Int[Array, ""]
     of_nodes = (mesh.origin != 0) * jnp.concatenate(given).max(axis=0) + precision().eps / 2 * jnp.abs(mesh.points)
     shares = []
     for region in body.solid.regions:
-        of_cells = take(of_nodes, region.nodes).max(axis=0)
-        slopes = jnp.nan_to_num(jnp.abs(region.inverse_jacobian.array), posinf=0)  # a flat cell is another fault
-        shares.append(jnp.sum(slopes * of_cells[:, None, :], axis=3).max(axis=(0, 2)))
+        of_cells = Vector.of(take(of_nodes, region.nodes).max(axis=0))
+        # A flat cell is another fault.
+        slopes = region.inverse_jacobian.map(lambda entry: jnp.nan_to_num(jnp.abs(entry), posinf=0))
+        shares.append(functools.reduce(jnp.maximum, slopes @ of_cells).max(axis=0))
     by_cell = body.by_cell(shares)
     return by_cell.max(), by_cell.argmax()
 
