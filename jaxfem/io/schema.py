@@ -26,6 +26,8 @@ from jaxfem.mesh import (
     box,
     cylinder,
     dogbone,
+    join,
+    moved,
     panel,
     plate_with_hole,
     refine,
@@ -61,7 +63,7 @@ def linspace(stop: InTime[float], num: int, start: InTime[float] = 0.0) -> np.nd
 # The only code that a config can reach, but for the user's own laws.
 # A table without `type` gets the constructor under "".
 _GENERATORS = _named(box, cylinder, dogbone, panel, plate_with_hole, round_bar, refine, second_order)
-MESHES = _GENERATORS | _named(read_mesh, Mesh) | {"": read_mesh}
+MESHES = _GENERATORS | _named(read_mesh, Mesh, join) | {"": read_mesh}
 SELECTIONS = _named(InBox, OnPlane, Nearest, OnSurface, Within)
 MATERIALS = Catalogue()
 CONDITIONS = _exported(model, model.Condition)
@@ -139,7 +141,7 @@ def arguments_in_units(
 
 
 def build_mesh(table: object, place: str, units: Units | None) -> Mesh:
-    """Any mesh may be given more sets and `devices`, as `Mesh` takes them."""
+    """Any mesh may be given more sets and `devices`, as `Mesh` takes them, and be moved first, as by `moved`."""
     arguments = dict(expect(table, dict, place))
     sets = {}
     for kind in ("node_sets", "cell_sets", "face_sets"):
@@ -150,8 +152,11 @@ def build_mesh(table: object, place: str, units: Units | None) -> Mesh:
             for name, members in expect(arguments.pop(kind, {}), dict, f"{place}.{kind}").items()
         }
     devices = arguments.pop("devices", None)
+    motion = {key: arguments.pop(key) for key in ("shift", "turn") if key in arguments}
+    motion = arguments_in_units(motion, moved, place, units)
     mesh = build(arguments, MESHES, place, units)
     with located(place):
+        mesh = moved(mesh, **motion) if motion else mesh
         return mesh.with_sets(**sets) if devices is None else mesh.with_sets(**sets).partitioned(devices)
 
 
@@ -198,6 +203,8 @@ def _argument(key: str, value: object, place: str, units: Units | None) -> Any:
         return build(value, SOLVERS, place, units)
     if key == "mesh":
         return build_mesh(value, place, units)
+    if key == "parts":
+        return {name: build_mesh(part, f"{place}.{name}", units) for name, part in expect(value, dict, place).items()}
     return build(value, VALUES, place, units) if isinstance(value, dict) and key != "cells" else value
 
 

@@ -1,6 +1,7 @@
 """Points, blocks of cells, named sets, generators and point location."""
 
 from jaxfem.mesh.generators import box, cylinder, dogbone, panel, plate_with_hole, round_bar
+from jaxfem.mesh.joining import join, moved
 from jaxfem.mesh.location import Location, locate
 from jaxfem.mesh.mesh import Block, Mesh
 from jaxfem.mesh.refinement import refine, second_order
@@ -19,7 +20,9 @@ __all__ = [
     "box",
     "cylinder",
     "dogbone",
+    "join",
     "locate",
+    "moved",
     "panel",
     "plate_with_hole",
     "refine",
