@@ -146,6 +146,9 @@ def mesh(
     file: Annotated[Path, typer.Argument(help="A mesh file.", show_default=False)],
     scale: Annotated[float, typer.Option(help="Multiply the coordinates, as by 0.001 from mm to m.")] = 1.0,
     draw: Annotated[Path | None, typer.Option(metavar="PNG", help="Draw the sets in this picture.")] = None,
+    ignore: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Leave out a keyword or a type of element, such as TIE.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Describe a mesh: its counts, volume, bounds, bodies, sets, quality and repairs."""
@@ -153,7 +156,7 @@ def mesh(
         _set_up_jax(float32=False)
         from jaxfem.cli.mesh_job import mesh_job
 
-        mesh_job(file, scale, draw, terminal)
+        mesh_job(file, scale, ignore or [], draw, terminal)
 
 
 def _set_up_jax(float32: bool) -> None:

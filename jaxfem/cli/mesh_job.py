@@ -18,10 +18,10 @@ _PICTURES = (".png", ".pdf", ".svg")
 _POOR = 0.1
 
 
-def mesh_job(path: Path, scale: float, picture: Path | None, terminal: Terminal) -> None:
+def mesh_job(path: Path, scale: float, ignore: list[str], picture: Path | None, terminal: Terminal) -> None:
     if picture and picture.suffix.lower() not in _PICTURES:
         raise InputError(f"--draw takes a file that ends in {', '.join(_PICTURES)}, not {picture.name!r}")
-    mesh = read_mesh(path, scale)
+    mesh = read_mesh(path, scale, ignore)
     summary = {"file": str(path), "scale": scale, **describe(mesh)}
     if picture:
         picture.parent.mkdir(parents=True, exist_ok=True)

@@ -2,13 +2,14 @@
 
 import numbers
 import pkgutil
+from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 
 import numpy as np
 
 from jaxfem.errors import InputError, MeshError, unknown
-from jaxfem.io.meshes.cleanup import clean
+from jaxfem.io.meshes.cleanup import check_omissions, clean
 from jaxfem.io.meshes.limits import check_file
 from jaxfem.mesh import Mesh
 
@@ -27,7 +28,7 @@ _READERS = {
 }
 
 
-def read_mesh(path: str | PathLike[str], scale: float = 1.0) -> Mesh:
+def read_mesh(path: str | PathLike[str], scale: float = 1.0, ignore: Sequence[str] = ()) -> Mesh:
     """Read a Gmsh, Abaqus, VTK, TetGen, Medit, Exodus or XDMF mesh with its sets, or fill an STL or OBJ surface.
 
     Nodes keep the file's order and are numbered from 0. What had to be mended or left out is in `mesh.repairs`.
@@ -35,6 +36,8 @@ def read_mesh(path: str | PathLike[str], scale: float = 1.0) -> Mesh:
     Args:
         path: the file, whose suffix tells its format.
         scale: multiplies the coordinates, as 0.001 does from millimetres to metres.
+        ignore: keywords and types of element, such as "*TIE" or "S4R". The joints, shells and springs of a file are not
+            read, so they are refused unless they are named here, to be given as conditions or done without.
 
     Example:
         part = jf.read_mesh("part.vtu", scale=0.001)
@@ -42,6 +45,9 @@ def read_mesh(path: str | PathLike[str], scale: float = 1.0) -> Mesh:
     """
     if isinstance(scale, bool) or not isinstance(scale, numbers.Real) or not 0 < float(scale) < np.inf:
         raise MeshError(f"scale must be a positive number, not {scale!r}")
+    names = [ignore] if isinstance(ignore, str) else ignore
+    if not isinstance(names, Sequence) or not all(isinstance(name, str) for name in names):
+        raise MeshError(f'ignore must be a list of names, such as ["*TIE"], not {ignore!r}')
     file = Path(path)
     try:
         if not file.is_file() and Path(f"{file}.node").is_file():  # a TetGen pair goes by its stem
@@ -51,7 +57,9 @@ def read_mesh(path: str | PathLike[str], scale: float = 1.0) -> Mesh:
             raise MeshError(unknown("mesh format", file.suffix, _READERS))
         reader = pkgutil.resolve_name(f"{__name__}.{_READERS[file.suffix.lower()]}")
         with np.errstate(all="ignore"):  # numbers that are not finite get an error of their own
-            return clean(reader(file), float(scale))
+            raw = reader(file)
+            check_omissions(raw, names)
+            return clean(raw, float(scale))
     except (InputError, OSError) as error:
         raise MeshError(f"{file}: {error}") from None
     except MemoryError:

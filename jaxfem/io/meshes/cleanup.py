@@ -1,6 +1,7 @@
 """From what a file holds to a valid mesh, with every change reported."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from jaxfem.basis.elements import mirrored, stiffness_rule
 from jaxfem.errors import MeshError, first_of
 from jaxfem.io.meshes.collapsed import uncollapsed
 from jaxfem.io.meshes.groups import named_sets, turning
-from jaxfem.io.meshes.raw import RawMesh
+from jaxfem.io.meshes.raw import Omission, RawMesh
 from jaxfem.mesh import Mesh
 from jaxfem.mesh.geometry import distinct_corners, face_corners, jacobians, numbered, row_keys
 from jaxfem.mesh.quality import first_fault
@@ -23,6 +24,26 @@ class _Solids(NamedTuple):
 
     nodes: np.ndarray
     numbers: np.ndarray
+
+
+def check_omissions(raw: RawMesh, ignore: Sequence[str]) -> None:
+    """Raise if the mesh would lack a part of the file's structure, unless the user has asked to `ignore` it."""
+
+    def folded(name: str) -> str:
+        return "".join(name.upper().replace("*", "").split())
+
+    firsts: dict[str, Omission] = {}
+    for omission in raw.omissions:
+        firsts.setdefault(omission.name, omission)
+    described = {name: f"{name}{each.context} ({each.place})" for name, each in firsts.items()}
+    if refused := [text for name, text in described.items() if folded(name) not in map(folded, ignore)]:
+        names = ", ".join(f'"{name}"' for name in firsts)
+        raise MeshError(
+            f"{', '.join(refused)} would not be read, so the structure would not be the file's. To read the mesh and "
+            f"its sets all the same, and give any joints as conditions such as Tie or Contact, add ignore = [{names}]; "
+            "jaxfem mesh takes --ignore for each"
+        )
+    raw.notes += [f"{text} is left out, as asked" for text in described.values()]
 
 
 def clean(raw: RawMesh, scale: float) -> Mesh:

@@ -5,7 +5,7 @@ import dataclasses
 import functools
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -63,6 +63,14 @@ class Elements:
         return _DIMENSIONS[self.kind]
 
 
+class Omission(NamedTuple):
+    """A part of the structure that the mesh lacks. Its `name` is the file's keyword or type of element."""
+
+    name: str
+    place: str
+    context: str = ""
+
+
 class RawMesh:
     """Elements of every dimension are numbered together, in the order in which they are added."""
 
@@ -80,6 +88,7 @@ class RawMesh:
         self.sides: defaultdict[str, list[np.ndarray]] = defaultdict(list)
         """Pairs of a solid element and one of its faces."""
         self.notes: list[str] = []
+        self.omissions: list[Omission] = []
 
     def add(self, kind: str, node_ids: np.ndarray, label: Label) -> np.ndarray:
         """Add elements of one kind, and return their numbers."""

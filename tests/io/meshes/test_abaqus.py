@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 
@@ -134,7 +136,8 @@ def test_surfaces_of_every_kind(read):
         f"{TWO} | *Element, type=S3R, elset=skin | 3,1,2,3 | *Elset, elset=both | 1,2 | *Nset, nset=n | 1,2"
         " | *Surface, name=free | both, | *Surface, name=first | 1, S3 | *Surface, name=second | 2, S1"
         " | *Surface, name=on_skin | skin, SPOS | *Surface, type=NODE, name=n | n, 1. | 4"
-        " | *Surface, type=SEGMENTS, name=rigid | START, 0, 0 | *Tie, name=t | first, second"
+        " | *Surface, type=SEGMENTS, name=rigid | START, 0, 0 | *Tie, name=t | first, second",
+        ignore=["*TIE"],
     )
     assert sizes(mesh) == (
         {"n": 2, "n_surface": 3},
@@ -144,7 +147,43 @@ def test_surfaces_of_every_kind(read):
     np.testing.assert_allclose([area_vector(mesh, "first"), -area_vector(mesh, "second")], np.full((2, 3), 0.5))
     assert not face_points(mesh, "n_surface")[0][:, 1].any()
     assert counts(mesh) == {"tet4": 2}
-    assert [repair.split()[:2] for repair in mesh.repairs] == [["surface", "'rigid'"], ["*TIE", "is"]]
+    assert [repair.split()[0] for repair in mesh.repairs] == ["surface", "*TIE"]
+
+
+@pytest.mark.parametrize(
+    ("text", "name", "line"),
+    [
+        ("*Tie, name=t | a, b", "*TIE", 8),
+        ("*Equation | 2 | 1,1,1., 2,1,-1.", "*EQUATION", 8),
+        ("*RigidBody, nset=a, ref node=1", "*RIGID BODY", 8),
+        ("*Node | 5 | *Coupling, ref node=5, surface=s | *Kinematic", "*COUPLING", 10),
+        ("*Coupling, ref node=4, surface=s | *Distributing", "*COUPLING", 8),
+        ("*Node | 5" + 2 * " | *Coupling, ref node=5, surface=s | *Distributing", "*COUPLING", 10),
+        ("*Embedded Element, host elset=a | b", "*EMBEDDED ELEMENT", 8),
+        ("*Step | *Contact Pair, interaction=i | a, b", "*CONTACT PAIR", 9),
+        ("*MPC | PIN, 1, 2", "*MPC", 8),
+        ("*Element, type=S3R, elset=skin | 2,1,2,3 | *Shell Section, elset=SKIN | 0.1", "S3R", 10),
+        ("*Element, type=T3D2, elset=bar | 2,1,2 | *Solid Section, elset=bar | 0.1", "T3D2", 10),
+        ("*Element, type=CPS3, elset=sheet | 2,1,2,3 | *Solid Section, elset=sheet", "CPS3", 10),
+        ("*Element, type=B31, elset=b | 2,1,2 | *Beam Section, elset=b, section=CIRC | 0.1", "B31", 10),
+        ("*Element, type=SPRINGA, elset=s | 2,1,2 | *Spring, elset=s | | 10.", "SPRINGA", 10),
+        ("*Element, type=MASS, elset=m | 2,1 | *Mass, elset=m | 10.", "MASS", 10),
+    ],
+)
+def test_what_a_mesh_cannot_hold_is_refused_unless_it_is_ignored(read, text, name, line):
+    deck = f"{NODES} | {TET} | {text}"
+    for ignore in ([], ["*FASTENER"]):
+        with pytest.raises(jf.MeshError, match=rf"m.inp: {re.escape(name)}[ A-Za-z*]* \(line {line}\) would not"):
+            read(deck, ignore=ignore)
+    assert read(deck, ignore=[name.lower().strip("*")]).repairs[0].startswith(name)
+
+
+def test_what_joins_nothing_is_read(read):
+    mesh = read(
+        f"{CUBE} | 9,5,5,5 | *Element, type=SC8R, elset=all | 1,1,2,3,4,5,6,7,8 | *Shell Section, elset=all"
+        " | *Element, type=CPS4, elset=top | 2,5,6,7,8 | *Coupling, ref node=9, surface=top | *Distributing"
+    )
+    assert mesh.repairs[0].startswith("*COUPLING (line 16) only spreads a load")
 
 
 @pytest.mark.parametrize(
@@ -157,6 +196,10 @@ def test_surfaces_of_every_kind(read):
         (f"{NODES} | 4,1,1,1 | {TET}", "node 4 is defined twice"),
         (f"{NODES} | 5,<width>,0,0 | {TET}", "line 6: expected a number, not '<width>'"),
         (f"{NODES} | *Element,type=COH3D8 | 12,1,2,3,4,1,2,3,4", r"element 12 \(line 7\) is of type COH3D8"),
+        (f"{CUBE} | *Element,type=AC3D8 | 1,1,2,3,4,5,6,7,8", r"\(line 11\) is of type AC3D8, an acoustic"),
+        (f"{CUBE} | *Element,type=EC3D8R | 1,1,2,3,4,5,6,7,8", "EC3D8R, an Eulerian"),
+        (f"{CUBE} | *Element,type=FC3D8 | 1,1,2,3,4,5,6,7,8", "FC3D8, a fluid"),
+        (f"{CUBE} | *Element,type=F3D8 | 1,1,2,3,4,5,6,7,8", "F3D8, a fluid"),
         (f"{NODES} | *Element | 1,1,2,3,4", r"line 6: \*ELEMENT needs TYPE="),
         (f"{NODES} | *Element,type=C3D4,offset=3 | 1,1,2,3,4", "parameter OFFSET"),
         (f"{NODES} | *Element,type=CPS3 | 1,1,2,3", "no solid cells, only triangle"),

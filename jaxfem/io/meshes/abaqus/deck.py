@@ -23,14 +23,16 @@ from jaxfem.io.meshes.raw import (
 )
 from jaxfem.io.meshes.scanner import whole
 
-_SOLID = re.compile(r"(?:(?:[ADEF]|DC|EM)?C3D|Q3D|SC|CSS)([0-9]{1,2})([A-Z]*)")
+_SOLID = re.compile(r"(?:(?:D|DC)?C3D|Q3D|SC|CSS)([0-9]{1,2})([A-Z]*)")
 _LAYOUTS = {int(re.sub(r"\D", "", layout)): layout for layout in ELEMENTS}
 _HEX27 = "01 12 23 03 45 56 67 47 04 15 26 37 01234567 0123 4567 0145 1256 2367 0347"
 _SURFACE = re.compile(r"(?:D?S|STRI|CPS|CPEG?|CG?AX|DC2D|DCAX|(?:SF)?M3D|R3D)([34689])[A-Z0-9]*")
 _OTHER = re.compile(
-    r"(B[23]|T[23]D|R2D|RB|RAX|SAX|MAX|DC1D|F[23]D|PIPE|ELBOW|FRAME|CONN|SPRING|DASHPOT|MASS|ROTARYI|HEATCAP|DCOUP|D?GAP"
+    r"(B[23]|T[23]D|R2D|RB|RAX|SAX|MAX|DC1D|PIPE|ELBOW|FRAME|CONN|SPRING|DASHPOT|MASS|ROTARYI|HEATCAP|DCOUP|D?GAP"
     r"|JOINT|ITT|D$)"
 )
+_MEDIA = {"AC": "an acoustic", "EC": "an Eulerian", "EMC": "an electromagnetic", "FC": "a fluid", "F": "a fluid"}
+_MEDIUM = re.compile(f"({'|'.join(_MEDIA)})(?:[123]D|AX)")
 
 
 class _Block(NamedTuple):
@@ -82,7 +84,8 @@ class Deck:
             yield from self._line_by_line(card, scope)
         elif (line := first_of(card.lines())) is not None:
             place, fields = line
-            raise unsupported(f"element {scope.prefix}{fields[0][:40]} ({place})", f"of type {name[:40]}")
+            kind = f", {_MEDIA[medium[1]]} element" if (medium := _MEDIUM.match(name)) else ""
+            raise unsupported(f"element {scope.prefix}{fields[0][:40]} ({place})", f"of type {name[:40]}{kind}")
 
     def _of_one_size(self, card: Card, scope: Scope, kind: str, size: int) -> _Block:
         """An element may go on over several lines, but the next one starts a line."""
