@@ -10,11 +10,14 @@ from jaxfem.assembly.state import State
 from jaxfem.assembly.term import Increment, Motion, changed
 from jaxfem.errors import ParameterError
 from jaxfem.kernels import kernel
-from jaxfem.shapes import AnyArray, Flag, Nodal
+from jaxfem.shapes import AnyArray, Flag, Nodal, Number
 from jaxfem.solvers.newton import Iterate, Solution, newton, unsolved
 from jaxfem.stepping.attempt import Attempt
 from jaxfem.stepping.dynamic_error import judged
 from jaxfem.stepping.implicit import Implicit, Memory, Verdict
+
+_VISCOUS_RADIUS = 0.8
+_LARGEST_OFFSET = 0.1  # of γ. More would be an error of first order where mass damping outweighs inertia
 
 
 class _Accelerations(NamedTuple):
@@ -29,6 +32,7 @@ class Newmark(Implicit):
     Args:
         spectral_radius: the share that a step leaves of a mode far too fast for it. At 1 there is no numerical damping.
             Below that it is generalised-α, in Arnold and Brüls' form, which balances the forces at the end of the step.
+            By default such modes die away if the model's own damping would end them, and otherwise keep their energy.
         tolerance: on the net force at a node, over the largest force so far; by default 1e-12, or 1e-5 in float32.
         max_iterations: of Newton's method, after which the step is halved.
         accuracy: about the relative error that the steps may cause in five periods, unless `substeps` fixes them.
@@ -38,21 +42,22 @@ class Newmark(Implicit):
         integrator = jf.Newmark(spectral_radius=0.8)
     """
 
-    spectral_radius: float = eqx.field(static=True, default=1.0)
+    spectral_radius: float | None = eqx.field(static=True, default=None)
 
     finest_share: ClassVar[float] = 2.0**-28
 
     def check(self) -> None:
         super().check()
-        if not isinstance(self.spectral_radius, int | float) or not 0 <= self.spectral_radius <= 1:
-            raise ParameterError(f"spectral_radius must be from 0 to 1, not {self.spectral_radius!r}")
+        radius = self.spectral_radius
+        if radius is not None and not (isinstance(radius, int | float) and 0 <= radius <= 1):
+            raise ParameterError(f"spectral_radius must be from 0 to 1, not {radius!r}")
 
     def remember(self, body: Body, state: State) -> Memory:
         assert body.damping is not None
         forces = body.forces_at(state) + body.damping.forces(state.displacement, state.velocity)
         true = body.constraints.project(body.mobility * forces)
         # The trapezoidal rule has no lag, and would never lose one.
-        filtered = true + (self.spectral_radius < 1) * state.acceleration_lag
+        filtered = true + (self._radius(body) < 1) * state.acceleration_lag
         return Memory(jnp.zeros(()), _Accelerations(true, filtered))
 
     def solve(
@@ -78,15 +83,34 @@ class Newmark(Implicit):
         state = changed(state, (), velocity=motion.velocity, acceleration_lag=filtered - motion.acceleration)
         return state, _Accelerations(motion.acceleration - borrowed, filtered - borrowed)
 
+    def _radius(self, body: Body) -> float:
+        """Viscosity damps a mode the more the faster it is, but the trapezoidal rule the less."""
+        if self.spectral_radius is not None:
+            return self.spectral_radius
+        assert body.damping is not None
+        is_viscous = body.solid.rate_dependent or body.damping.viscosity is not None
+        return _VISCOUS_RADIUS if is_viscous else 1.0
+
+    def _offset(self, attempt: Attempt) -> Number | float:
+        """What is added to γ, so that mass damping α takes α dt/2 of every mode in a step, as it does in truth.
+
+        The trapezoidal rule takes only 1/(1 + (ω dt/2)²) of that, and an offset of α dt/4 takes just the rest.
+        It shrinks with the step, so the order stays 2.
+        """
+        if self.spectral_radius is not None:
+            return 0.0
+        assert attempt.body.damping is not None
+        return _LARGEST_OFFSET * jnp.tanh(attempt.body.damping.rate * attempt.dt / 4 / _LARGEST_OFFSET)
+
     def _advanced(self, attempt: Attempt, displacement: Nodal) -> tuple[Motion, Nodal]:
         """The motion at the end of the step, and the filtered acceleration."""
         before = attempt.before
         earlier = attempt.memory
         dt = attempt.dt
-        radius = self.spectral_radius
+        radius = self._radius(attempt.body)
         alpha_m = (2 * radius - 1) / (radius + 1)
         alpha_f = radius / (radius + 1)
-        gamma = 0.5 + alpha_f - alpha_m
+        gamma = 0.5 + alpha_f - alpha_m + self._offset(attempt)
         beta = (gamma + 0.5) ** 2 / 4
 
         remainder = before.remainders.displacement

@@ -57,9 +57,7 @@ LAWS = {
 def test_a_slowly_pulled_cube_is_a_point(name, integrator, x64):
     exact = np.asarray(force_at_a_point(LAWS[name]()))
     with jax.enable_x64(x64):
-        # The sudden start rings a wave of pressure, which the trapezoidal rule would keep through any long step.
-        options = {"spectral_radius": 0.5} if integrator is jf.Newmark else {}
-        run = jf.simulate(pulled_cube(LAWS[name]()), integrator(**options), TIMES, FORCE)
+        run = jf.simulate(pulled_cube(LAWS[name]()), integrator(), TIMES, FORCE)
         np.testing.assert_allclose(run.observed["force"][:, 0], exact, atol=0.01 * np.abs(exact).max())
 
 

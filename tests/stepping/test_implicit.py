@@ -24,6 +24,29 @@ def test_newmark_is_of_second_order(radius):
     assert np.log2(coarse / fine) == pytest.approx(2, abs=0.05)
 
 
+def test_mass_damping_takes_a_mode_at_its_true_rate_however_long_the_step():
+    def energy(stiffness):
+        law = jf.Elastic(stiffness, 0, density=1, kinematics="small")
+        model = jf.Model(CORNER, law, [jf.Fixed("base"), jf.InitialVelocity((0, 0, 0.1))], mass_damping=0.2)
+        return jf.simulate(model, jf.Newmark(), [0, 10], {"e": jf.Energy()}, substeps=100).observed["e"]
+
+    for stiffness in (1, 1e2, 1e4):  # ω dt is 0.2, 2 and 20
+        first, last = energy(stiffness)
+        assert last / first == pytest.approx(np.exp(-2), rel=0.1)
+
+
+@pytest.mark.parametrize(
+    "damping", [{"mass_damping": 1}, pytest.param({"stiffness_damping": 1e-3}, marks=pytest.mark.long)], ids=str
+)
+def test_newmark_keeps_no_wave_of_pressure_in_a_damped_rubber(damping):
+    times, stretch = np.array([0, 100, 200, 300]), np.array([1, 1.6, 1.3, 0.8])
+    rollers = [jf.Fixed(f"{axis}min", axis) for axis in "xyz"]
+    pull = jf.Prescribed("xmax", x=jf.Curve(times, stretch - 1))
+    model = jf.Model(jf.box(element="hex8"), jf.NeoHookean(1.2, density=0.1), [*rollers, pull], **damping)
+    force = jf.simulate(model, jf.Newmark(), times, {"force": jf.Reaction("xmax")}).observed["force"][:, 0]
+    np.testing.assert_allclose(force, 0.4 * (stretch - stretch**-2), atol=0.002)
+
+
 def test_newmark_keeps_the_energy_of_a_linear_body_at_any_step():
     model = jf.Model(
         bar(), jf.Elastic(1e6, 0.3, density=1e3, kinematics="small"), [jf.Fixed("xmin"), jf.InitialVelocity(DOWN)]
