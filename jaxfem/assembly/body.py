@@ -40,7 +40,7 @@ class Body(Struct):
         self, model: Model, dynamic: bool = True, linear: bool = False, contact_stiffness: Sequence[ArrayLike] = ()
     ) -> None:
         """A `linear` run takes rotations to be small. `contact_stiffness` has a default for each obstacle."""
-        self.mesh = mesh = ArrangedMesh(model.mesh)
+        self.mesh = mesh = model.arranged()
         self.solid = solid = Solid(model, mesh)
         mass = mesh.connected * total(region.nodal_masses(mesh.points, lumped=dynamic) for region in solid.regions)
         for extra in model.conditions_of(PointMass):
@@ -49,7 +49,7 @@ class Body(Struct):
         self.mass = mass[:, None]
         self.constraints = Constraints(model, mesh, model.is_finite and not linear, self.mass if dynamic else None)
         self.loads = tuple(
-            AppliedLoad(load, mesh if load.is_local else ArrangedMesh(model.mesh, local=False), self.mass)
+            AppliedLoad(load, mesh if load.is_local else model.arranged(local=False), self.mass)
             for load in model.conditions_of(Load)
         )
 
@@ -119,7 +119,7 @@ class Body(Struct):
         connected = self.mesh.connected[:, None]
         least = displacement.min(axis=0, where=connected, initial=jnp.inf)
         most = displacement.max(axis=0, where=connected, initial=-jnp.inf)
-        return displacement - jax.lax.stop_gradient(jnp.clip(0, least, most)) + remainder
+        return displacement - self.mesh.slides * jax.lax.stop_gradient(jnp.clip(0, least, most)) + remainder
 
     def system(self, tangent: Tangent, displacement: Nodal | None = None) -> System:
         """The equations of a `tangent` that was taken at a `displacement`, or at rest."""

@@ -73,7 +73,7 @@ class Supports(Struct):
     def __init__(self, supports: Sequence[Support], mesh: ArrangedMesh, finite: bool) -> None:
         self.finite = finite
         self.placed = tuple(_Placed.of(support, mesh) for support in supports)
-        free = jnp.broadcast_to(mesh.connected[:, None], mesh.points.shape)
+        free = mesh.movable
         slanted = []
         for support, nodes, members, points in self.placed:
             directions = [each.direction for each in support.restraints(points, jnp.zeros(()), finite)]

@@ -4,8 +4,8 @@ The change of volume that a law sees is projected onto a poorer space.
 
 | element | space |
 | --- | --- |
-| hex8 | constant in each cell |
-| hex20, hex27 | linear in each cell |
+| hex8, quad4 | constant in each cell |
+| hex20, hex27, quad8, quad9 | linear in each cell |
 | enhanced wedge6, pyramid5 | the means over each cell of what is continuous and linear, within one material |
 | the others | continuous and linear, within one material |
 
@@ -39,7 +39,8 @@ from jaxfem.tensors import Scalar, Tensor, total
 Fields: TypeAlias = dict[int, AtPoints]
 """Values at the quadrature points of some regions, by their index."""
 
-_SMALLEST_EIGENVALUE = {"tetrahedron": 1 / 5, "wedge": 1 / 12}  # of the linear mass matrix over its row sums
+# Of the linear mass matrix over its row sums. A triangle's is 1/4, but less beside the axis of revolution.
+_SMALLEST_EIGENVALUE = {"triangle": 1 / 7, "tetrahedron": 1 / 5, "wedge": 1 / 12}
 _SMALLEST_KEPT_OF_MEANS = 1 / 5  # there is no smallest. A slope across two layers of cells has 1/2
 _PROJECTION_ERROR = 1e-4
 
@@ -62,7 +63,8 @@ class CellProjection(Projection):
     def __init__(self, index: int, region: Region, points: Array) -> None:
         self.volumes = {index: region.volumes}
         functions: list[Array] = []
-        linear = values_at(region.rule, region.nodes, points) if LAYOUTS[region.element][1] > 1 else ()
+        positions = values_at(region.rule, region.nodes, points).entries[: region.rule.dimension]
+        linear = positions if LAYOUTS[region.element][1] > 1 else ()
         for function in (jnp.ones_like(region.volumes), *(position - position[0] for position in linear)):
             for known in functions:
                 function = function - known * jnp.sum(region.volumes * known * function, axis=0)
@@ -143,7 +145,7 @@ class Projections(Struct):
             topology, order, _ = LAYOUTS[region.element]
             if region.cell_set not in model.mixed:
                 continue
-            if topology == "hexahedron":
+            if topology in ("hexahedron", "quadrilateral"):
                 members.append(CellProjection(index, region, points))
             else:
                 of_means = model.formulation_of(region.cell_set, region.element) == "enhanced"

@@ -1,7 +1,8 @@
 """How the stress at quadrature points changes with the displacement gradient.
 
 Everything is in reference coordinates, where the shape gradients are constants, and includes the point's volume. A
-point has nine inputs, those of its gradient. With the cure for locking it has a tenth, the projected dilatation.
+point's inputs are the nine entries of its gradient, or five in two dimensions. With the cure for locking it has one
+more, the projected dilatation.
 """
 
 import abc
@@ -83,9 +84,8 @@ class PointModuli(Moduli):
     def table(self, region: Region, mixed: bool) -> Table: ...
 
     def assembled(self, region: Region, mixed: bool, sparsity: Sparsity, further: Array | None) -> Blocks:
-        moduli = self.table(region, mixed)[:9, :9].reshape(3, 3, 3, 3, *region.volumes.shape)
-        slopes = jnp.asarray(np.einsum("qaj,qbl->abjlq", *[region.rule.gradients] * 2), float)
-        blocks = jnp.einsum("abjlq,ijklqc->abcik", slopes, moduli, precision="highest")
+        count = len(region.inverse_jacobian.entries)
+        blocks = region.on_node_pairs(self.table(region, mixed)[:count, :count])
         return sparsity.assembled(blocks if further is None else blocks + further, region.cells.slots)
 
 
@@ -136,7 +136,7 @@ class Corotated(PointModuli):
 
     def assembled(self, region: Region, mixed: bool, sparsity: Sparsity, further: Array | None) -> Blocks:
         """With one point in a cell, a table would be as large as the matrix, so half the blocks are formed directly."""
-        if len(region.volumes) > 1:
+        if region.element != "tet4":
             return super().assembled(region, mixed, sparsity, further)
         first, second = np.triu_indices(len(region.nodes), 1)
         slopes = region.slopes

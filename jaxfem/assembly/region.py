@@ -1,12 +1,13 @@
 """Cells of one element and one material, and their quadrature points."""
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple, TypeVar
+from typing import ClassVar, NamedTuple, TypeVar
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, PyTree
+import numpy as np
+from jaxtyping import Array, ArrayLike, Float, PyTree
 
 from jaxfem.basis import LAYOUTS
 from jaxfem.basis.elements import Rule, mass_rule, stiffness_rule
@@ -16,7 +17,15 @@ from jaxfem.materials import History, Material
 from jaxfem.materials.base import as_arrays
 from jaxfem.mesh.arranged import ArrangedMesh
 from jaxfem.mesh.arrangement import Group
-from jaxfem.mesh.interpolation import contract, point_volumes, reference_divergence, reference_gradient
+from jaxfem.mesh.interpolation import (
+    contract,
+    einsum,
+    jacobian_at,
+    point_volumes,
+    reference_divergence,
+    reference_gradient,
+)
+from jaxfem.mesh.section import Section
 from jaxfem.model import Model
 from jaxfem.parameters import PerCell
 from jaxfem.shapes import AtPoints, Nodal
@@ -42,9 +51,17 @@ class Points(NamedTuple):
         """A gradient with respect to position, from that with respect to the reference coordinates."""
         return stage(reference @ self.inverse_jacobian)
 
-    def pulled_back(self, stress: Tensor) -> Tensor:
+    def per_reference(self, tensor: Tensor) -> Tensor:
         """The transpose of `spatial`."""
-        return stage(stress) @ self.inverse_jacobian.T
+        return tensor @ self.inverse_jacobian.T
+
+    def pulled_back(self, stress: Tensor) -> Tensor:
+        """The same, for a costly tensor."""
+        return self.per_reference(stage(stress))
+
+    def completed(self, uniform: PyTree, gradient: Tensor, history: History, dt: Float[ArrayLike, ""]) -> Tensor:
+        """The `gradient`, with any entry that the law decides and the nodes do not."""
+        return gradient
 
     def map(self, function: Callable[..., Result], uniform: PyTree, *values: PyTree) -> Result:
         """`function(material, *values)` at each point. `uniform` is the rest of the material."""
@@ -62,6 +79,9 @@ class Region(Struct):
     material: Material
     inverse_jacobian: Tensor
     volumes: AtPoints
+    section: Section | None
+
+    _points_type: ClassVar[type[Points]] = Points
 
     @property
     def element(self) -> str:
@@ -86,7 +106,8 @@ class Region(Struct):
         def at_points(value: object) -> Array | None:
             return jax.lax.broadcast(value.values, (len(self.volumes),)) if isinstance(value, PerCell) else None
 
-        return Points(jax.tree.map(at_points, self.material, is_leaf=_is_field), self.inverse_jacobian, self.volumes)
+        fields = jax.tree.map(at_points, self.material, is_leaf=_is_field)
+        return self._points_type(fields, self.inverse_jacobian, self.volumes)
 
     def at_points(self, function: Callable[..., Result], *values: PyTree) -> Result:
         """`function(material, *values)` at every quadrature point, seeing that point's values alone."""
@@ -108,6 +129,13 @@ class Region(Struct):
             return function(self.material)[..., None]
         return jax.vmap(lambda own: function(eqx.combine(self.uniform, own)), out_axes=-1)(fields)
 
+    def moduli_at_rest(self) -> Float[Array, "6 6 #cells"]:
+        return self.of_material(lambda law: law.moduli_at_rest())
+
+    def stiffening(self, displacement: Nodal) -> AtPoints:
+        """How many times stiffer than at rest each point may be."""
+        return self.at_points(lambda law, at: law.stiffening(at), self.spatial_gradient(displacement))
+
     def gradient(self, nodal: Nodal) -> Tensor:
         """The gradient of a field with respect to the reference coordinates, at the points: the gather."""
         return reference_gradient(self.rule, self.nodes, nodal)
@@ -119,6 +147,20 @@ class Region(Struct):
     def divergence(self, flux: Tensor, node_count: int) -> Nodal:
         """The transpose of `gradient`: the scatter."""
         return reference_divergence(self.rule, self.nodes, flux, node_count)
+
+    def on_nodes(self, entries: Float[Array, "*many 9 points cells"]) -> Float[Array, "*many a cells 3"]:
+        """The forces of fluxes with these `entries` on the nodes of each cell."""
+        rows = entries.reshape(*entries.shape[:-3], 3, 3, *self.volumes.shape)
+        return einsum("qaj,...ijqc->...aci", self.rule.gradients, rows)
+
+    def on_node_pairs(self, moduli: Float[Array, "9 9 points cells"]) -> Float[Array, "a b cells 3 3"]:
+        """The blocks of each cell's matrix."""
+        slopes = np.einsum("qaj,qbl->abjlq", *[self.rule.gradients] * 2)
+        return einsum("abjlq,ijklqc->abcik", slopes, moduli.reshape(3, 3, 3, 3, *self.volumes.shape))
+
+    def works(self, tensor: Tensor) -> Float[Array, "a points cells 3"]:
+        """Of a `tensor` on the gradient at each point, for a unit of each displacement."""
+        return (tensor @ self.reference_slopes).array
 
     @property
     def reference_slopes(self) -> Vector:
@@ -136,21 +178,22 @@ class Region(Struct):
             return jnp.zeros(len(points))
         rule = mass_rule(self.element)
         density = self.of_material(lambda law: law.density)
-        mass = density * point_volumes(rule, reference_gradient(rule, self.nodes, points))
+        mass = density * point_volumes(rule, jacobian_at(rule, self.nodes, points, self.section))
         if lumped and LAYOUTS[self.element][1] > 1:  # ∫ N is negative at the corners of tet10 and hex20
             squares = contract(rule.values.T**2, mass)
             return add_up(squares / squares.sum(axis=0) * mass.sum(axis=0), self.nodes, len(points))
         return add_up(contract(rule.values.T, mass), self.nodes, len(points))
 
 
-def regions_of(model: Model, mesh: ArrangedMesh) -> Iterator[Region]:
+def regions_of(model: Model, mesh: ArrangedMesh, kind: type[Region]) -> Iterator[Region]:
     for name, material in model.materials.items():
         first_in_set = 0
         for cells in mesh.groups(name):
             rule = stiffness_rule(cells.element)
-            jacobian = stage(reference_gradient(rule, cells.nodes, mesh.points))
+            jacobian = stage(jacobian_at(rule, cells.nodes, mesh.points, mesh.section))
             own = _own_values(material, cells, first_in_set, mesh.cell_count)
-            yield Region(cells, name, own, *stage((jacobian.inverse, point_volumes(rule, jacobian))))
+            inverse, volumes = stage((jacobian.inverse, point_volumes(rule, jacobian)))
+            yield kind(cells, name, own, inverse, volumes, mesh.section)
             first_in_set += cells.count
 
 

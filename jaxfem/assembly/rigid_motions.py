@@ -61,6 +61,7 @@ def _held_directions(
     supports = constraints.supports
     positions = mesh.points + displacement
     held = jnp.eye(3) - (supports.free[:, :, None] * jnp.eye(3) if supports.projectors is None else supports.projectors)
+    held += np.diag(~mesh.slides)
     for obstacle in model.conditions_of(Obstacle):
         nodes = mesh.nodes(obstacle.set)
         gap, normal = obstacle.gap(Vector.of(positions[nodes] - at_time(obstacle.point_from(mesh.origin), time)))

@@ -14,6 +14,7 @@ from jaxfem.assembly.enhanced import Enhanced
 from jaxfem.assembly.locking import dilated
 from jaxfem.assembly.moduli import AtRest, Deformation, Flux, Table, mean_moduli, tabulated
 from jaxfem.assembly.part import Part, Stresses
+from jaxfem.assembly.plane import PlaneRegion, SheetRegion
 from jaxfem.assembly.region import Points, Region, regions_of
 from jaxfem.assembly.state import Histories
 from jaxfem.assembly.stiffness import Cells
@@ -29,6 +30,8 @@ from jaxfem.solvers.indexing import add_up
 from jaxfem.tensors import Tensor, total
 
 Value = TypeVar("Value")
+
+_REGIONS = {None: Region, "plane_strain": PlaneRegion, "axisymmetric": PlaneRegion, "plane_stress": SheetRegion}
 
 
 class _Uniform(NamedTuple):
@@ -52,6 +55,7 @@ def _update(uniform: _Uniform, varying: _Varying) -> tuple[Flux, History]:
         return gradient if projected is None else stage(points.map(dilated, uniform.material, gradient, projected))
 
     gradient, pull_back = jax.vjp(seen, points.spatial(reference), projected)
+    gradient = points.completed(uniform.material, gradient, history, uniform.dt)
     stress, history = points.map(lambda law, *at: law.update(*at, uniform.dt), uniform.material, gradient, history)
     # Taking the stress back through the cure keeps the forces the gradient of the stored energy.
     weighted, pressure = pull_back(stress.full * points.volumes)
@@ -78,7 +82,7 @@ class Solid(Term):
     def __init__(self, model: Model, mesh: ArrangedMesh) -> None:
         parts: dict[tuple[int, ...], Part] = {}
         shared: dict[type[Cells], dict[int, Region]] = {}
-        for index, region in enumerate(regions_of(model, mesh)):
+        for index, region in enumerate(regions_of(model, mesh, _REGIONS[model.section])):
             enhanced = model.formulation_of(region.cell_set, region.element) == "enhanced"
             if enhanced and region.element == "hex8":
                 parts[index,] = Enhanced(region, mesh.points)
@@ -134,7 +138,7 @@ class Solid(Term):
         return self._points(), self._by_region(part.deformed(displacement)[0] for part in self.parts)
 
     def moduli_at_rest(self) -> tuple[AtRest, ...]:
-        return tuple(region.of_material(lambda law: law.moduli_at_rest()) for region in self.regions)
+        return tuple(region.moduli_at_rest() for region in self.regions)
 
     def stiffness(self, moduli: Sequence[AtRest] | None = None, displacement: Nodal | None = None) -> Tangent:
         """Hooke's stiffness with these `moduli`, or the laws' own, turned to a `displacement` or at rest."""
@@ -162,19 +166,19 @@ class Solid(Term):
 
     def stiffening(self, displacement: Nodal) -> Number:
         """How many times stiffer than at rest any point may be."""
-        factors = [
-            region.at_points(lambda law, at: law.stiffening(at), region.spatial_gradient(displacement)).max()
-            for region in self.regions
-        ]
-        return jnp.stack(factors).max()
+        return jnp.stack([region.stiffening(displacement).max() for region in self.regions]).max()
 
-    def gradients(self, displacement: Nodal) -> list[Tensor]:
+    def gradients(self, displacement: Nodal, histories: Histories) -> list[Tensor]:
         """The displacement gradient that the law sees, at the points of each region."""
-        return self._by_region(part.gradients(displacement) for part in self.parts)
+        return self._completed((part.gradients(displacement) for part in self.parts), histories)
 
-    def outer_gradients(self, displacement: Nodal) -> list[Tensor]:
+    def outer_gradients(self, displacement: Nodal, histories: Histories) -> list[Tensor]:
         """Those that extrapolate to what a strain gauge on the cell would read."""
-        return self._by_region(part.outer_gradients(displacement) for part in self.parts)
+        return self._completed((part.outer_gradients(displacement) for part in self.parts), histories)
+
+    def _completed(self, by_part: Iterable[Sequence[Tensor]], histories: Histories) -> list[Tensor]:
+        inputs = zip(self.regions, self._by_region(by_part), histories, strict=True)
+        return [region.points.completed(region.uniform, gradient, history, 0.0) for region, gradient, history in inputs]
 
     def working_stresses(self, displacement: Nodal, stresses: Sequence[Stresses]) -> list[Stresses]:
         """The Cauchy stresses that work on the nodes, from those of the laws in each region."""

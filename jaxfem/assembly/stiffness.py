@@ -86,7 +86,7 @@ class Cells(Part):
                 gradient = region.spatial_gradient(displacement)
                 rotation = region.at_points(lambda law, at: law.strain_measure.frame(at), gradient)
             turned.append(Corotated(at_rest, rotation))
-            slopes.append(turned[-1].frame @ region.inverse_jacobian.T if self.is_mixed(index) else None)
+            slopes.append(region.points.per_reference(turned[-1].frame) if self.is_mixed(index) else None)
         return Stiffness(self, tuple(turned), slopes)
 
     def gradients(self, displacement: Nodal) -> list[Tensor]:
@@ -115,7 +115,7 @@ def _dilatation_and_slope(region: Region, reference: Tensor) -> tuple[AtPoints, 
     """A point's own dilatation, and its derivative with respect to the `reference` gradient."""
     gradient = region.points.spatial(reference)
     value, slope = region.at_points(jax.value_and_grad(dilatation, argnums=1), gradient)
-    return stage((value, slope @ region.inverse_jacobian.T))
+    return stage((value, region.points.per_reference(slope)))
 
 
 def slope_and_moduli(
@@ -168,12 +168,10 @@ class Stiffness(Tangent):
 def _within_cells(region: Region, table: Table, slope: Tensor, projection: CellProjection) -> Array:
     """What a dilatation that is projected within each cell adds to the blocks, as (a, b, cells, 3, 3)."""
     functions = jnp.stack(projection.orthonormal)
-    tensors = jnp.stack([jnp.stack(slope.entries) * region.volumes, table[:9, 9], table[9, :9]])
-    weighted = tensors.reshape(3, 1, 3, 3, *region.volumes.shape) * functions[:, None, None]
-    slopes = jnp.asarray(region.rule.gradients, float)
+    tensors = jnp.stack([jnp.stack(slope.entries) * region.volumes, table[:-1, -1], table[-1, :-1]])
     # For each function: its amount for a unit of each displacement, the forces for a unit of it, and its pressure.
-    amounts, forces, pressures = jnp.einsum("qaj,xmijqc->xmaci", slopes, weighted, precision="highest")
-    bulk = jnp.sum(functions[:, None] * functions * table[9, 9], axis=2)
+    amounts, forces, pressures = region.on_nodes(tensors[:, None] * functions[:, None])
+    bulk = jnp.sum(functions[:, None] * functions * table[-1, -1], axis=2)
     forces += jnp.sum(bulk[:, :, None, :, None] * amounts, axis=1)
     return total(_outer(forces[m], amounts[m]) + _outer(amounts[m], pressures[m]) for m in range(len(functions)))
 
@@ -195,7 +193,7 @@ class _AcrossCells(Struct):
     @property
     def _dilatations(self) -> Float[Array, "a points cells 3"]:
         """For a unit displacement of each node."""
-        return (self.slope @ self.region.reference_slopes).array
+        return self.region.works(self.slope)
 
     def diagonal(self) -> Nodal:
         squares = jnp.sum(self.bulk[..., None] * self._dilatations**2, axis=1)
@@ -203,7 +201,7 @@ class _AcrossCells(Struct):
 
     def softened(self, sparsity: Sparsity) -> Blocks:
         """With it, multigrid's iterations depend on Poisson's ratio and not on the mesh."""
-        _, shear = mean_moduli(self.region.of_material(lambda law: law.moduli_at_rest()))
+        _, shear = mean_moduli(self.region.moduli_at_rest())
         bulk = jnp.minimum(self.bulk, _STAND_IN_BULK * shear * self.region.volumes)
         dilatations = self._dilatations
         blocks = total(_outer(weight[:, None] * dilatations[:, q], dilatations[:, q]) for q, weight in enumerate(bulk))

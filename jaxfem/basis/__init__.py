@@ -1,6 +1,6 @@
 """Reference cells, their bases and their quadrature."""
 
-from jaxfem.basis.basis import ELEMENTS, LAYOUTS, AbstractBasis, Basis, CustomBasis
+from jaxfem.basis.basis import ELEMENTS, LAYOUTS, PLANE_ELEMENTS, AbstractBasis, Basis, CustomBasis
 from jaxfem.basis.cells import CELLS
 from jaxfem.basis.checks import check_basis
 from jaxfem.basis.mapping import physical_derivatives
@@ -10,6 +10,7 @@ __all__ = [
     "CELLS",
     "ELEMENTS",
     "LAYOUTS",
+    "PLANE_ELEMENTS",
     "AbstractBasis",
     "Basis",
     "CustomBasis",

@@ -43,6 +43,7 @@ LAYOUTS = {
     "pyramid5": ("pyramid", 1, "lagrange"),
 }
 ELEMENTS = tuple(name for name, (topology, _, _) in LAYOUTS.items() if CELLS[topology].dimension == 3)
+PLANE_ELEMENTS = tuple(name for name, (topology, _, _) in LAYOUTS.items() if CELLS[topology].dimension == 2)
 
 
 class AbstractBasis(abc.ABC):

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 class Cell:
     """The first `simplex_axes` axes span a unit simplex, and the rest span [−1, 1].
 
-    Each face lists its corners anticlockwise as seen from outside.
+    Each face lists its corners anticlockwise as seen from outside. The faces of a plane cell are its edges.
     """
 
     dimension: int
@@ -26,9 +26,9 @@ class Cell:
 
     @property
     def walls(self) -> tuple[np.ndarray, np.ndarray]:
-        """Unit normals n and offsets d: a solid cell is where every n·ξ − d ≤ 0."""
-        a, b, c = (self.vertices[[face[corner] for face in self.faces]] for corner in range(3))
-        normals = np.cross(b - a, c - a)
+        """Unit normals n and offsets d: a solid or plane cell is where every n·ξ − d ≤ 0."""
+        a, b, c = (self.vertices[[face[corner] for face in self.faces]] for corner in (0, 1, -1))
+        normals = np.cross(b - a, c - a if self.dimension == 3 else (0, 0, 1))
         normals /= np.linalg.norm(normals, axis=1, keepdims=True)
         return normals, (normals * a).sum(axis=1)
 
@@ -50,8 +50,8 @@ _SQUARE = [(-1, -1), (1, -1), (1, 1), (-1, 1)]
 CELLS = {
     "point": _cell(0, 0, [()]),
     "line": _cell(1, 0, [(-1,), (1,)], "01"),
-    "triangle": _cell(2, 2, _TRIANGLE, "01 12 20"),
-    "quadrilateral": _cell(2, 0, _SQUARE, "01 12 23 30"),
+    "triangle": _cell(2, 2, _TRIANGLE, "01 12 20", "01 12 20"),
+    "quadrilateral": _cell(2, 0, _SQUARE, "01 12 23 30", "01 12 23 30"),
     "tetrahedron": _cell(3, 3, np.eye(4, 3, -1), "01 12 20 03 13 23", "021 013 123 032"),
     "hexahedron": _cell(
         3, 0, _extruded(_SQUARE), "01 12 23 30 45 56 67 74 04 15 26 37", "0321 4567 0154 1265 2376 3047"
@@ -62,4 +62,4 @@ CELLS = {
     ),
 }
 
-FACE_TOPOLOGIES = {3: "triangle", 4: "quadrilateral"}
+FACE_TOPOLOGIES = {2: "line", 3: "triangle", 4: "quadrilateral"}

@@ -19,11 +19,20 @@ class Rule(NamedTuple):
     values: Float[np.ndarray, "points nodes"]
     gradients: Float[np.ndarray, "points nodes 3"]
 
+    @property
+    def dimension(self) -> int:
+        return int(self.gradients.any(axis=(0, 1)).sum())
+
 
 class Face(NamedTuple):
     layout: str
     nodes: np.ndarray
     corner_count: int
+
+    @property
+    def four_corners(self) -> np.ndarray:
+        """The last of a triangle or a line is repeated."""
+        return self.nodes[np.minimum(range(4), self.corner_count - 1)]
 
 
 def on_host(layout: str, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -40,17 +49,21 @@ def _rule(layout: str, degree: int) -> Rule:
 def stiffness_rule(layout: str) -> Rule:
     """The smallest rule that is exact for the stiffness of an undistorted cell."""
     topology, order, _ = LAYOUTS[layout]
-    return _rule(layout, 2 * order - 2 if topology == "tetrahedron" else 2 * order)
+    return _rule(layout, 2 * order - 2 if topology in ("triangle", "tetrahedron") else 2 * order)
 
 
 def mass_rule(layout: str) -> Rule:
     """Exact for the volume of a distorted or curved cell."""
-    return stiffness_rule(layout) if LAYOUTS[layout][1] == 1 else _rule(layout, 4)
+    return stiffness_rule(layout) if layout == "tet4" else _rule(layout, 2 * LAYOUTS[layout][1])
 
 
 def load_rule(layout: str) -> Rule:
     """With degrees to spare, for a load that varies or a face that curves."""
     return _rule(layout, 2 * LAYOUTS[layout][1] + 2)
+
+
+def dimension_of(layout: str) -> int:
+    return CELLS[LAYOUTS[layout][0]].dimension
 
 
 def layout_of(topology: str, order: int, family: str = "lagrange") -> str | None:

@@ -26,7 +26,8 @@ def quadrature(topology: str, degree: int, face: int | None = None) -> Quadratur
         topology: the reference cell, as for `Basis`.
         degree: of the polynomials for which it is exact. On an axis that spans [−1, 1], that is the degree in that
             axis alone.
-        face: the number of a face of a solid cell. The points then lie on it, and the weights sum to its area.
+        face: the number of a face of a solid cell, or of an edge of a plane one. The points then lie on it, and the
+            weights sum to its size.
 
     Example:
         points, weights = jf.quadrature("tetrahedron", degree=2)
@@ -84,6 +85,8 @@ def _symmetric(dimension: int, orbits: dict[float, float]) -> Quadrature:
 def on_face(topology: str, face: int, points: np.ndarray) -> np.ndarray:
     """The cell's coordinates of points given in the coordinates of one of its faces."""
     corners = CELLS[topology].vertices[list(CELLS[topology].faces[face])]
+    if len(corners) == 2:
+        return corners[0] + (points[:, :1] + 1) / 2 * (corners[1] - corners[0])
     shares = points[:, :2] if len(corners) == 3 else (points[:, :2] + 1) / 2
     return corners[0] + shares @ (corners[[1, -1]] - corners[0])
 
@@ -94,4 +97,6 @@ def _on_face(topology: str, degree: int, face: int) -> Quadrature:
         raise InputError(f"a {topology} has {len(faces)} faces, numbered from 0, and no face {face!r}")
     points, weights = quadrature(FACE_TOPOLOGIES[len(faces[face])], degree)
     origin, *ends = on_face(topology, face, np.eye(3, 3, -1))
-    return Quadrature(on_face(topology, face, points), weights * np.linalg.norm(np.cross(*(ends - origin))))
+    along, across = ends - origin
+    size = np.linalg.norm(np.cross(along, across) if CELLS[topology].dimension == 3 else along)
+    return Quadrature(on_face(topology, face, points), weights * size)

@@ -42,8 +42,8 @@ def _path(model: Model, cell_set: str | None, parameter: str) -> str:
 def _converted(state: State, model: Model, mixed: Model) -> State:
     body = Body(model)
     state = inward(body, state)
-    gradients = body.solid.gradients(state.displacement)
-    mixed_gradients = Body(mixed).solid.gradients(state.displacement)
+    gradients = body.solid.gradients(state.displacement, state.history)
+    mixed_gradients = Body(mixed).solid.gradients(state.displacement, state.history)
     histories = list(state.history)
     for index, region in enumerate(body.solid.regions):
         if isinstance(region.material, J2 | Plastic):

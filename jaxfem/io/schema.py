@@ -30,6 +30,7 @@ from jaxfem.mesh import (
     moved,
     panel,
     plate_with_hole,
+    rectangle,
     refine,
     round_bar,
     second_order,
@@ -62,7 +63,7 @@ def linspace(stop: InTime[float], num: int, start: InTime[float] = 0.0) -> np.nd
 
 # The only code that a config can reach, but for the user's own laws.
 # A table without `type` gets the constructor under "".
-_GENERATORS = _named(box, cylinder, dogbone, panel, plate_with_hole, round_bar, refine, second_order)
+_GENERATORS = _named(box, cylinder, dogbone, panel, plate_with_hole, rectangle, round_bar, refine, second_order)
 MESHES = _GENERATORS | _named(read_mesh, Mesh, join) | {"": read_mesh}
 SELECTIONS = _named(InBox, OnPlane, Nearest, OnSurface, Within)
 MATERIALS = Catalogue()

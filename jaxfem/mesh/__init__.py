@@ -1,6 +1,6 @@
 """Points, blocks of cells, named sets, generators and point location."""
 
-from jaxfem.mesh.generators import box, cylinder, dogbone, panel, plate_with_hole, round_bar
+from jaxfem.mesh.generators import box, cylinder, dogbone, panel, plate_with_hole, rectangle, round_bar
 from jaxfem.mesh.joining import join, moved
 from jaxfem.mesh.location import Location, locate
 from jaxfem.mesh.mesh import Block, Mesh
@@ -25,6 +25,7 @@ __all__ = [
     "moved",
     "panel",
     "plate_with_hole",
+    "rectangle",
     "refine",
     "round_bar",
     "second_order",

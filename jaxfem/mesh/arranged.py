@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from jaxfem.devices import cut, whole
@@ -12,6 +13,7 @@ from jaxfem.kernels import Struct
 from jaxfem.mesh.arrangement import Arrangement, Group
 from jaxfem.mesh.joints import Joints
 from jaxfem.mesh.mesh import Block, Mesh
+from jaxfem.mesh.section import Section
 from jaxfem.solvers.indexing import take
 from jaxfem.solvers.sparsity import Sparsity
 
@@ -31,8 +33,14 @@ class ArrangedMesh(Struct):
     set_nodes: dict[str, Array]
     set_faces: dict[str, tuple[Block, ...]]
     cell_rows: dict[str, tuple[Array, ...]]
+    section: Section | None
+    """None for a solid mesh."""
 
-    def __init__(self, mesh: Mesh, local: bool = True) -> None:
+    def __init__(
+        self, mesh: Mesh, local: bool = True, section: str | None = None, thickness: Array | None = None
+    ) -> None:
+        """`Model.arranged` gives one with that model's section."""
+        assert (section is None) == (mesh.dimension == 3)
         self.arrangement = mesh.arrangement
         self.joints = mesh.joints
         self.surface = mesh.surface
@@ -43,6 +51,7 @@ class ArrangedMesh(Struct):
         self.set_nodes = mesh.set_nodes
         self.set_faces = mesh.set_faces
         self.cell_rows = mesh.cell_rows
+        self.section = None if section is None else Section(section, thickness, self.origin)
 
     @property
     def sparsity(self) -> Sparsity:
@@ -56,6 +65,23 @@ class ArrangedMesh(Struct):
     def connected(self) -> Array:
         """Whether each node belongs to one of the user's cells."""
         return self.arrangement.bodies < self.arrangement.body_count
+
+    @property
+    def dimension(self) -> int:
+        return 3 if self.section is None else 2
+
+    @property
+    def movable(self) -> Array:
+        """Along each axis, whether a node can move at all. None leaves a section's plane, or its axis."""
+        movable = self.connected[:, None] & (np.arange(3) < self.dimension)
+        if self.section is None or not self.section.is_axisymmetric:
+            return movable
+        return movable & ~(self.section.on_axis(self.points)[:, None] & (np.arange(3) == 0))
+
+    @property
+    def slides(self) -> np.ndarray:
+        """Along each axis, whether a translation leaves the body unstrained. Along the radius it does not."""
+        return np.array([self.section is None or not self.section.is_axisymmetric, True, True])
 
     @property
     def node_count(self) -> int:

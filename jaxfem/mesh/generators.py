@@ -6,12 +6,13 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jaxfem.basis.elements import on_host
+from jaxfem.basis.elements import dimension_of, on_host
 from jaxfem.dimensions import InLength
 from jaxfem.errors import MeshError
-from jaxfem.mesh.extrusion import Section, check_extrusion, extrude, grid, joined
+from jaxfem.mesh.extrusion import Patch, check_extrusion, extrude, flat, grid, joined
 from jaxfem.mesh.mesh import Mesh
 from jaxfem.mesh.selections import InBox
+from jaxfem.mesh.sets import check_element
 
 _CORE = 0.55  # the half-width of a cylinder's square core, over the radius
 
@@ -33,11 +34,46 @@ def box(
     Example:
         jf.box(size=(60, 10, 5), divisions=(12, 2, 1), element="hex8")
     """
-    counts = _counts(divisions, 3)
-    check_extrusion(element, *counts)
-    axes = zip(_lengths("size", size, 3), counts, _lengths("grading", grading, 3), strict=True)
-    xs, ys, zs = (_graded(*axis) for axis in axes)
+    _check_dimension(element, 3, "rectangle")
+    xs, ys, zs = _axes(size, _counts(divisions, 3), element, grading)
     return extrude(grid(xs, ys), zs, element, _ends("xyz"))
+
+
+def rectangle(
+    size: InLength[ArrayLike] = (1, 1),
+    divisions: ArrayLike = (1, 1),
+    element: str = "quad8",
+    grading: ArrayLike = (1, 1),
+) -> Mesh:
+    """A plane mesh with a corner at the origin, and the sets xmin, xmax, ymin and ymax.
+
+    Args:
+        size: its two lengths.
+        divisions: the number of cells along each axis.
+        element: "tri3", "tri6", "quad4", "quad8" or "quad9".
+        grading: for each axis, the length of the last cell over that of the first.
+
+    Example:
+        jf.rectangle(size=(60, 10), divisions=(12, 2))
+    """
+    _check_dimension(element, 2, "box")
+    return flat(grid(*_axes(size, _counts(divisions, 2), element, grading)), element, _ends("xy"))
+
+
+def _axes(size: ArrayLike, counts: list[int], element: str, grading: ArrayLike) -> list[np.ndarray]:
+    check_extrusion(element, *counts)
+    axes = zip(_lengths("size", size, len(counts)), counts, _lengths("grading", grading, len(counts)), strict=True)
+    return [_graded(*axis) for axis in axes]
+
+
+def _dimension(element: str) -> int:
+    check_element(element)
+    return dimension_of(element)
+
+
+def _check_dimension(element: str, wanted: int, other_shape: str) -> None:
+    if _dimension(element) != wanted:
+        raise MeshError(f"{element} is a {'plane' if wanted == 3 else 'solid'} element; it can fill a {other_shape}")
 
 
 def panel(
@@ -89,6 +125,7 @@ def cylinder(
     Example:
         pipe = jf.cylinder(radius=20, length=50, divisions=(4, 2, 5), inner_radius=15, quarter=True)
     """
+    _check_dimension(element, 3, "rectangle")
     outer, inner = (np.repeat(each, 2) if np.ndim(each) == 0 else np.asarray(each) for each in (radius, inner_radius))
     _lengths("the semi-axes of radius", outer, 2)
     _lengths("length", [length], 1)
@@ -96,9 +133,9 @@ def cylinder(
     if (hollow := inner.any()) and not (_lengths("the semi-axes of inner_radius", inner, 2) < outer).all():
         raise MeshError(f"inner_radius must be below the radius, not {inner_radius!r}")
     check_extrusion(element, 1 if quarter else 4, around, across + (0 if hollow else around / 4), along)
-    sections = _ring(np.linspace(_CORE, 1, across + 1), around, quarter)
+    patches = _ring(np.linspace(_CORE, 1, across + 1), around, quarter)
     if not hollow:
-        sections.append(grid(*[_CORE * _steps(around, quarter)] * 2))
+        patches.append(grid(*[_CORE * _steps(around, quarter)] * 2))
 
     def bend(points: np.ndarray) -> np.ndarray:
         half_width = _half_width(points)[:, None]
@@ -109,7 +146,7 @@ def cylinder(
 
     surfaces = _ends("z") | {"outer": _on_square(1)} | ({"inner": _on_square(_CORE)} if hollow else {})
     surfaces |= {name: choose for name, choose in _ends("xy").items() if quarter and name.endswith("min")}
-    return extrude(joined(sections), np.linspace(0, length, along + 1), element, surfaces, bend)
+    return extrude(joined(patches), np.linspace(0, length, along + 1), element, surfaces, bend)
 
 
 def plate_with_hole(
@@ -140,17 +177,17 @@ def plate_with_hole(
     reach = max(sides) / 2
     further = np.ceil((reach - half) / half * around / 2)
     check_extrusion(element, 1 if quarter else 4, around, outwards + further / 2, through)
-    sections = _ring(np.geomspace(radius, half, outwards + 1), around, quarter)
+    patches = _ring(np.geomspace(radius, half, outwards + 1), around, quarter)
     if reach > half:
         beyond = np.linspace(half, reach, int(further) + 1)
         for lengthwise in [beyond] if quarter else [beyond, -beyond[::-1]]:
-            sections.append(grid(*(lengthwise, half * _steps(around, quarter))[:: 1 if sides[0] > sides[1] else -1]))
+            patches.append(grid(*(lengthwise, half * _steps(around, quarter))[:: 1 if sides[0] > sides[1] else -1]))
 
     def bend(points: np.ndarray) -> np.ndarray:
         return _rounded(points, np.clip((half - _half_width(points)) / (half - radius), 0, 1))
 
     surfaces = _ends("xyz") | {"hole": _on_square(radius)}
-    return extrude(joined(sections), np.linspace(0, thickness, through + 1), element, surfaces, bend)
+    return extrude(joined(patches), np.linspace(0, thickness, through + 1), element, surfaces, bend)
 
 
 def dogbone(
@@ -198,8 +235,8 @@ def dogbone(
         width = gauge_width + 2 * (fillet_radius - np.sqrt(fillet_radius**2 - into_fillet**2))
         return np.column_stack([points[:, 0], points[:, 1] * width / gauge_width])
 
-    section = grid(np.concatenate([breaks[:1], *pieces]), np.linspace(-gauge_width / 2, gauge_width / 2, across + 1))
-    mesh = extrude(section, np.linspace(0, thickness, through + 1), element, _ends("xyz"), bend)
+    patch = grid(np.concatenate([breaks[:1], *pieces]), np.linspace(-gauge_width / 2, gauge_width / 2, across + 1))
+    mesh = extrude(patch, np.linspace(0, thickness, through + 1), element, _ends("xyz"), bend)
     spans = {"left_grip": breaks[:2], "gauge": breaks[2:4], "right_grip": breaks[4:]}
     return mesh.with_sets(
         cell_sets={name: InBox((a, -np.inf, 0), (b, np.inf, np.inf)) for name, (a, b) in spans.items()}
@@ -254,14 +291,14 @@ def _steps(around: int, quarter: bool) -> np.ndarray:
     return np.linspace(0, 1, around // 2 + 1) if quarter else np.linspace(-1, 1, around + 1)
 
 
-def _ring(half_widths: np.ndarray, around: int, quarter: bool) -> list[Section]:
+def _ring(half_widths: np.ndarray, around: int, quarter: bool) -> list[Patch]:
     """The region between the first and the last of some concentric squares."""
-    sections = []
+    patches = []
     for turn in range(2 if quarter else 4):
         side = grid(half_widths, _steps(around, quarter) - (quarter and turn))
         complex_points = side.points[:, 0] * (1 + 1j * side.points[:, 1]) * [1, 1j, -1, -1j][turn]
-        sections.append(side._replace(points=np.column_stack([complex_points.real, complex_points.imag])))
-    return sections
+        patches.append(side._replace(points=np.column_stack([complex_points.real, complex_points.imag])))
+    return patches
 
 
 def _half_width(points: np.ndarray) -> np.ndarray:

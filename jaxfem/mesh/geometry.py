@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from jaxfem.basis.elements import Face, Rule, faces
+from jaxfem.basis.elements import Face, Rule, dimension_of, faces
 
 Cells: TypeAlias = Mapping[str, Any]
 """For each element, its (cells, nodes), on the host or on a device."""
@@ -17,13 +17,21 @@ _CELLS_AT_ONCE = 20_000
 _MOST_FACES = 6  # of one cell
 
 
+def dimension(cells: Cells) -> int:
+    """2 for triangles and quadrilaterals, and 3 for solid cells."""
+    return dimension_of(next(iter(cells)))
+
+
 def mappings(points: np.ndarray, cells: np.ndarray, rule: Rule) -> Iterator[np.ndarray]:
-    """∂X/∂ξ as (cells, X, points of the rule, ξ), for some cells at a time."""
+    """∂X/∂ξ as (cells, X, points of the rule, ξ), for some cells at a time. A plane cell is 1 thick."""
     gradients = np.hstack(list(rule.gradients))
     for some in np.split(cells, range(_CELLS_AT_ONCE, len(cells), _CELLS_AT_ONCE)):
         # One small product for each cell: BLAS would thread a large one, which is 15 times slower on a busy machine.
         positions = points.take(some, axis=0)
-        yield ((positions - positions[:, :1]).mT @ gradients).reshape(len(some), 3, len(rule.weights), 3)
+        mapping = ((positions - positions[:, :1]).mT @ gradients).reshape(len(some), 3, len(rule.weights), 3)
+        if rule.dimension == 2:
+            mapping[:, 2, :, 2] = 1
+        yield mapping
 
 
 def determinants(mapping: np.ndarray) -> np.ndarray:
@@ -62,11 +70,11 @@ def _sides(cells: Cells) -> Iterator[tuple[np.ndarray, int, int, Face]]:
 
 
 def face_corners(cells: Cells, among: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
-    """Every face, or those whose corners are all in a mask of nodes, and its four corners: a triangle repeats one."""
+    """Every face, or those whose corners are all in a mask of nodes, and its `four_corners`."""
     pairs = []
     found = []
     for block, first, side, face in _sides(cells):
-        corners = block[:, face.nodes[[0, 1, 2, face.corner_count - 1]]]
+        corners = block[:, face.four_corners]
         rows = np.arange(len(block)) if among is None else np.flatnonzero(among[corners].all(axis=1))
         pairs.append(np.column_stack([first + rows, np.full(len(rows), side)]))
         found.append(corners[rows].astype(np.int32))
@@ -154,5 +162,5 @@ def neighbours(points: np.ndarray, cells: Cells) -> tuple[np.ndarray, np.ndarray
     order = np.argsort(keys)
     shared = np.flatnonzero(np.diff(keys[order]) == 0)
     a, b, c, d = points[corners[order[shared]].T]
-    areas = np.linalg.norm(np.cross(c - a, d - b), axis=1) / 2
+    areas = np.linalg.norm(np.cross(c - a, d - b) / 2 if dimension(cells) == 3 else b - a, axis=1)
     return pairs[np.column_stack([order[shared], order[shared + 1]]), 0], areas

@@ -10,8 +10,9 @@ from jax import Array, lax
 
 from jaxfem.basis.elements import Rule
 from jaxfem.fusion import stage
+from jaxfem.mesh.section import Section
 from jaxfem.solvers.indexing import Indices, add_up, batched_like, take
-from jaxfem.tensors import Tensor, Vector, total
+from jaxfem.tensors import Planar, Tensor, Vector, total
 
 
 def contract(table: np.ndarray | Array, values: Array) -> Array:
@@ -65,11 +66,31 @@ def _combine(weights: np.ndarray, values: list[Array]) -> Array:
     return total(weight * value for weight, value in zip(weights.tolist(), values, strict=True) if weight)
 
 
+def plane_gradient(rule: Rule, values: Array, across: Array) -> Planar:
+    """As `reference_gradient` in a plane cell, from `values` (nodes of one cell, cells, 3) and the zz entry."""
+    slopes = contract(rule.gradients[..., :2].transpose(2, 0, 1), (values - values[0])[..., :2].transpose(0, 2, 1))
+    return Planar(*(slopes[j, :, i] for i in range(2) for j in range(2)), across)
+
+
+def jacobian_at(rule: Rule, nodes: Indices, points: Array, section: Section | None) -> Tensor:
+    """∂X/∂ξ at the points of cells."""
+    if section is None:
+        return reference_gradient(rule, nodes, points)
+    positions = take(points, nodes)
+    return plane_gradient(rule, positions, section.width_at(contract(rule.values, positions[..., 0])))
+
+
 def point_volumes(rule: Rule, jacobian: Tensor) -> Array:
     return jnp.asarray(rule.weights[:, None], float) * jacobian.det
 
 
-def area_vectors(rule: Rule, nodes: Indices, positions: Array) -> Vector:
-    """At the points of faces: the outward normal, times the area that the point stands for."""
+def area_vectors(rule: Rule, nodes: Indices, positions: Array, section: Section | None) -> Vector:
+    """At the points of faces: the outward normal, times the area that the point stands for.
+
+    The faces of a plane mesh are lines, which run anticlockwise round the body and are as wide as its `section`.
+    """
     along, across, _ = reference_gradient(rule, nodes, positions).T.rows
+    if section is not None:
+        width = section.width_at(values_at(rule, nodes, positions)[0])
+        across = Vector(0 * width, 0 * width, width)
     return along.cross(across) * jnp.asarray(rule.weights[:, None], float)

@@ -16,7 +16,7 @@ from jaxtyping import Bool, Float, Int
 from jaxfem.basis import CELLS, Basis
 from jaxfem.errors import InputError
 from jaxfem.mesh.mesh import Block, Mesh
-from jaxfem.parameters import Rounding, Value, as_floats, is_traced, remainder_of
+from jaxfem.parameters import Rounding, Value, as_floats, is_traced, padded, remainder_of
 from jaxfem.tensors import Tensor, Vector, precision
 
 _BULGE = 0.15  # of its size: how far a curved cell may reach beyond the box around its nodes
@@ -52,13 +52,15 @@ def locate(mesh: Mesh, points: Value) -> Location:
 
     Args:
         mesh: at rest.
-        points: (n, 3); lengths. One up to 5% of a cell outside the mesh counts as inside.
+        points: (n, 3), or (n, 2) in a plane mesh; lengths. One up to 5% of a cell outside the mesh counts as inside.
 
     Example:
         location = jf.locate(mesh, [[0.5, 0.2, 0.3]])
         displacement = location.interpolate(run.state.displacement)
     """
     rounded = as_floats(points)
+    if mesh.dimension == 2 and isinstance(rounded, Array) and rounded.shape[1:] == (2,):
+        return locate(mesh, padded(points))
     if not isinstance(rounded, Array) or rounded.ndim != 2 or rounded.shape[1] != 3:
         raise InputError("the points to locate must have shape (n, 3)")
     return locate_rounded(mesh, rounded, Rounding.of(points))
@@ -127,7 +129,7 @@ def _solve_on_host(
     def newton_step(xi: np.ndarray) -> np.ndarray:
         values, gradients = basis.on_host(xi)
         residuals = point - cells[:, 0] - np.einsum("ca,cai->ci", values, offsets)
-        jacobians = np.einsum("cai,caj->cij", offsets, gradients)
+        jacobians = np.einsum("cai,caj->cij", offsets, gradients) + _thickness(basis)
         singular = np.linalg.det(jacobians) == 0  # then a step that cannot pass for a settled one
         steps = np.linalg.solve(np.where(singular[:, None, None], np.eye(3), jacobians), residuals[..., None])
         return np.where(singular[:, None], 1, steps[..., 0])
@@ -139,6 +141,11 @@ def _solve_on_host(
     normals, distances = reference.walls
     excess = (xi @ np.transpose(normals) - distances).max(axis=1)
     return xi + last, np.where(np.abs(last).max(axis=1) < _SETTLED, excess, np.inf)
+
+
+def _thickness(basis: Basis) -> np.ndarray:
+    """What makes the Jacobian of a plane cell invertible."""
+    return np.diag([0, 0, basis.dimension == 2]).astype(np.float32)
 
 
 def _boxes(cells: Any) -> tuple[Any, Any]:
@@ -179,7 +186,7 @@ def _search(basis: Basis, cells: Array, points: Array) -> tuple[Array, Array, Ar
     def linearised(nodes: Array, xi: Array) -> tuple[Array, Tensor]:
         values, gradients, _ = basis.tabulate(xi)
         offsets = nodes - nodes[0]
-        jacobian = jnp.sum(offsets[:, :, None] * gradients[:, None], axis=0)
+        jacobian = jnp.sum(offsets[:, :, None] * gradients[:, None], axis=0) + _thickness(basis)
         return nodes[0] + jnp.sum(values[:, None] * offsets, axis=0), Tensor.of(jacobian).inverse
 
     def newton(nodes: Array, point: Array, xi: Array) -> Array:

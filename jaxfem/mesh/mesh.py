@@ -11,18 +11,27 @@ from jax import Array
 from jaxtyping import Int, PyTree
 from numpy.typing import ArrayLike
 
-from jaxfem.basis.elements import mass_rule
+from jaxfem.basis.elements import dimension_of, mass_rule
 from jaxfem.devices import Devices, grid_of, on_device, whole
-from jaxfem.errors import MeshError, unknown
+from jaxfem.errors import MeshError, first_of, unknown
 from jaxfem.kernels import fetched, frozen, numerics
 from jaxfem.mesh import sets
 from jaxfem.mesh.arrangement import Arrangement, arranged
-from jaxfem.mesh.geometry import Cells, face_nodes, jacobians, nodes_of_faces, numbered, shared_faces, surface_bits
+from jaxfem.mesh.geometry import (
+    Cells,
+    dimension,
+    face_nodes,
+    jacobians,
+    nodes_of_faces,
+    numbered,
+    shared_faces,
+    surface_bits,
+)
 from jaxfem.mesh.joints import Joints, joints_of
 from jaxfem.mesh.partition import partitioned
 from jaxfem.mesh.quality import are_mostly_flat, first_fault
 from jaxfem.mesh.selections import Selection, Within
-from jaxfem.parameters import Precise, Value, internal, is_traced, precise, remainder_of
+from jaxfem.parameters import Precise, Value, internal, is_traced, padded, precise, remainder_of
 from jaxfem.paths import replace
 from jaxfem.shapes import AnyArray
 from jaxfem.tensors import precision
@@ -44,7 +53,8 @@ class Mesh(Precise):
 
     Args:
         points: (nodes, 3), the rest positions; lengths. Those given in float64 keep their digits in a float32 run.
-        cells: for each element, such as "tet4" or "hex20", the nodes of its cells in VTK's order.
+            Triangles and quadrilaterals lie in z = 0, so (nodes, 2) will do for them.
+        cells: for each element, such as "tet4", "hex20" or "quad8", the nodes of its cells in VTK's order.
         node_sets, cell_sets: by name, indices, a mask or a selection such as `InBox`.
         face_sets: by name, pairs of a cell and one of its faces, or a selection.
         repairs: sentences on what a reader mended.
@@ -82,11 +92,16 @@ class Mesh(Precise):
     ) -> None:
         grid = grid_of(devices)
         shape = jnp.asarray(points).shape if is_traced(points) else sets.on_host("points", points).shape
-        if len(shape) != 2 or shape[1] != 3:
-            raise MeshError(f"points must have shape (nodes, 3), not {shape}")
+        if len(shape) != 2 or shape[1] not in (2, 3):
+            raise MeshError(f"points must have shape (nodes, 3), or (nodes, 2) in a plane mesh, not {shape}")
         if not isinstance(cells, Mapping) or not cells:
             raise MeshError('cells must map each kind of element to its cells, as in {"tet4": array}')
         blocks = {element: sets.checked_cells(element, block, shape[0]) for element, block in cells.items()}
+        if len(set(map(dimension_of, blocks))) > 1:
+            raise MeshError(f"a mesh must be solid or plane throughout, and this one has {' and '.join(blocks)}")
+        if shape[1] < dimension(blocks):
+            raise MeshError(f"points must have shape (nodes, 3), not {shape}")
+        points = padded(points) if shape[1] == 2 else points
         nodes = {name: sets.node_set(name, each, points, blocks) for name, each in (node_sets or {}).items()}
         faces = {name: sets.face_set(name, each, points, blocks) for name, each in (face_sets or {}).items()}
         rows = {
@@ -129,6 +144,10 @@ class Mesh(Precise):
         if is_traced(self.points, self.blocks):
             return
         points = self.exact_points
+        if self.dimension == 2 and (node := first_of(np.flatnonzero(points[:, 2]))) is not None:
+            raise MeshError(
+                f"a mesh of {' and '.join(self.cells)} must lie in z = 0, but node {node} has z = {points[node, 2]:g}"
+            )
         for element, cells, first in numbered(self.cells):
             if fault := first_fault(points, element, cells):
                 nodes = cells[fault.row]
@@ -163,6 +182,11 @@ class Mesh(Precise):
         return {name: jnp.concatenate(self._numbers(rows)) for name, rows in self.cell_rows.items()}
 
     @property
+    def dimension(self) -> int:
+        """2 for triangles and quadrilaterals, and 3 for solid cells."""
+        return dimension(self.cells)
+
+    @property
     def node_count(self) -> int:
         return len(self.points)
 
@@ -185,6 +209,7 @@ class Mesh(Precise):
 
     @property
     def volume(self) -> float:
+        """Of a plane mesh, the area."""
         points = self.exact_points
         rules = {element: mass_rule(element) for element in self.cells}
         return float(sum((jacobians(points, c, rules[e]) @ rules[e].weights).sum() for e, c, _ in numbered(self.cells)))
@@ -236,7 +261,9 @@ class Mesh(Precise):
 
     def mapped(self, function: Callable[[np.ndarray], ArrayLike]) -> "Mesh":
         """This mesh with its points moved to `function(points)`. Quadratic cells become curved."""
-        return replace(self, {"points": function(self.exact_points)})
+        points = function(self.exact_points)
+        lacks_z = self.dimension == 2 and np.shape(points)[1:] == (2,)
+        return replace(self, {"points": padded(points) if lacks_z else points})
 
 
 def _member(kind: str, name: object, known: Mapping[str, PyTree]) -> PyTree:

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from jaxfem.basis import CELLS, LAYOUTS, Basis
-from jaxfem.basis.elements import layout_of, linear_layout, mirrored, on_host
+from jaxfem.basis.elements import dimension_of, layout_of, linear_layout, mirrored, on_host
 from jaxfem.errors import MeshError
 from jaxfem.mesh.geometry import nodes_of_faces, numbered
 from jaxfem.mesh.memory import check_cells_fit
@@ -54,7 +54,7 @@ def second_order(mesh: Mesh, complete: bool = False) -> Mesh:
 
     Args:
         mesh: without pyramids, which have no second order.
-        complete: whether to make hex27 and wedge18, rather than hex20 and wedge15.
+        complete: whether to make hex27, wedge18 and quad9, rather than hex20, wedge15 and quad8.
 
     Example:
         assert "tet10" in jf.second_order(jf.box(element="tet4")).cells
@@ -103,6 +103,8 @@ def _children(element: str, positions: np.ndarray) -> Iterator[_Part]:
     middle = (vertices[:, None] + vertices) / 2
     for corners in middle:  # the cell at half size, in each of its corners
         yield _Part(element, everyone, element, corners)
+    if topology == "triangle":
+        yield _Part(element, everyone, element, (0.5, 0.5, 0) - vertices / 2)
     if topology == "wedge":
         for height in (-0.5, 0.5):
             yield _Part(element, everyone, element, (0.5, 0.5, height) + vertices * (-0.5, -0.5, 0.5))
@@ -232,7 +234,8 @@ def _corner_weights(element: str, at: np.ndarray) -> np.ndarray:
 def _upright(part: _Part) -> _Part:
     linear = linear_layout(part.element)
     gradients = on_host(linear, CELLS[LAYOUTS[linear][0]].centre)[1]
-    upright = np.linalg.det(part.corners.T @ gradients) > 0
+    count = dimension_of(linear)
+    upright = np.linalg.det((part.corners.T @ gradients)[:count, :count]) > 0
     return part if upright else dataclasses.replace(part, corners=part.corners[mirrored(linear)])
 
 

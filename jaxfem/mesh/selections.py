@@ -47,8 +47,8 @@ class InBox(Zone):
 
     def contains(self, positions: np.ndarray, points: np.ndarray) -> np.ndarray:
         slack = _slack(points)
-        lower = _coordinates("lower", self.lower)
-        upper = _coordinates("upper", self.upper)
+        lower = _coordinates("lower", self.lower, points)
+        upper = _coordinates("upper", self.upper, points)
         return ((positions >= lower - slack) & (positions <= upper + slack)).all(axis=1)
 
 
@@ -70,10 +70,10 @@ class OnPlane(Zone):
     tolerance: InLength[float | None] = None
 
     def contains(self, positions: np.ndarray, points: np.ndarray) -> np.ndarray:
-        normal = _coordinates("normal", self.normal)
+        normal = _coordinates("normal", self.normal, points)
         if not normal.any():
             raise MeshError("the normal of a plane cannot be zero")
-        distances = np.abs((positions - _coordinates("point", self.point)) @ normal) / np.linalg.norm(normal)
+        distances = np.abs((positions - _coordinates("point", self.point, points)) @ normal) / np.linalg.norm(normal)
         return distances <= (_slack(points) if self.tolerance is None else self.tolerance)
 
 
@@ -82,7 +82,7 @@ class Nearest(Selection):
     """The node nearest to a point.
 
     Args:
-        point: three lengths.
+        point: a position.
 
     Example:
         mesh.with_sets(node_sets={"tip": jf.Nearest((2, 1, 1))})
@@ -92,7 +92,7 @@ class Nearest(Selection):
 
     def nodes(self, points: np.ndarray, cells: Mapping[str, np.ndarray]) -> np.ndarray:
         used = np.unique(np.concatenate([np.ravel(block) for block in cells.values()]))
-        return used[[np.linalg.norm(points[used] - _coordinates("point", self.point), axis=1).argmin()]]
+        return used[[np.linalg.norm(points[used] - _coordinates("point", self.point, points), axis=1).argmin()]]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -144,8 +144,9 @@ def _slack(points: np.ndarray) -> float:
     return _RELATIVE_TOLERANCE * float(np.linalg.norm(np.ptp(points, axis=0)))
 
 
-def _coordinates(name: str, value: object) -> np.ndarray:
+def _coordinates(name: str, value: object, points: np.ndarray) -> np.ndarray:
     array = np.asarray(value)
-    if array.shape != (3,) or array.dtype.kind not in "iuf":
-        raise MeshError(f"{name} must be three numbers, not {value!r}")
-    return array.astype(float)
+    is_plane = not points[:, 2].any()
+    if array.shape not in ((3,), (3 - is_plane,)) or array.dtype.kind not in "iuf":
+        raise MeshError(f"{name} must be {'two or ' * is_plane}three numbers, not {value!r}")
+    return np.pad(array.astype(float), (0, 3 - len(array)))

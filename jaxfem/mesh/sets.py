@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from jaxfem.basis import ELEMENTS, Basis
+from jaxfem.basis import ELEMENTS, PLANE_ELEMENTS, Basis
 from jaxfem.basis.elements import faces
 from jaxfem.errors import MeshError, first_of, unknown
 from jaxfem.mesh.geometry import Cells, boundary, boundary_faces, cell_centres, numbered
@@ -21,9 +21,13 @@ def on_host(name: str, value: object) -> np.ndarray:
         raise MeshError(f"{name} must have rows of equal length") from None
 
 
+def check_element(element: str) -> None:
+    if element not in ELEMENTS + PLANE_ELEMENTS:
+        raise MeshError(unknown("element", element, ELEMENTS + PLANE_ELEMENTS))
+
+
 def checked_cells(element: str, block: object, node_count: int) -> np.ndarray:
-    if element not in ELEMENTS:
-        raise MeshError(unknown("element", element, ELEMENTS))
+    check_element(element)
     cells = on_host(f"{element} cells", block)
     size = Basis.named(element).size
     if cells.ndim != 2 or cells.shape[1] != size or not len(cells):

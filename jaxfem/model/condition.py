@@ -1,5 +1,7 @@
 """What all conditions share, and the one that sets the start."""
 
+from typing import ClassVar
+
 import equinox as eqx
 
 from jaxfem.errors import ParameterError
@@ -9,6 +11,8 @@ from jaxfem.parameters import Declared, Value, internal, parameter, shape_at_one
 
 class Condition(Declared):
     """Anything that acts on a model's mesh."""
+
+    takes_two_numbers: ClassVar[bool] = True
 
     def check_on(self, mesh: Mesh) -> None:
         """Raise if this condition does not fit the mesh."""

@@ -1,6 +1,7 @@
 """Axes other than the mesh's, in which a support may act."""
 
 import abc
+from typing import ClassVar
 
 import jax.numpy as jnp
 import numpy as np
@@ -15,6 +16,8 @@ from jaxfem.tensors import precision, safe_sqrt
 
 class Frame(Declared):
     """Three perpendicular axes at each point of the body at rest."""
+
+    takes_two_numbers: ClassVar[bool] = True
 
     @abc.abstractmethod
     def axes_at(self, points: Nodal) -> tuple[Nodal, Nodal, Nodal]:

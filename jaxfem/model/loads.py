@@ -2,7 +2,7 @@
 
 import abc
 from collections.abc import Callable
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import equinox as eqx
 import jax
@@ -15,7 +15,8 @@ from jaxfem.errors import ParameterError
 from jaxfem.mesh import Block, Mesh
 from jaxfem.mesh.arranged import ArrangedMesh
 from jaxfem.mesh.arrangement import Group
-from jaxfem.mesh.interpolation import area_vectors, integrate, point_volumes, reference_gradient, values_at
+from jaxfem.mesh.interpolation import area_vectors, integrate, jacobian_at, point_volumes, values_at
+from jaxfem.mesh.section import Section
 from jaxfem.model.condition import Condition, check_one_or_each
 from jaxfem.parameters import Curve, Value, at_time, parameter
 from jaxfem.shapes import Nodal, Time
@@ -153,7 +154,7 @@ class BodyForce(Load):
         rule = load_rule(cells.element)
         positions = values_at(rule, cells.nodes, mesh.points).array
         densities = Vector.of(jax.vmap(jax.vmap(Partial(self._density_near, mesh.origin)))(positions))
-        volumes = cells.real * point_volumes(rule, reference_gradient(rule, cells.nodes, mesh.points))
+        volumes = cells.real * point_volumes(rule, jacobian_at(rule, cells.nodes, mesh.points, mesh.section))
         return _integrated(rule, cells.nodes, densities * volumes, mesh.node_count)
 
     def forces(self, unscaled: Nodal, time: Time, displacement: Nodal) -> Nodal:
@@ -172,7 +173,7 @@ class _OnFaces(Load):
 
         def of(faces: Block) -> Float[Array, " nodes"]:
             rule = load_rule(faces.element)
-            vectors = area_vectors(rule, faces.cells.T, mesh.points)
+            vectors = area_vectors(rule, faces.cells.T, mesh.points, mesh.section)
             return integrate(rule, faces.cells.T, jnp.sqrt(vectors.dot(vectors)), mesh.node_count)
 
         return total(map(of, mesh.faces(self.set)))[:, None]
@@ -219,6 +220,12 @@ class Traction(_OnFaces):
         return at_time(self.vector, time) * areas
 
 
+class _Surface(NamedTuple):
+    points: Nodal
+    faces: tuple[Block, ...]
+    section: Section | None
+
+
 class Pressure(_OnFaces):
     """A pressure that follows some faces as they turn and stretch.
 
@@ -233,15 +240,15 @@ class Pressure(_OnFaces):
     value: Value = parameter(dimension="stress", varies=Curve)
     is_stiffness: ClassVar[bool] = False
 
-    def prepare(self, mesh: ArrangedMesh, mass: Shares) -> tuple[Nodal, tuple[Block, ...]]:
-        return mesh.points, mesh.faces(self.set)
+    def prepare(self, mesh: ArrangedMesh, mass: Shares) -> _Surface:
+        return _Surface(mesh.points, mesh.faces(self.set), mesh.section)
 
-    def forces(self, surface: tuple[Nodal, tuple[Block, ...]], time: Time, displacement: Nodal) -> Nodal:
-        points, blocks = surface
+    def forces(self, surface: _Surface, time: Time, displacement: Nodal) -> Nodal:
+        points, blocks, section = surface
 
         def outwards(faces: Block) -> Nodal:
             rule = load_rule(faces.element)
-            vectors = area_vectors(rule, faces.cells.T, points + displacement)
+            vectors = area_vectors(rule, faces.cells.T, points + displacement, section)
             return _integrated(rule, faces.cells.T, vectors, len(points))
 
         return -at_time(self.value, time) * total(map(outwards, blocks))

@@ -1,5 +1,6 @@
 """The model: everything about a body that does not change as it moves."""
 
+import itertools
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar
 
@@ -10,10 +11,12 @@ import numpy as np
 from jaxfem.errors import InputError, ParameterError, first_of
 from jaxfem.materials import Material
 from jaxfem.mesh import Mesh
+from jaxfem.mesh.arranged import ArrangedMesh
 from jaxfem.model.condition import Condition
 from jaxfem.model.equations import MOST_EQUATIONS, Equation
+from jaxfem.model.plane import check_section, in_space
 from jaxfem.model.supports import Support, check_agreement
-from jaxfem.parameters import Declared, PerCell, Value, internal, is_traced, option, parameter
+from jaxfem.parameters import Declared, PerCell, Value, as_floats, internal, is_traced, option, parameter
 from jaxfem.paths import replace
 
 Kind = TypeVar("Kind")
@@ -36,6 +39,9 @@ class Model(Declared):
         stiffness_damping: a time.
         formulation: "mixed", which does not lock; "displacement"; or "auto", which enhances hex8 and the wedges
             and pyramids among them, and is otherwise mixed for each material that would lock.
+        section: what a plane mesh stands for: "plane_stress", "plane_strain" or "axisymmetric". In the last, x is the
+            radius, y is the axis, and forces are totals round the circle.
+        thickness: a length, in plane stress or plane strain; by default 1.
 
     Example:
         clamped = jf.Model(mesh, material, [jf.Fixed("xmin"), jf.Force("xmax", (0, 0, -1))])
@@ -47,6 +53,8 @@ class Model(Declared):
     mass_damping: Value = parameter(dimension="rate", at_least=0, default=0.0)
     stiffness_damping: Value = parameter(dimension="time", at_least=0, default=None)
     formulation: str = option("auto", "displacement", "mixed")
+    section: str | None = eqx.field(static=True, default=None)
+    thickness: Value = parameter(dimension="length", above=0, default=None)
     mixed: tuple[str | None, ...] = internal(static=True, init=False, default=())
     """The keys of `materials` whose cells cannot lock in volume."""
     kept_mixed: tuple[str | None, ...] = internal(static=True, init=False, default=())
@@ -96,28 +104,52 @@ class Model(Declared):
         """Whether any law tells the deformed body from the body at rest."""
         return any(material.strain_measure.finite for material in self.materials.values())
 
+    @property
+    def may_lock(self) -> bool:
+        """Whether cells could lock in volume. A sheet keeps its volume by thinning, and cannot."""
+        return self.section != "plane_stress"
+
+    def arranged(self, local: bool = True) -> ArrangedMesh:
+        """The mesh as a run sees it."""
+        return ArrangedMesh(self.mesh, local, self.section, self.thickness)
+
     def conditions_of(self, kind: type[Kind]) -> list[Kind]:
         return [condition for condition in self.conditions if isinstance(condition, kind)]
 
     def check(self) -> None:
         _check_type("mesh", self.mesh, Mesh)
+        check_section(self.section, self.mesh)
+        object.__setattr__(self, "thickness", self._thickness_in_use())
         for name, material in self.materials.items():
             self._check_material(name, material)
         if isinstance(self.material, Mapping):
             self._check_cover()
-        for index, condition in enumerate(self.conditions):
-            _check_type(f"conditions.{index}", condition, Condition)
-            try:
-                condition.check_on(self.mesh)
-            except InputError as error:
-                raise type(error)(f"conditions.{index} ({type(condition).__name__}): {error}") from None
+        object.__setattr__(self, "conditions", tuple(itertools.starmap(self._placed, enumerate(self.conditions))))
         if (count := sum(each.count_on(self.mesh) for each in self.conditions_of(Equation))) > MOST_EQUATIONS:
             raise ParameterError(f"the conditions make {count:,} equations, and the limit is {MOST_EQUATIONS:,}")
         check_agreement({i: each for i, each in enumerate(self.conditions) if isinstance(each, Support)}, self.mesh)
         object.__setattr__(self, "mixed", tuple(name for name in self.materials if self._is_mixed(name)))
 
+    def _thickness_in_use(self) -> Value:
+        if self.section in ("plane_stress", "plane_strain"):
+            return as_floats(1.0) if self.thickness is None else self.thickness
+        if self.thickness is not None and (is_traced(self.thickness) or np.asarray(self.thickness) != 1):
+            raise ParameterError(f"{'an axisymmetric' if self.section else 'a solid'} model has no thickness")
+        return None
+
+    def _placed(self, index: int, condition: Condition) -> Condition:
+        _check_type(f"conditions.{index}", condition, Condition)
+        try:
+            condition = in_space(condition, self.mesh)
+            condition.check_on(self.mesh)
+        except InputError as error:
+            raise type(error)(f"conditions.{index} ({type(condition).__name__}): {error}") from None
+        return condition
+
     def _is_mixed(self, name: str | None) -> bool:
         material = self.materials[name]
+        if not self.may_lock:
+            return False
         if self.formulation == "mixed" and material.always_plain:
             raise ParameterError('the opentissue preset always has formulation="displacement"')
         if self.formulation != "auto" or material.always_plain:

@@ -15,7 +15,7 @@ from jaxfem.mesh import Mesh
 from jaxfem.model.condition import Condition, check_one_or_each
 from jaxfem.model.frames import CylindricalAxes, Frame, InclinedAxes, check_direction, normals_to, unit
 from jaxfem.model.positions import Positioned
-from jaxfem.parameters import Curve, Value, at_time, is_traced, parameter, precise
+from jaxfem.parameters import Curve, Value, at_time, is_traced, numbers_of, parameter, precise
 from jaxfem.shapes import Nodal, Time
 
 AXES = "xyz"
@@ -71,6 +71,9 @@ class AlongAxes(Support):
     def check_on(self, mesh: Mesh) -> None:
         for axis, value in self.displacements.items():
             check_one_or_each(AXES[axis], value, 0, mesh, self.set)
+        along_z = numbers_of(self.displacements.get(2, 0))
+        if mesh.dimension == 2 and not is_traced(along_z) and np.asarray(along_z).any():
+            raise ParameterError("a two-dimensional model cannot move along z")
 
     @property
     def needs_points(self) -> bool:
@@ -169,6 +172,11 @@ class PrescribedRotation(Support, Positioned):
         check_direction("axis", self.axis)
         if not isinstance(self.slide, bool):
             raise ParameterError(f"slide must be true or false, not {self.slide!r}")
+
+    def check_on(self, mesh: Mesh) -> None:
+        super().check_on(mesh)
+        if mesh.dimension == 2 and not is_traced(self.axis) and not np.asarray(self.axis)[2]:
+            raise ParameterError("a two-dimensional model can turn only about z")
 
     def restraints(self, points: Nodal | None, time: Time, finite: bool) -> list[Restraint]:
         assert points is not None

@@ -15,7 +15,7 @@ from jaxfem.parameters.declaration import (
     parameter,
 )
 from jaxfem.parameters.positions import Precise, Rounding, precise, remainder_of
-from jaxfem.parameters.values import Value, as_floats, as_floats_or_pytree, is_traced
+from jaxfem.parameters.values import Value, as_floats, as_floats_or_pytree, is_traced, padded
 
 __all__ = [
     "Bounds",
@@ -38,6 +38,7 @@ __all__ = [
     "is_traced",
     "numbers_of",
     "option",
+    "padded",
     "parameter",
     "precise",
     "remainder_of",

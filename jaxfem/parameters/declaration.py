@@ -5,8 +5,8 @@ from __future__ import annotations
 import dataclasses
 import inspect
 import math
-from collections.abc import Callable, Iterator
-from typing import Any, ClassVar, TypeAlias
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, ClassVar, Self, TypeAlias
 
 import equinox as eqx
 import jax
@@ -16,7 +16,7 @@ from jaxtyping import PyTree
 
 from jaxfem.dimensions import Dimension, powers_of
 from jaxfem.errors import ParameterError, unknown
-from jaxfem.parameters.values import Value, as_floats, as_floats_or_pytree, is_traced
+from jaxfem.parameters.values import Value, as_floats, as_floats_or_pytree, is_traced, padded
 
 Shape: TypeAlias = tuple[int | None, ...]
 """An array's shape, with None for an axis of any length."""
@@ -75,6 +75,16 @@ class Declaration:
             place = f" at index {', '.join(map(str, index))}" if index else ""
             raise ParameterError(f"{name} must be {self.bounds}, not {numbers[index]:g}{place}")
 
+    def is_vector(self, value: Value) -> bool:
+        """Whether the `value` is one vector of three numbers, or several."""
+        shape = _shape_of_one(value)
+        return shape[-1:] == (3,) and any(each[-1:] == (3,) and _fits(shape, each) for each in self.shapes or ())
+
+    def lacks_z(self, value: Value) -> bool:
+        """Whether the `value` has two numbers in each vector, where three are declared."""
+        shape = _shape_of_one(value)
+        return shape[-1:] == (2,) and not self._allows(shape) and self._allows((*shape[:-1], 3))
+
     def means_per_cell(self, shape: tuple[int, ...], present: Value) -> bool:
         """Whether an array of this `shape`, given in place of the `present` value, has a first axis of cells."""
         if self.varies is not PerCell:
@@ -82,7 +92,7 @@ class Declaration:
         if isinstance(present, PerCell) and shape == present.values.shape:
             return True
         if self.shapes is None:
-            return isinstance(present, Array | PerCell) and len(shape) == len(_shape_in_one_cell(present)) + 1
+            return isinstance(present, Array | PerCell) and len(shape) == len(_shape_of_one(present)) + 1
         return not self._allows(shape) and any(len(shape) == len(allowed) + 1 for allowed in self.shapes)
 
     def _allows(self, shape: tuple[int, ...]) -> bool:
@@ -103,8 +113,9 @@ class Declaration:
         return " or ".join(kinds + ([f"a {self.varies.__name__}"] if self.varies else []))
 
 
-def _shape_in_one_cell(value: Value) -> tuple[int, ...]:
-    return value.values.shape[1:] if isinstance(value, PerCell) else value.shape
+def _shape_of_one(value: Value) -> tuple[int, ...]:
+    """In one cell, or at one time."""
+    return value.values.shape[1:] if getattr(value, "is_varying", False) else getattr(value, "shape", ())
 
 
 def _fits(shape: tuple[int, ...], allowed: Shape) -> bool:
@@ -179,9 +190,32 @@ class Declared(eqx.Module):
     is_varying: ClassVar[bool] = False
     """Whether it is one value that varies, by cell or in time, along the first axis of its `values`."""
 
+    takes_two_numbers: ClassVar[bool] = False
+    """Whether its vectors may leave out z. Only a model can tell if that will do, so they are kept as given."""
+
     def __check_init__(self) -> None:
-        self._check_fields()
-        self.check()
+        self._convert_fields()
+        whole = self.with_z()
+        whole._check_fields()
+        whole.check()
+
+    def _convert_fields(self) -> None:
+        """Whatever the fields' own converters cannot do."""
+
+    def with_z(self) -> Self:
+        """This, with a z of zero in each vector that has two numbers."""
+        fields = dataclasses.fields(self) if self.takes_two_numbers else ()
+        declarations = {field.name: field.metadata.get("declaration") for field in fields}
+        lacking = [name for name, each in declarations.items() if each and each.lacks_z(getattr(self, name))]
+        return self._padded(lacking) if lacking else self
+
+    def _padded(self, names: Sequence[str]) -> Self:
+        copy = object.__new__(type(self))
+        for name, value in vars(self).items():
+            if name in names:
+                value = value._padded(["values"]) if isinstance(value, Declared) else padded(value)
+            object.__setattr__(copy, name, value)
+        return copy
 
     def _check_fields(self) -> None:
         for field in dataclasses.fields(self):

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from types import MappingProxyType
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import equinox as eqx
 import jax.numpy as jnp
@@ -12,7 +13,7 @@ from jax import Array
 
 from jaxfem.kernels import fetched, frozen
 from jaxfem.parameters.declaration import Declared, parameter
-from jaxfem.parameters.values import Value, as_floats, is_traced
+from jaxfem.parameters.values import Value, as_floats, is_traced, padded
 from jaxfem.shapes import AnyArray
 
 
@@ -54,11 +55,16 @@ class Precise(Declared):
     precise_field: ClassVar[str]
     rounding: Rounding | None = eqx.field(init=False, default=None, repr=False, metadata={"internal": True})
 
-    def _check_fields(self) -> None:
+    def _convert_fields(self) -> None:
         given = getattr(self, self.precise_field)
         object.__setattr__(self, self.precise_field, as_floats(given))
         object.__setattr__(self, "rounding", Rounding.of(given) or self.rounding)
-        super()._check_fields()
+
+    def _padded(self, names: Sequence[str]) -> Self:
+        copy = super()._padded(names)
+        if self.precise_field in names and self.rounding is not None:
+            object.__setattr__(copy, "rounding", Rounding(*map(padded, self.rounding)))
+        return copy
 
     def measured_from(self, origin: AnyArray) -> Array:
         """The positions less an `origin` near them."""

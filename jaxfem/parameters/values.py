@@ -33,6 +33,14 @@ def as_floats(value: object) -> Value:
         return jax.device_put(array.astype(jnp.result_type(float)))  # `jnp.asarray` would compile for each shape
 
 
+def padded(vectors: Value) -> Value:
+    """Vectors of two numbers, with a z of zero. Those that NumPy holds stay there, with all their digits."""
+    numerics = jnp if is_traced(vectors) else np
+    array = numerics.asarray(vectors)
+    longer = numerics.pad(array, [(0, 0)] * (array.ndim - 1) + [(0, 1)])
+    return as_floats(longer) if isinstance(vectors, jax.Array) else longer
+
+
 @jax.tree_util.register_static
 class _StaticText(str):
     """Text that is part of a pytree's structure."""

@@ -105,7 +105,9 @@ class Strain(_TensorField):
 
     def at_nodes(self, now: Instant) -> list[Array]:
         solid = now.body.solid
-        inputs = zip(solid.regions, solid.outer_gradients(now.straining), now.state.history, strict=True)
+        inputs = zip(
+            solid.regions, solid.outer_gradients(now.straining, now.state.history), now.state.history, strict=True
+        )
         return [extrapolated(region, region.at_points(self._of_point, *at)) for region, *at in inputs]
 
     @property

@@ -20,6 +20,7 @@ from jaxfem.materials import History, Material
 from jaxfem.mesh import Location, Mesh
 from jaxfem.mesh.location import check_inside, locate_rounded
 from jaxfem.model import Model, Obstacle, PrescribedRotation
+from jaxfem.model.plane import in_space
 from jaxfem.model.positions import Positioned
 from jaxfem.parameters import Declared, Precise, Value, internal, option, precise
 from jaxfem.shapes import Nodal, Number
@@ -44,7 +45,7 @@ class Instant:
 
     @functools.cached_property
     def _gradients(self) -> list[Tensor]:
-        return self.body.solid.gradients(self.straining)
+        return self.body.solid.gradients(self.straining, self.state.history)
 
     def at_points(self, function: PointFunction) -> list[Array]:
         """`function(material, gradient, history)` at the quadrature points of each region."""
@@ -62,6 +63,7 @@ class Instant:
 class Observable(Declared):
     dimension: ClassVar[str | None] = None
     """Of its values, as `parameter` takes it."""
+    takes_two_numbers: ClassVar[bool] = True
 
     @abc.abstractmethod
     def measure(self, now: Instant) -> Array: ...
@@ -108,7 +110,8 @@ def placed(observe: Mapping[str, Observable | Callable[[State], PyTree]], model:
     ready = {}
     for name, observer in observe.items():
         with located(f"observe.{name}"):
-            ready[name] = observer.on(model) if isinstance(observer, Observable) else _OfState.of(observer)
+            observer = observer if isinstance(observer, Observable) else _OfState.of(observer)
+            ready[name] = in_space(observer, model.mesh).on(model)
     return ready
 
 
@@ -184,9 +187,10 @@ class Probe(Observable, Precise):
     def on(self, model: Model) -> Self:
         if self.location is not None:
             return self
-        location = locate_rounded(model.mesh, self.points, self.rounding)
-        check_inside(location, self.points.reshape(-1, 3))
-        return type(self)(self.points, location=location)
+        probe = in_space(self, model.mesh)
+        location = locate_rounded(model.mesh, probe.points, probe.rounding)
+        check_inside(location, probe.points.reshape(-1, 3))
+        return type(self)(probe.points, location=location)
 
     def measure(self, now: Instant) -> Array:
         assert self.location is not None

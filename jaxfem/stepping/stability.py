@@ -49,6 +49,7 @@ def _classified(attempt: Attempt, displacement: Nodal, solid_forces: Nodal, moti
         return Stability(node, jnp.int32(-1))
     pairs = zip(body.solid.regions, body.solid.moduli_at_rest(), strict=True)
     stiffness = total(jnp.sum(mean_moduli(moduli)[1] * region.volumes) for region, moduli in pairs)
-    tension = -inner(solid_forces, body.mesh.points - body.mesh.points[0] + displacement)  # the virial
+    centre = jnp.where(body.mesh.slides, body.mesh.points[0], -body.mesh.origin)
+    tension = -inner(solid_forces, body.mesh.points - centre + displacement)  # the virial
     is_taut = tension > _TAUT * stiffness
     return Stability(jnp.where(is_taut, -1, node), jnp.where(is_taut, node, -1))

@@ -20,6 +20,7 @@ from jaxfem.tensors.logarithm import (
     mean_decay,
     volume_change,
 )
+from jaxfem.tensors.planar import Planar
 from jaxfem.tensors.rotations import (
     gram_schmidt_rotation,
     largest_eigenvalue,
@@ -32,6 +33,7 @@ from jaxfem.tensors.stretches import power_sum, power_sum_of_strains
 __all__ = [
     "IDENTITY",
     "DiagonalTensor",
+    "Planar",
     "Scalar",
     "Symmetric",
     "Tensor",

@@ -174,7 +174,7 @@ def test_a_law_sees_the_true_volume_of_warped_cells():
 
     @kernel
     def volume(body, displacement):
-        (gradient,) = body.solid.gradients(displacement)
+        (gradient,) = body.solid.gradients(displacement, body.solid.initial_histories())
         return jnp.sum(body.solid.regions[0].volumes * (gradient + jf.IDENTITY).det)
 
     found = volume(body_of(jf.Model(mesh, LAWS[1])), warped(mesh) - mesh.points)

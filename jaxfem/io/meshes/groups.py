@@ -84,7 +84,7 @@ def _sides(raw: RawMesh, cells: Cells, cell_of: np.ndarray, face_of: np.ndarray,
         for side, among in classes(sides[solid[at]]):
             face = faces(block.kind)[side]
             rows = numbers[solid[at[among]]] - block.first
-            wanted[at[among]] = block.nodes[rows[:, None], face.nodes[[0, 1, 2, face.corner_count - 1]]]
+            wanted[at[among]] = block.nodes[rows[:, None], face.four_corners]
     pairs, known = face_corners(cells, mask_of(wanted, len(raw.points)))
     found = _find(wanted, cell_of[numbers[solid]], known, pairs[:, 0])
     matched = face_of[numbers]

@@ -1,0 +1,66 @@
+"""What a model must satisfy in two dimensions, where vectors may be given with two numbers."""
+
+import dataclasses
+from typing import TypeVar
+
+import jax
+import numpy as np
+
+from jaxfem.errors import MeshError, ParameterError, first_of, unknown
+from jaxfem.mesh import Mesh
+from jaxfem.mesh.section import ON_AXIS, SECTIONS
+from jaxfem.parameters import Declared, is_traced, numbers_of
+from jaxfem.paths import replace
+
+Owner = TypeVar("Owner", bound=Declared)
+
+_ROUNDING = 1e-6  # of a vector
+_AXIAL = ("angle", "moment")  # the dimensions of vectors that stand for a turn
+
+
+def check_section(section: str | None, mesh: Mesh) -> None:
+    """Raise unless the `section` suits the mesh."""
+    elements = " and ".join(mesh.cells)
+    if section is None and mesh.dimension == 2:
+        choices = ", ".join(map(repr, SECTIONS))
+        raise ParameterError(f"a mesh of {elements} is two-dimensional, so the model needs a section: one of {choices}")
+    if section is None:
+        return
+    if section not in SECTIONS:
+        raise ParameterError(unknown("section", section, SECTIONS))
+    if mesh.dimension == 3:
+        raise ParameterError(f"section={section!r} is for triangles and quadrilaterals, and this mesh has {elements}")
+    if section != "axisymmetric" or is_traced(mesh.points):
+        return
+    radii = mesh.exact_points[:, 0]
+    if (node := first_of(np.flatnonzero(radii < -ON_AXIS * np.abs(radii).max()))) is not None:
+        raise MeshError(f"x is the radius of an axisymmetric model, but node {node} has x = {radii[node]:.7g}")
+
+
+def in_space(owner: Owner, mesh: Mesh) -> Owner:
+    """A condition or an observable with three numbers in each vector. Raises if one does not suit the mesh."""
+    changes = {}
+    for field in dataclasses.fields(owner):
+        value = getattr(owner, field.name)
+        declaration = field.metadata.get("declaration")
+        if declaration is None:
+            if isinstance(value, Declared) and value.takes_two_numbers:
+                changes[field.name] = in_space(value, mesh)
+        elif declaration.lacks_z(value) and mesh.dimension == 3:
+            raise ParameterError(f"{field.name} must have three numbers, since the mesh is solid")
+        elif declaration.is_vector(value) and mesh.dimension == 2:
+            _check_in_plane(field.name, numbers_of(value), field.name == "axis" or declaration.dimension in _AXIAL)
+    changes = {name: value for name, value in changes.items() if value is not getattr(owner, name)}
+    return (replace(owner, changes) if changes else owner).with_z()
+
+
+def _check_in_plane(name: str, vectors: jax.Array, is_axis: bool) -> None:
+    """An axis may also be normal to the plane."""
+    if is_traced(vectors):
+        return
+    sizes = np.abs(np.asarray(vectors)).reshape(-1, 3)
+    has = sizes > _ROUNDING * sizes.max(axis=1, keepdims=True)
+    if is_axis and (has[:, 2] & has[:, :2].any(axis=1)).any():
+        raise ParameterError(f"{name} must lie in the plane of a two-dimensional model, or along z")
+    if not is_axis and has[:, 2].any():
+        raise ParameterError(f"{name} has a part along z, but a two-dimensional model lies and moves in x and y alone")
