@@ -18,6 +18,7 @@ from jaxfem.solvers.linear import Approximate, BlockJacobi, LinearSolver, Matrix
 from jaxfem.solvers.loops import anywhere
 from jaxfem.solvers.sparse import BlockMatrix
 from jaxfem.solvers.sparsity import Sparsity
+from jaxfem.solvers.woodbury import Woodbury
 from jaxfem.tensors import precision
 
 _LEAST_GAIN = 0.02
@@ -92,6 +93,8 @@ class System(Struct):
             weights = jnp.zeros(len(self.points)).at[equations.nodes].set(precision().eps ** 0.5)
             matrix = matrix.plus(weights[:, None, None] * self.sparsity.own_blocks(matrix.blocks))
         inverse = solver.preconditioner(matrix) if definite is None else shifted_if(definite, solver, matrix)
+        if low_rank_terms := self.tangent.low_rank_terms():
+            inverse = Woodbury(inverse, low_rank_terms, project)
         if equations is None:
             return Preconditioner(inverse, matrix.diagonal)
 

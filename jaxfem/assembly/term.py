@@ -17,7 +17,9 @@ from jaxfem.model import Load
 from jaxfem.paths import replace
 from jaxfem.shapes import AnyArray, Blocks, Nodal, Time
 from jaxfem.solvers.linear import VolumeTerm
+from jaxfem.solvers.newton import Pending
 from jaxfem.solvers.sparsity import Sparsity
+from jaxfem.solvers.woodbury import LowRank
 from jaxfem.tensors import total
 
 
@@ -40,6 +42,8 @@ class Increment(NamedTuple):
     dt: Float[ArrayLike, ""]
     displacement: Nodal
     motion: Motion | None = None
+    multipliers: PyTree = None
+    """Newton's estimate of the term's own. Without them, a term gives the forces of its penalty."""
 
 
 class Response(NamedTuple):
@@ -49,6 +53,8 @@ class Response(NamedTuple):
     changes: dict[str, PyTree] | None = None
     jump: Nodal | None = None
     """The change during the increment, of a force that switches on and off."""
+    pending: Pending | None = None
+    """From a term that was given multipliers. Its `forces` are then those of the augmented Lagrangian."""
 
 
 def changed(state: State, responses: Iterable[Response], **fields: PyTree) -> State:
@@ -75,6 +81,14 @@ class Tangent(Struct):
         """What `added_to` leaves out, and a preconditioner cannot do without."""
         return ()
 
+    def low_rank_terms(self) -> tuple[LowRank, ...]:
+        """Stiff parts that have no place in the sparsity, for a preconditioner to take by Woodbury's identity."""
+        return ()
+
+    def multiplier_change(self, direction: Nodal) -> PyTree:
+        """That of its term's multipliers, in a step of Newton's method. The host calls it."""
+        return None
+
 
 class Sum(Tangent):
     parts: tuple[Tangent, ...]
@@ -90,6 +104,9 @@ class Sum(Tangent):
     @property
     def volume_terms(self) -> tuple[VolumeTerm, ...]:
         return tuple(term for part in self.parts for term in part.volume_terms)
+
+    def low_rank_terms(self) -> tuple[LowRank, ...]:
+        return tuple(term for part in self.parts for term in part.low_rank_terms())
 
 
 class Diagonal(Tangent):
@@ -130,6 +147,15 @@ class Term(Struct):
     def drive(self, time: Time) -> Array | None:
         """Numbers that say how hard this term drives the body at a `time`, if that is given in advance."""
         return None
+
+    def multipliers(self, state: State) -> PyTree:
+        """In a `state`, the forces of a stiff penalty that Newton's method should take as unknowns."""
+        return None
+
+    def moved_on(self, response: Response, tangent: Tangent, remainder: Nodal) -> Response:
+        """The `response` after a further displacement that is too fine for float32 to add."""
+        pending = 0 if response.pending is None else response.pending.forces
+        return response._replace(forces=response.forces + pending - tangent @ remainder, pending=None)
 
 
 class AppliedLoad(Term):

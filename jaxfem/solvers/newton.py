@@ -1,4 +1,9 @@
-"""Newton's method with a line search, for the balance of forces on nodes. It runs on the host or on the device."""
+"""Newton's method with a line search, for the balance of forces on nodes. It runs on the host or on the device.
+
+The force of a very stiff penalty may be a further unknown, as a Lagrange multiplier is. The iterates then have the
+moderate forces of an augmented Lagrangian, and not the enormous ones of the penalty. The multipliers are condensed out
+of each linear solve, so the solution and its tangent are the penalty's.
+"""
 
 import functools
 from typing import Generic, NamedTuple, Protocol, TypeVar
@@ -7,7 +12,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jaxtyping import ArrayLike, Int
+from jaxtyping import ArrayLike, Int, PyTree
 
 from jaxfem.kernels import branch, fetched, kernel, loop, placeholder
 from jaxfem.shapes import Flag, Nodal, Number
@@ -26,6 +31,17 @@ class _MayBeDefinite(Protocol):
     def is_definite(self) -> Flag: ...
 
 
+class Pending(NamedTuple):
+    """How far multipliers are from those that a displacement calls for."""
+
+    forces: Nodal
+    """What bringing them there would add to the residual."""
+    error: Number
+    """The largest force by which the augmented Lagrangian differs from them."""
+    rounding: Number
+    """The force below which that, and the residual, are mere noise."""
+
+
 class Balance(NamedTuple, Generic[Details]):
     """How far a displacement is from equilibrium."""
 
@@ -36,10 +52,14 @@ class Balance(NamedTuple, Generic[Details]):
     gap: Nodal
     """What the displacement lacks to satisfy the constraints."""
     details: Details
+    pending: Pending | None = None
 
 
 class Problem(Protocol[Details, Preconditioner]):
-    def balance(self, displacement: Nodal) -> Balance[Details]: ...
+    def balance(self, displacement: Nodal, multipliers: PyTree) -> Balance[Details]: ...
+
+    def multiplier_change(self, balance: Balance[Details], direction: Nodal) -> PyTree:
+        """That which goes with a correction in this `direction`."""
 
     def preconditioner(self, balance: Balance[Details]) -> Preconditioner: ...
 
@@ -71,9 +91,14 @@ class Iterate(NamedTuple):
     finished: Flag
     worst_node: Int[Array, ""]
     has_preconditioner: Flag
+    multipliers: PyTree
+    multiplier_change: PyTree
+    """Over the whole `direction`."""
 
     @staticmethod
-    def at(guess: Nodal, force_scale: Number, max_iterations: Int[ArrayLike, ""], inherits: ArrayLike) -> "Iterate":
+    def at(
+        guess: Nodal, multipliers: PyTree, force_scale: Number, max_iterations: Int[ArrayLike, ""], inherits: ArrayLike
+    ) -> "Iterate":
         """From a `guess`, with a preconditioner if it `inherits` one. `force_scale` is the largest force so far."""
         zero = jnp.zeros((), jnp.int32)
         no = jnp.array(False)
@@ -92,6 +117,8 @@ class Iterate(NamedTuple):
             finished=no,
             worst_node=zero,
             has_preconditioner=jnp.asarray(inherits),
+            multipliers=multipliers,
+            multiplier_change=jax.tree.map(jnp.zeros_like, multipliers),
         )
 
 
@@ -105,7 +132,7 @@ class Solution(NamedTuple, Generic[Details, Preconditioner]):
 
 def unsolved(problem: Problem[Details, Preconditioner], start: Iterate) -> Solution[Details, Preconditioner]:
     """What `newton` starts from, if it inherits no preconditioner."""
-    balance = placeholder(lambda: problem.balance(start.displacement))
+    balance = placeholder(lambda: problem.balance(start.displacement, start.multipliers))
     return Solution(start, placeholder(lambda: problem.preconditioner(balance)), balance and balance.details)
 
 
@@ -123,15 +150,16 @@ def newton(
     """
 
     def advance(last: Solution) -> Solution:
-        balance = problem.balance(last.iterate.displacement)
+        balance = problem.balance(last.iterate.displacement, last.iterate.multipliers)
         is_definite = np.False_ if last.preconditioner is None else last.preconditioner.is_definite
         iterate, needs_correction, usable = _judged(
-            last.iterate, Balance(*balance[:3], None), tolerance, needs_preconditioner, is_definite
+            last.iterate, balance._replace(details=None), tolerance, needs_preconditioner, is_definite
         )
 
         def corrected() -> tuple[Iterate, Preconditioner]:
             direction, preconditioner = problem.correction(balance, last.preconditioner, usable, iterate.converged)
-            return _redirected(iterate, balance.residual, direction), preconditioner
+            change = problem.multiplier_change(balance, direction)
+            return _redirected(iterate, balance.residual, direction, change), preconditioner
 
         following, preconditioner = branch(needs_correction, corrected, lambda: (iterate, last.preconditioner))
         return Solution(following, preconditioner, balance.details)
@@ -174,7 +202,14 @@ def _searched(last: Iterate, residual: Nodal) -> tuple[Flag, Iterate]:
     accepted = good | (last.corrections == 0) | (last.searches + 1 >= _MOST_SEARCHES)
     length = last.length * jnp.where(jnp.isfinite(push), jnp.clip(last.slope / (last.slope - push), 0.2, 0.7), 0.3)
     shorter = last.origin + length * last.direction
-    return accepted, last._replace(displacement=shorter, length=length, searches=last.searches + 1)
+    multipliers = _along(last.multipliers, last.multiplier_change, length - last.length)
+    return accepted, last._replace(
+        displacement=shorter, multipliers=multipliers, length=length, searches=last.searches + 1
+    )
+
+
+def _along(multipliers: PyTree, change: PyTree, length: ArrayLike) -> PyTree:
+    return jax.tree.map(lambda value, step: value + length * step, multipliers, change)
 
 
 def _tested(last: Iterate, balance: Balance, tolerance: Number | float) -> Iterate:
@@ -186,7 +221,13 @@ def _tested(last: Iterate, balance: Balance, tolerance: Number | float) -> Itera
     # A full correction closes the gap.
     admissible = last.admissible | (gap <= 8 * eps * extent) | (corrected & (last.length == 1))
     settled = corrected & (stride <= jnp.maximum(tolerance, eps**0.6) * extent)
-    converged = admissible & jnp.isfinite(residual) & ((residual <= tolerance * force_scale) | settled)
+    allowed = tolerance * force_scale
+    if balance.pending is not None:
+        allowed += balance.pending.rounding
+        admissible_multipliers = balance.pending.error <= jnp.maximum(allowed, eps**0.6 * force_scale)
+    else:
+        admissible_multipliers = jnp.array(True)
+    converged = admissible & admissible_multipliers & jnp.isfinite(residual) & ((residual <= allowed) | settled)
     return last._replace(
         displacement=jnp.where(converged, last.displacement + balance.gap, last.displacement),
         force_scale=force_scale,
@@ -198,7 +239,7 @@ def _tested(last: Iterate, balance: Balance, tolerance: Number | float) -> Itera
 
 
 @kernel
-def _redirected(last: Iterate, residual: Nodal, direction: Nodal) -> Iterate:
+def _redirected(last: Iterate, residual: Nodal, direction: Nodal, multiplier_change: PyTree) -> Iterate:
     # The first step is never shortened: a turning body overshoots in it, and then recovers at once.
     searching = last.admissible & (last.corrections > 0)
     return last._replace(
@@ -210,4 +251,6 @@ def _redirected(last: Iterate, residual: Nodal, direction: Nodal) -> Iterate:
         searches=jnp.zeros_like(last.searches),
         corrections=last.corrections + 1,
         has_preconditioner=jnp.array(True),
+        multipliers=_along(last.multipliers, multiplier_change, ~last.finished),
+        multiplier_change=multiplier_change,
     )

@@ -11,12 +11,12 @@ from jaxfem.assembly import Body
 from jaxfem.assembly.constraints import Constraints
 from jaxfem.assembly.state import State
 from jaxfem.assembly.system import Preconditioner, Stabilised, System
-from jaxfem.assembly.term import Increment, Response, Sum, Term, changed
+from jaxfem.assembly.term import Increment, Response, Sum, Tangent, Term, changed
 from jaxfem.kernels import Struct, branch, fetched, kernel, loop, numerics
 from jaxfem.shapes import AnyArray, Flag, Nodal, Number, Time
 from jaxfem.solvers.implicit import at_root, varying_with
 from jaxfem.solvers.linear import LinearSolver, default_solver
-from jaxfem.solvers.newton import Balance, Iterate, Solution
+from jaxfem.solvers.newton import Balance, Iterate, Pending, Solution
 from jaxfem.stepping.onset import Onset
 from jaxfem.stepping.spans import Span
 from jaxfem.tensors import precision, total
@@ -32,6 +32,12 @@ class Linearised(NamedTuple):
     responses: tuple[Response, ...]
     """The solid's comes first."""
     system: System
+
+    @property
+    def tangents(self) -> tuple[Tangent, ...]:
+        """The one of each response."""
+        assert isinstance(self.system.tangent, Sum)
+        return self.system.tangent.parts[: len(self.responses)]
 
 
 class Attempt(Struct):
@@ -77,11 +83,21 @@ class Attempt(Struct):
     @kernel
     def first_iterate(self, viable: AnyArray, cautious: AnyArray, force_scale: Number) -> Iterate:
         guess = self.integrator.predict(self, cautious)
-        return Iterate.at(guess, force_scale, jnp.where(viable, self.integrator.max_iterations, 0), False)
+        most_iterations = jnp.where(viable, self.integrator.max_iterations, 0)
+        return Iterate.at(guess, self.multipliers(self.before), force_scale, most_iterations, False)
 
-    def balance(self, displacement: Nodal) -> Balance[Linearised]:
+    def multipliers(self, state: State) -> tuple[PyTree, ...]:
+        """Those of each term in a `state`."""
+        return tuple(term.multipliers(state) for term in self.terms)
+
+    def multiplier_change(self, balance: Balance[Linearised], direction: Nodal) -> tuple[PyTree, ...]:
+        return tuple(tangent.multiplier_change(direction) for tangent in balance.details.tangents)
+
+    def balance(self, displacement: Nodal, multipliers: Sequence[PyTree] | None = None) -> Balance[Linearised]:
         increment = self.increment(displacement)
-        responses, tangents = zip(*(term.linearise(increment) for term in self.terms), strict=True)
+        pairs = zip(self.terms, multipliers or [None] * len(self.terms), strict=True)
+        linearised = [term.linearise(increment._replace(multipliers=own)) for term, own in pairs]
+        responses, tangents = zip(*linearised, strict=True)
         balance = _balance(self.body.constraints, self.held, increment, responses)
         return balance._replace(details=Linearised(responses, self.body.system(Sum(tangents), displacement)))
 
@@ -101,7 +117,7 @@ class Attempt(Struct):
             preconditioner = branch(renew, lambda: self.preconditioner(balance, definite), lambda: last.preconditioner)
             budget = xp.where(renew, solver.most_products, solver.patience)
             inverse = Stabilised(balance.details.system, preconditioner, _CORRECTION_TOLERANCE, budget)
-            direction, failed = _direction(inverse, balance.residual, balance.gap)
+            direction, failed = _direction(inverse, balance._replace(details=None))
             return _Correction(direction, preconditioner, xp.where(fetched(failed), last.tries_left - 1, 0))
 
         tries = xp.where(fetched(usable) & (solver.patience > 0), np.int32(2), np.int32(1))
@@ -142,13 +158,20 @@ def _balance(constraints: Constraints, held: Nodal, increment: Increment, respon
     # A force that is not finite fails the step, even if it acts on a node that is held.
     residual += 0 * total(forces)
     gap = constraints.blend(increment.displacement, held) - increment.displacement
-    return Balance(residual, jnp.abs(jnp.stack(forces)).max(), gap, None)
+    return Balance(residual, jnp.abs(jnp.stack(forces)).max(), gap, None, pending_of(responses))
+
+
+def pending_of(responses: Sequence[Response]) -> Pending | None:
+    """What is pending in all of the `responses`."""
+    pending = [response.pending for response in responses if response.pending is not None]
+    return Pending(*map(total, zip(*pending, strict=True))) if pending else None
 
 
 @kernel
-def _direction(inverse: Stabilised, residual: Nodal, gap: Nodal) -> tuple[Nodal, Flag]:
+def _direction(inverse: Stabilised, balance: Balance) -> tuple[Nodal, Flag]:
     """The linearised step, which spreads the supports' motion smoothly over the body; and whether its solve failed."""
-    direction = inverse(residual, start=gap)
+    forces = balance.residual if balance.pending is None else balance.residual + balance.pending.forces
+    direction = inverse(forces, start=balance.gap)
     return direction, ~jnp.isfinite(direction).all()
 
 

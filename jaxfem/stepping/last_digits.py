@@ -10,15 +10,14 @@ import dataclasses
 import jax.numpy as jnp
 from jaxtyping import PyTree
 
-from jaxfem.assembly.contact import Contact
 from jaxfem.assembly.state import State
 from jaxfem.assembly.system import Preconditioner, Stabilised
-from jaxfem.assembly.term import Sum, changed
+from jaxfem.assembly.term import changed
 from jaxfem.kernels import kernel
 from jaxfem.paths import replace
 from jaxfem.shapes import Nodal
 from jaxfem.solvers.krylov import largest
-from jaxfem.stepping.attempt import Attempt, Linearised
+from jaxfem.stepping.attempt import Attempt, Linearised, pending_of
 
 _TOLERANCE = 1e-3
 _LARGEST = 1e-3  # of the displacement; more than that is no rounding, but a tangent that is nearly singular
@@ -30,17 +29,15 @@ def precise_outcome(
 ) -> tuple[State, PyTree]:
     """As `attempt.outcome` gives the new state and memory."""
     responses, system = linearised
-    assert isinstance(system.tangent, Sum)
     residual, _ = attempt.outcome(displacement, responses)
+    if pending := pending_of(responses):
+        residual += pending.forces
     remainder = Stabilised(system, preconditioner, _TOLERANCE, attempt.solver.most_products)(residual)
     remainder = jnp.where(largest(remainder) <= _LARGEST * largest(displacement), remainder, 0)
 
-    increment = attempt.increment(displacement)
     corrected = [
-        term.moved_on(increment, response, -(tangent @ remainder))
-        if isinstance(term, Contact)
-        else response._replace(forces=response.forces - tangent @ remainder)
-        for term, response, tangent in zip(attempt.terms, responses, system.tangent.parts, strict=True)
+        term.moved_on(response, tangent, remainder)
+        for term, response, tangent in zip(attempt.terms, responses, linearised.tangents, strict=True)
     ]
     # The motion follows from the change of displacement, which is the same if the step starts that much further back.
     earlier = attempt.before.remainders

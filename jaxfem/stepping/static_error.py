@@ -10,7 +10,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, PyTree
 
 from jaxfem.assembly import Body
 from jaxfem.assembly.state import State
@@ -87,7 +87,8 @@ def examined(
         span = attempt.span.part(ends - begins, 1 - ends)
         origin = select(begins > 0, at.by_parts, before)
         part = Attempt.of(attempt.integrator, body, attempt.onset, origin, attempt.memory, span)
-        guess = _guess(start, before.displacement, at.whole.displacement, ends, is_first, at.part_failed)
+        chord = [(each.displacement, attempt.multipliers(each)) for each in (before, at.whole)]
+        guess = _guess(start, chord, ends, is_first, at.part_failed)
         solution = newton(part, at.solution._replace(iterate=guess), own_tolerance, ~is_part)
         converged = fetched(solution.iterate.converged)
         _, (state, _) = part.outcome(solution.iterate.displacement, solution.details.responses)
@@ -115,12 +116,14 @@ def examined(
 
 
 @kernel
-def _guess(
-    start: Iterate, before: Nodal, whole: Nodal, share: AnyArray, is_first: AnyArray, failed: AnyArray
-) -> Iterate:
-    """After the first solve, a `share` of the way along its chord, and with its preconditioner."""
-    guess = jnp.where(is_first, start.displacement, whole - (1 - share) * (whole - before))
-    return Iterate.at(guess, start.force_scale, start.most_corrections, ~is_first & ~failed)
+def _guess(start: Iterate, chord: PyTree, share: AnyArray, is_first: AnyArray, failed: AnyArray) -> Iterate:
+    """After the first solve, a `share` of the way along its `chord`, and with its preconditioner."""
+
+    def between(first: Array, before: Array, whole: Array) -> Array:
+        return jnp.where(is_first, first, whole - (1 - share) * (whole - before))
+
+    guess, multipliers = jax.tree.map(between, (start.displacement, start.multipliers), *chord)
+    return Iterate.at(guess, multipliers, start.force_scale, start.most_corrections, ~is_first & ~failed)
 
 
 @kernel
