@@ -133,7 +133,7 @@ class Stabilised(Struct):
 
     system: System
     preconditioner: Preconditioner
-    tolerance: float = eqx.field(static=True)
+    tolerance: Float[ArrayLike, ""]
     most_products: Int[ArrayLike, ""]
 
     def __call__(self, right_side: Nodal, transposed: bool = False, start: Nodal | None = None) -> Nodal:

@@ -32,6 +32,7 @@ class ArrangedMesh(Struct):
     points: Array
     set_nodes: dict[str, Array]
     set_faces: dict[str, tuple[Block, ...]]
+    boundary: tuple[Block, ...]
     cell_rows: dict[str, tuple[Array, ...]]
     section: Section | None
     """None for a solid mesh."""
@@ -50,6 +51,7 @@ class ArrangedMesh(Struct):
         self.points = points if order is None else cut(take(points, order), self.arrangement.grid)
         self.set_nodes = mesh.set_nodes
         self.set_faces = mesh.set_faces
+        self.boundary = mesh.boundary
         self.cell_rows = mesh.cell_rows
         self.section = None if section is None else Section(section, thickness, self.origin)
 
@@ -106,8 +108,10 @@ class ArrangedMesh(Struct):
             return self.places(self.set_nodes[name])
         return jnp.arange(self.node_count) if self.arrangement.places is None else self.arrangement.places
 
-    def faces(self, name: str) -> tuple[Block, ...]:
-        return tuple(Block(block.element, self.places(block.cells)) for block in self.set_faces[name])
+    def faces(self, name: str | None) -> tuple[Block, ...]:
+        """Those of a set, or all of the boundary."""
+        blocks = self.boundary if name is None else self.set_faces[name]
+        return tuple(Block(block.element, self.places(block.cells)) for block in blocks)
 
     def groups(self, name: str | None) -> Iterator[Group]:
         """The cells of a set, or of the whole mesh."""

@@ -155,6 +155,11 @@ def surface_bits(cell_count: int, shared: np.ndarray) -> np.ndarray:
     return 2**_MOST_FACES - 1 - np.bincount(cells, 1 << sides, cell_count).astype(int)
 
 
+def faces_of_bits(bits: np.ndarray) -> np.ndarray:
+    """The faces that `surface_bits` marks, and some that a cell with fewer faces does not have."""
+    return np.argwhere(bits[:, None] >> np.arange(_MOST_FACES) & 1)
+
+
 def neighbours(points: np.ndarray, cells: Cells) -> tuple[np.ndarray, np.ndarray]:
     """The pairs of cells that share a face, as (pairs, 2), and the area within each face's corners."""
     pairs, corners = face_corners(cells)

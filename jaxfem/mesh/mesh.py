@@ -21,6 +21,7 @@ from jaxfem.mesh.geometry import (
     Cells,
     dimension,
     face_nodes,
+    faces_of_bits,
     jacobians,
     nodes_of_faces,
     numbered,
@@ -76,6 +77,8 @@ class Mesh(Precise):
     joints: Joints | None = internal(repr=False)
     surface: Int[Array, " cells"] = internal(repr=False)
     """Bit k is set if no other cell shares that cell's face k."""
+    boundary: tuple[Block, ...] = internal(repr=False)
+    """Those faces."""
     repairs: tuple[str, ...] = internal(static=True)
     points: Value = precise(dimension="length", shapes=((None, 3),))
     precise_field: ClassVar[str] = "points"
@@ -115,10 +118,8 @@ class Mesh(Precise):
         }
         as_nodes |= {name: nodes_of_faces(blocks, pairs) for name, pairs in faces.items()} | nodes
         as_faces = sets.faces_among_each({name: nodes[name] for name in nodes if name not in faces}, shape[0], blocks)
-        surfaces = {
-            name: tuple(Block(layout, each) for layout, (each, _) in face_nodes(blocks, pairs).items())  # type: ignore[arg-type]
-            for name, pairs in (as_faces | faces).items()
-        }
+        surfaces = {name: _face_blocks(blocks, pairs) for name, pairs in (as_faces | faces).items()}
+
         self.points = points
         self.rounding = None
         self.repairs = tuple(repairs)
@@ -135,7 +136,9 @@ class Mesh(Precise):
             self.blocks = given
             self.arrangement = partitioned(blocks, rows, shape[0], grid)
         self.joints = joints_of(blocks, shared, shape[0], self.arrangement.body_count)
-        self.surface = on_device(surface_bits(self.cell_count, shared))
+        surface = surface_bits(self.cell_count, shared)
+        self.surface = on_device(surface)
+        self.boundary = on_device(_face_blocks(blocks, faces_of_bits(surface)))
 
     def check(self) -> None:
         count = len(self.arrangement.bodies if self.arrangement.places is None else self.arrangement.places)
@@ -272,6 +275,10 @@ def _member(kind: str, name: object, known: Mapping[str, PyTree]) -> PyTree:
     if not any(leaf.size for leaf in jax.tree.leaves(known[name])):
         raise MeshError(f"the {kind} {name!r} is empty")
     return known[name]
+
+
+def _face_blocks(cells: Cells, pairs: np.ndarray) -> tuple[Block, ...]:
+    return tuple(Block(layout, nodes) for layout, (nodes, _) in face_nodes(cells, pairs).items())  # type: ignore[arg-type]
 
 
 def _rows(numbers: np.ndarray, cells: Cells) -> tuple[np.ndarray, ...]:

@@ -110,7 +110,7 @@ def biconjugate_gradients(
     product: Operator,
     precondition: Operator,
     right_side: Array,
-    tolerance: float,
+    tolerance: ArrayLike,
     most_products: ArrayLike,
     start: Array | None = None,
 ) -> Array:

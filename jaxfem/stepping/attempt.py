@@ -1,5 +1,6 @@
 """One try at an implicit step: the problem that Newton's method solves, and the derivatives of its solution."""
 
+import dataclasses
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -15,6 +16,7 @@ from jaxfem.assembly.term import Increment, Response, Sum, Tangent, Term, change
 from jaxfem.kernels import Struct, branch, fetched, kernel, loop, numerics
 from jaxfem.shapes import AnyArray, Flag, Nodal, Number, Time
 from jaxfem.solvers.implicit import at_root, varying_with
+from jaxfem.solvers.krylov import largest
 from jaxfem.solvers.linear import LinearSolver, default_solver
 from jaxfem.solvers.newton import Balance, Iterate, Pending, Solution
 from jaxfem.stepping.onset import Onset
@@ -170,7 +172,13 @@ def pending_of(responses: Sequence[Response]) -> Pending | None:
 @kernel
 def _direction(inverse: Stabilised, balance: Balance) -> tuple[Nodal, Flag]:
     """The linearised step, which spreads the supports' motion smoothly over the body; and whether its solve failed."""
-    forces = balance.residual if balance.pending is None else balance.residual + balance.pending.forces
+    forces = balance.residual
+    if balance.pending is not None:
+        # A stiff penalty's forces may dwarf the residual, which the solve must reduce all the same.
+        own = largest(forces)
+        share = own / (own + largest(balance.pending.forces) + precision().tiny)
+        inverse = dataclasses.replace(inverse, tolerance=jnp.maximum(inverse.tolerance * share, precision().eps ** 0.7))
+        forces += balance.pending.forces
     direction = inverse(forces, start=balance.gap)
     return direction, ~jnp.isfinite(direction).all()
 
