@@ -13,9 +13,10 @@ from jaxfem.assembly.solid import Solid
 from jaxfem.assembly.state import State
 from jaxfem.assembly.system import System
 from jaxfem.assembly.term import AppliedLoad, Increment, LoadTangent, Response, Tangent, Term
+from jaxfem.assembly.thinning import EdgePressure
 from jaxfem.kernels import Struct
 from jaxfem.mesh.arranged import ArrangedMesh
-from jaxfem.model import Load, Model, Obstacle, PointMass
+from jaxfem.model import Load, Model, Obstacle, PointMass, Pressure
 from jaxfem.shapes import Nodal, Time
 from jaxfem.tensors import safe_sqrt, total
 
@@ -48,8 +49,11 @@ class Body(Struct):
             mass = mass.at[nodes].add(extra.mass / len(nodes) if extra.shares is None else extra.mass * extra.shares)
         self.mass = mass[:, None]
         self.constraints = Constraints(model, mesh, model.is_finite and not linear, self.mass if dynamic else None)
+        thins = model.section == "plane_stress" and model.is_finite and not linear
         self.loads = tuple(
-            AppliedLoad(load, mesh if load.is_local else model.arranged(local=False), self.mass)
+            EdgePressure(load, mesh, self.mass, solid)
+            if thins and isinstance(load, Pressure)
+            else AppliedLoad(load, mesh if load.is_local else model.arranged(local=False), self.mass)
             for load in model.conditions_of(Load)
         )
 

@@ -12,7 +12,7 @@ An edge is the derivative of position along a reference axis. Plate k varies alo
 edges are those of the next two axes.
 """
 
-from typing import NamedTuple, TypeAlias
+from typing import ClassVar, NamedTuple, TypeAlias
 
 import equinox as eqx
 import jax
@@ -87,6 +87,8 @@ class Brick(Struct):
     centroids: Float[Array, "2 plates cells"]
     """The means of the `VARIATIONS`, which vanish unless the cell is distorted."""
 
+    dimension: ClassVar[int] = 3
+
     def __init__(self, region: Region, positions: Corners) -> None:
         measure = region.material.strain_measure
         self.kinematics = None if measure.stiffens else measure
@@ -119,6 +121,10 @@ class Brick(Struct):
     def inverse_jacobian(self) -> Tensor:
         """At the centre. Gradients are given with respect to the reference coordinates there."""
         return stage(Tensor.unstacked(self.edges).inverse)
+
+    def changes(self, corners: Corners) -> Corners:
+        """The displacements, less a translation."""
+        return corners - corners[0]
 
     def terms(self, corners: Corners) -> Terms:
         """From differences to node 0, so that a translation gives exactly zero."""

@@ -22,7 +22,7 @@ from jaxfem.assembly.fields import averaged, extrapolated
 from jaxfem.assembly.region import Region
 from jaxfem.assembly.state import State
 from jaxfem.basis import LAYOUTS
-from jaxfem.basis.elements import faces, load_rule, on_host
+from jaxfem.basis.elements import dimension_of, faces, load_rule, on_host
 from jaxfem.basis.quadrature import on_face, quadrature
 from jaxfem.mesh.interpolation import contract
 from jaxfem.model import BodyForce, Gravity
@@ -145,11 +145,11 @@ def _face_points(element: str) -> _FacePoints:
     slopes = []
     numbers = []
     for number, face in enumerate(faces(element)):
-        points, weights = quadrature(LAYOUTS[face.layout][0], 0 if element == "tet4" else 2)
+        points, weights = quadrature(LAYOUTS[face.layout][0], 0 if element in ("tri3", "tet4") else 2)
         origin, *ends = on_face(topology, number, np.eye(3, 3, -1))
         own_values, gradients = on_host(element, on_face(topology, number, points))
         values.append(own_values)
-        slopes.append(np.einsum("qaj,tj,q->tqa", gradients, ends - origin, np.sqrt(weights)))
+        slopes.append(np.einsum("qaj,tj,q->tqa", gradients, ends - origin, weights ** (1 / dimension_of(face.layout))))
         numbers += [number] * len(weights)
     nodes = np.arange(values[0].shape[1])
     loaded = [np.isin(nodes, face.nodes[face.corner_count * (order - 1) :]) for face in faces(element)]
@@ -162,7 +162,7 @@ def _squared_tractions(region: Region, stress: Symmetric, positions: Nodal, unlo
     table = _face_points(region.element)
     corners = Vector.of(take(positions, region.nodes)).map(lambda each: each - each[0])
     along, across = (corners.map(functools.partial(contract, slopes)) for slopes in table.slopes)
-    area_vectors = along.cross(across)
+    area_vectors = along.cross(across if region.section is None else Vector(0, 0, 1))
     areas = jnp.sqrt(area_vectors.dot(area_vectors))
     normals = area_vectors / areas
 

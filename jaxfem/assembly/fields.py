@@ -1,14 +1,16 @@
 """Values at the quadrature points, as fields on cells or nodes."""
 
+from __future__ import annotations
+
 import dataclasses
 from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxfem.assembly.body import Body
 from jaxfem.assembly.region import Region
 from jaxfem.basis import Basis
 from jaxfem.basis.elements import linear_layout, on_host, stiffness_rule
@@ -16,6 +18,9 @@ from jaxfem.materials import History
 from jaxfem.mesh.interpolation import contract
 from jaxfem.solvers.indexing import add_up
 from jaxfem.tensors import total
+
+if TYPE_CHECKING:
+    from jaxfem.assembly.body import Body
 
 
 def cell_means(body: Body, values: Sequence[Array]) -> Array:

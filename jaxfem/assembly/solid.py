@@ -84,7 +84,7 @@ class Solid(Term):
         shared: dict[type[Cells], dict[int, Region]] = {}
         for index, region in enumerate(regions_of(model, mesh, _REGIONS[model.section])):
             enhanced = model.formulation_of(region.cell_set, region.element) == "enhanced"
-            if enhanced and region.element == "hex8":
+            if enhanced and region.element in ("hex8", "quad4"):
                 parts[index,] = Enhanced(region, mesh.points)
             else:
                 shared.setdefault(Transitions if enhanced else Cells, {})[index] = region
@@ -170,15 +170,21 @@ class Solid(Term):
 
     def gradients(self, displacement: Nodal, histories: Histories) -> list[Tensor]:
         """The displacement gradient that the law sees, at the points of each region."""
-        return self._completed((part.gradients(displacement) for part in self.parts), histories)
+        return self.completed(self.plane_gradients(displacement), histories, 0.0)
 
     def outer_gradients(self, displacement: Nodal, histories: Histories) -> list[Tensor]:
         """Those that extrapolate to what a strain gauge on the cell would read."""
-        return self._completed((part.outer_gradients(displacement) for part in self.parts), histories)
+        gradients = self._by_region(part.outer_gradients(displacement) for part in self.parts)
+        return self.completed(gradients, histories, 0.0)
 
-    def _completed(self, by_part: Iterable[Sequence[Tensor]], histories: Histories) -> list[Tensor]:
-        inputs = zip(self.regions, self._by_region(by_part), histories, strict=True)
-        return [region.points.completed(region.uniform, gradient, history, 0.0) for region, gradient, history in inputs]
+    def plane_gradients(self, displacement: Nodal) -> list[Tensor]:
+        """As `gradients`, but a sheet's are not yet `completed`."""
+        return self._by_region(part.gradients(displacement) for part in self.parts)
+
+    def completed(self, gradients: Sequence[Tensor], histories: Histories, dt: Float[ArrayLike, ""]) -> list[Tensor]:
+        """The `gradients`, with the thickness that a sheet has after a step `dt` from the `histories`."""
+        inputs = zip(self.regions, gradients, histories, strict=True)
+        return [region.points.completed(region.uniform, gradient, history, dt) for region, gradient, history in inputs]
 
     def working_stresses(self, displacement: Nodal, stresses: Sequence[Stresses]) -> list[Stresses]:
         """The Cauchy stresses that work on the nodes, from those of the laws in each region."""

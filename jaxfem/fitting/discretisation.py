@@ -15,7 +15,7 @@ from jaxfem.fitting.result import Refined
 # What a halving leaves is as much as it changed if convergence is of first order, as at a crack, and is less otherwise.
 _SHARE_LEFT = 0.6  # of a shift: the standard error whose 95% interval just exceeds it
 _SHARE_LEFT_BY_TETS = 0.25  # most of what raising their order changes is locking, which leaves nothing behind
-_UNSEEN = 0.3  # times nodes^(-2/3), which goes as h²: the share of a value that both orders may miss alike
+_UNSEEN = 0.3  # times nodes^(-2/dimension), which goes as h²: the share of a value that both orders may miss alike
 _GREATEST_GAIN = 16  # of halving quadratic cells
 _SLOWEST = 0.8  # a ratio of successive changes, beyond which they do not converge
 _SERIOUS = 4  # times a small error: one that is worth a long run, or else a doubt
@@ -72,7 +72,7 @@ class _Study:
         unseen = np.zeros_like(remaining)
         if (shift := self._make(ORDER_RAISED)) is not None and all(map(is_linear, meshes)):
             only_tets = all(mesh.cells.keys() == {"tet4"} for mesh in meshes)
-            unseen = _UNSEEN * self.fit.level.nodes ** (-2 / 3) * self.fit.numbers
+            unseen = _UNSEEN * self.fit.level.nodes ** (-2 / self.fit.level.dimension) * self.fit.numbers
             remaining = np.copysign(
                 np.hypot((_SHARE_LEFT_BY_TETS if only_tets else _SHARE_LEFT) * shift, unseen), shift
             )
@@ -80,7 +80,7 @@ class _Study:
             self.open_questions.append(_SHARE_LEFT * shift)  # the facets may be the specimen's true shape
 
         def work() -> float:
-            return CELLS_HALVED.growth * self._work(self.fit.level)
+            return CELLS_HALVED.growth(self.fit.level.dimension) * self._work(self.fit.level)
 
         made = len(self.refinements)
         remaining = self._halve(CELLS_HALVED, work, remaining)

@@ -35,6 +35,11 @@ class Level:
         """Of the largest mesh."""
         return max((self.mesh(name).node_count for name in self.meshes), default=0)
 
+    @property
+    def dimension(self) -> int:
+        """The highest of the meshes'."""
+        return max((mesh.dimension for mesh in self.meshes.values()), default=3)
+
     def with_fineness(self, fineness: int) -> "Level":
         return dataclasses.replace(self, fineness=fineness)
 
@@ -50,12 +55,16 @@ class Level:
 
 
 class Change(NamedTuple):
-    """`make` gives the next level, with about `growth` times the nodes, or None if there is nothing to change."""
+    """`make` gives the next level, or None if there is nothing to change."""
 
     name: str
     subject: str
     make: Callable[[Level], Level | None]
-    growth: int = 1
+    growths: tuple[int, int] = (1, 1)
+
+    def growth(self, dimension: int) -> int:
+        """About how many times the nodes the next level has."""
+        return self.growths[dimension - 2]
 
 
 def is_linear(mesh: Mesh) -> bool:
@@ -80,7 +89,7 @@ def _halved(mesh: Mesh) -> Refinement:
 
 
 def _unless_too_large(mesh: Mesh, change: Change) -> Mesh:
-    if change.growth * mesh.node_count > _MOST_NODES:
+    if change.growth(mesh.dimension) * mesh.node_count > _MOST_NODES:
         raise InputError(f"a finer mesh would have over {_MOST_NODES:,} nodes")
     return mesh
 
@@ -89,7 +98,7 @@ def _with_halved_steps(level: Level) -> Level | None:
     return level.with_fineness(2 * level.fineness) if level.fineness < _MOST_FINENESS else None
 
 
-ORDER_RAISED = Change("order raised", "mesh", _with_raised_order, 5)
+ORDER_RAISED = Change("order raised", "mesh", _with_raised_order, (4, 5))
 FACETS_ROUNDED = Change("facets rounded", "mesh", lambda level: level.with_meshes(_rounded))
-CELLS_HALVED = Change("cells halved", "mesh", lambda level: level.with_meshes(_halved), 7)
+CELLS_HALVED = Change("cells halved", "mesh", lambda level: level.with_meshes(_halved), (4, 7))
 STEPS_HALVED = Change("steps halved", "steps", _with_halved_steps)

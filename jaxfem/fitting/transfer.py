@@ -92,13 +92,13 @@ def carried(experiment: SpecimenTest, target: Target, refinement: Refinement) ->
     if isinstance(target, Model):
         new["mesh"] = refinement.mesh
         if experiment.mesh is None:
-            maps |= _of_conditions(tuple(target.conditions), "conditions.", old, refinement)
+            maps |= _of_conditions(tuple(target.conditions), "conditions.", specimen, refinement)
         else:
             new["conditions"] = ()
     own = tuple(experiment.conditions)
     changes: dict[str, Any] = {
         "mesh": None if experiment.mesh is None else refinement.mesh,
-        "conditions": Transfer({}, _of_conditions(own, "", old, refinement))(own),
+        "conditions": Transfer({}, _of_conditions(own, "", specimen, refinement))(own),
     }
     if isinstance(experiment, Tracks):
         changes["observe"] = {name: _observable(each, old, refinement) for name, each in experiment.observe.items()}
@@ -109,7 +109,7 @@ def on_finer_mesh(model: Model, refinement: Refinement) -> Model:
     """The same body, with the same loads and supports, on a `refinement` of its mesh."""
     refinement = _with_matching_sets(model, refinement)
     maps = _of_materials(model, model.mesh, refinement)
-    maps |= _of_conditions(tuple(model.conditions), "conditions.", model.mesh, refinement)
+    maps |= _of_conditions(tuple(model.conditions), "conditions.", model, refinement)
     return Transfer({"mesh": refinement.mesh}, maps)(model)
 
 
@@ -135,18 +135,19 @@ def _ancestry(cell_set: str | None, old: Mesh, refinement: Refinement) -> sparse
     return matrix[np.asarray(refinement.mesh.cell_sets[cell_set])][:, np.asarray(old.cell_sets[cell_set])]
 
 
-def _of_conditions(conditions: Sequence[Condition], prefix: str, old: Mesh, refinement: Refinement) -> Maps:
+def _of_conditions(conditions: Sequence[Condition], prefix: str, model: Model, refinement: Refinement) -> Maps:
     return {
         f"{prefix}{index}{path}": each
         for index, condition in enumerate(conditions)
-        for path, each in _of_condition(condition, old, refinement).items()
+        for path, each in _of_condition(condition, model, refinement).items()
     }
 
 
-def _of_condition(condition: Condition, old: Mesh, refinement: Refinement) -> Maps:
+def _of_condition(condition: Condition, model: Model, refinement: Refinement) -> Maps:
     """For what it gives to single nodes. All else is a property of the body, and needs no change."""
     if isinstance(condition, Load) and not type(condition).__module__.startswith("jaxfem."):
         raise InputError(f"nothing says what the load {type(condition).__name__} would be on another mesh")
+    old = model.mesh
     match condition:
         case Prescribed():
             nodal = {"xyz"[axis]: each for axis, each in condition.displacements.items() if shape_at_one_time(each)}
@@ -155,11 +156,11 @@ def _of_condition(condition: Condition, old: Mesh, refinement: Refinement) -> Ma
         case InitialVelocity() if condition.vector.ndim > 1:
             return {".vector": Resampling.of(_between_nodes(condition.set, old, refinement))}
         case NodalForces(array=forces):
-            matrix = _equivalent_forces(condition.set, old, refinement)
+            matrix = _equivalent_forces(condition.set, model, refinement)
             if len(shape_at_one_time(forces)) == 1:
                 return {_path("array", forces): _Spreading(matrix.sum(axis=1))}
             return {_path("array", forces): Resampling.of(matrix, _node_axis(forces))}
-        case PointMass() if (products := _face_products(condition.set, refinement.mesh)) is not None:
+        case PointMass() if (products := _face_products(condition.set, refinement.mesh, model.section)) is not None:
             shares = products.sum(axis=1) / products.sum()
             return {"": _Sharing(shares.clip(0))} if shares.min() > -1e-3 / len(shares) else {}
     return {}
@@ -173,12 +174,13 @@ def _node_axis(value: Value) -> int:
     return 1 if isinstance(value, Curve) else 0
 
 
-def _equivalent_forces(node_set: str | None, old: Mesh, refinement: Refinement) -> sparse.csr_array:
+def _equivalent_forces(node_set: str | None, model: Model, refinement: Refinement) -> sparse.csr_array:
     """From forces on the set's old nodes to forces on its new ones, which do the same work in any coarse motion.
 
     On faces they are those of a traction, since a force on one node would sink ever deeper into a finer mesh.
     """
-    products = _face_products(node_set, refinement.mesh)
+    old = model.mesh
+    products = _face_products(node_set, refinement.mesh, model.section)
     if products is None or len(old.nodes(node_set)) > _MOST_SPREAD:
         return _old_nodes(node_set, old, refinement).T
     between = _between_nodes(node_set, old, refinement)
@@ -186,7 +188,7 @@ def _equivalent_forces(node_set: str | None, old: Mesh, refinement: Refinement) 
     return sparse.csr_array(of_tractions @ np.linalg.inv((between.T @ of_tractions).toarray()))
 
 
-def _face_products(node_set: str | None, mesh: Mesh) -> sparse.csr_array | None:
+def _face_products(node_set: str | None, mesh: Mesh, section: str | None) -> sparse.csr_array | None:
     """∫ N_a N_b dA for the nodes of a set, or None unless it is made of faces."""
     blocks = [(each.element, np.asarray(each.cells)) for each in mesh.set_faces.get(str(node_set), ())]
     nodes = np.asarray(mesh.nodes(node_set))
@@ -196,11 +198,14 @@ def _face_products(node_set: str | None, mesh: Mesh) -> sparse.csr_array | None:
     for layout, faces in blocks:
         rule = load_rule(layout)
         along, across, _ = np.einsum("fai,paj->jfpi", mesh.exact_points[faces], rule.gradients)
+        if section is not None:  # only the ratios of the widths count
+            radii = mesh.exact_points[faces, 0] @ rule.values.T
+            across[..., 2] = radii if section == "axisymmetric" else 1
         areas = rule.weights * np.linalg.norm(np.cross(along, across), axis=2)
         entries = np.einsum("fp,pa,pb->fab", areas, rule.values, rule.values)
         rows, columns = np.broadcast_arrays(faces[:, :, None], faces[:, None])
         products += sparse.csr_array((entries.ravel(), (rows.ravel(), columns.ravel())), products.shape)
-    return products[nodes][:, nodes]
+    return products[nodes][:, nodes] if products.diagonal()[nodes].all() else None  # the axis has no area
 
 
 def _averaging(matrix: sparse.sparray) -> sparse.csr_array:

@@ -152,6 +152,8 @@ class _Document:
     mass_damping: Any = None
     stiffness_damping: Any = None
     formulation: Any = None
+    section: Any = None
+    thickness: Any = None
     refine: Any = 0
     integrator: Any = None
     times: Any = None
@@ -210,9 +212,8 @@ def _family(family: str | None = None) -> str | None:
 
 
 def _model(material: Material | dict[str, Material], given: dict[str, Any], units: Units | None) -> Model | Sample:
-    options: dict[str, Any] = {
-        key: given[key] for key in ("conditions", "mass_damping", "stiffness_damping", "formulation") if key in given
-    }
+    keys = ("conditions", "mass_damping", "stiffness_damping", "formulation", "section", "thickness")
+    options: dict[str, Any] = {key: given[key] for key in keys if key in given}
     if "mesh" in given:
         return Model(given["mesh"], material, **schema.arguments_in_units(options, Model, "", units))
     if options or not isinstance(material, Material):

@@ -41,7 +41,12 @@ def refined(model: Model | Sample, levels: object, experiments: Mapping[str, Tom
     devices = model.mesh.devices
     with located("refine"):
         halvings = levels - can_raise_order(model.mesh)
-        check_cells_fit({element: 8**halvings * len(cells) for element, cells in model.mesh.cells.items()})
+        check_cells_fit(
+            {
+                element: 2 ** (model.mesh.dimension * halvings) * len(cells)
+                for element, cells in model.mesh.cells.items()
+            }
+        )
         if halvings < levels:
             # A hex20 locks in a thin plate, where a hex8 does not, and its corners suit no contact and no mass.
             model = on_finer_mesh(model, raise_order(model.mesh, complete=True))

@@ -12,7 +12,7 @@ from scipy.sparse.csgraph import connected_components, reverse_cuthill_mckee
 
 from jaxfem.devices import Grid, on_device
 from jaxfem.kernels import Struct
-from jaxfem.mesh.geometry import Cells, numbered
+from jaxfem.mesh.geometry import Cells, dimension, numbered
 from jaxfem.solvers.indexing import Indices, rearranged, take
 from jaxfem.solvers.pattern import graph_of
 from jaxfem.solvers.sparsity import Sparsity
@@ -83,7 +83,7 @@ def arranged(cells: Cells, cell_rows: CellRows, node_count: int, has_flat_cells:
         graph = graph[order][:, order].sorted_indices()
         ranks = [by_first_node(places[block]) for block in blocks]
         blocks = [places[block[each]] for block, each in zip(blocks, ranks, strict=True)]
-    (sparsity, slots) = Sparsity.of(graph, blocks, has_flat_cells)
+    (sparsity, slots) = Sparsity.of(graph, blocks, has_flat_cells, dimension(cells))
     (body_count, bodies) = bodies_of(graph)
     groups = tuple(
         Group(element, len(block), *on_device((block.T, own_slots, first + own_ranks, own_ranks)))

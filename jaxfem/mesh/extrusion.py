@@ -51,13 +51,20 @@ def check_extrusion(element: str, *divisions: float) -> None:
 
 def extrude(
     patch: Patch,
-    heights: np.ndarray,
+    heights: np.ndarray | None,
     element: str,
     surfaces: Mapping[str, OfPoints],
     bend: OfPoints = lambda flat: flat,
 ) -> Mesh:
-    """`surfaces` pick the named sides from the straight mesh's points; `bend` then moves their x and y."""
+    """`surfaces` pick the named sides from the straight mesh's points; `bend` then moves their x and y.
+
+    A plane `element` has no `heights`.
+    """
     topology = LAYOUTS[element][0]
+    if heights is None:
+        ranks = patch.parities * len(patch.points) + np.arange(len(patch.points))
+        cells = _triangles(patch.quads, ranks).reshape(-1, 3) if topology == "triangle" else patch.quads
+        return _finished(np.pad(patch.points, ((0, 0), (0, 1))), cells, element, surfaces, bend)
     layers = np.arange(len(heights))
     points = np.column_stack([patch.points.repeat(len(heights), axis=0), np.tile(heights, len(patch.points))])
     # Cuts run to the corner of lowest rank, so neighbours agree. Ranking by parity makes each cube
@@ -79,20 +86,6 @@ def extrude(
             far_faces = inward_faces[(inward_faces != apexes[:, :, None]).all(axis=2)]
             cells = np.column_stack([_triangles(far_faces, ranks).reshape(-1, 3), apexes.repeat(6)])
     return _finished(points, cells, element, surfaces, bend)
-
-
-def flat(
-    patch: Patch,
-    element: str,
-    surfaces: Mapping[str, OfPoints],
-    bend: OfPoints = lambda flat: flat,
-) -> Mesh:
-    """As `extrude`, for a plane `element`."""
-    cells = patch.quads
-    if LAYOUTS[element][0] == "triangle":
-        count = len(patch.points)
-        cells = _triangles(cells, patch.parities * count + np.arange(count)).reshape(-1, 3)
-    return _finished(np.pad(patch.points, ((0, 0), (0, 1))), cells, element, surfaces, bend)
 
 
 def _finished(

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from jaxfem.basis.elements import dimension_of, on_host
 from jaxfem.dimensions import InLength
 from jaxfem.errors import MeshError
-from jaxfem.mesh.extrusion import Patch, check_extrusion, extrude, flat, grid, joined
+from jaxfem.mesh.extrusion import Patch, check_extrusion, extrude, grid, joined
 from jaxfem.mesh.mesh import Mesh
 from jaxfem.mesh.selections import InBox
 from jaxfem.mesh.sets import check_element
@@ -57,13 +57,26 @@ def rectangle(
         jf.rectangle(size=(60, 10), divisions=(12, 2))
     """
     _check_dimension(element, 2, "box")
-    return flat(grid(*_axes(size, _counts(divisions, 2), element, grading)), element, _ends("xy"))
+    return extrude(grid(*_axes(size, _counts(divisions, 2), element, grading)), None, element, _ends("xy"))
 
 
 def _axes(size: ArrayLike, counts: list[int], element: str, grading: ArrayLike) -> list[np.ndarray]:
     check_extrusion(element, *counts)
     axes = zip(_lengths("size", size, len(counts)), counts, _lengths("grading", grading, len(counts)), strict=True)
     return [_graded(*axis) for axis in axes]
+
+
+def _divisions(given: ArrayLike | None, default: tuple[int, ...], even: int = 0) -> list[int]:
+    return _counts(default if given is None else given, len(default), even)
+
+
+def _heights(element: str, thickness: float | None, counts: list[int]) -> np.ndarray | None:
+    """Of the layers of nodes, if the element is solid."""
+    if _dimension(element) == 3:
+        return _graded(_lengths("thickness", [thickness], 1)[0], counts[2], 1)
+    if thickness is not None:
+        raise MeshError(f"{element} is a plane element, so the thickness belongs to the model and not to the mesh")
+    return None
 
 
 def _dimension(element: str) -> int:
@@ -77,15 +90,19 @@ def _check_dimension(element: str, wanted: int, other_shape: str) -> None:
 
 
 def panel(
-    corners: InLength[ArrayLike], thickness: InLength[float], divisions: ArrayLike = (8, 8, 1), element: str = "hex8"
+    corners: InLength[ArrayLike],
+    thickness: InLength[float | None] = None,
+    divisions: ArrayLike | None = None,
+    element: str = "hex8",
 ) -> Mesh:
     """A four-sided plate from z = 0, with a box's sets: ymin joins the first two corners.
 
     Args:
         corners: four pairs (x, y), anticlockwise; lengths.
         thickness: a length.
-        divisions: the number of cells along the first side, along the second, and through the thickness.
-        element: any solid one.
+        divisions: the number of cells along the first side, along the second, and through the thickness; by default
+            (8, 8, 1).
+        element: any. A plane one takes no thickness, and two divisions.
 
     Example:
         cooks_membrane = jf.panel([[0, 0], [48, 44], [48, 60], [0, 44]], thickness=1, divisions=(4, 4, 1))
@@ -93,9 +110,13 @@ def panel(
     if np.shape(corners) != (4, 2):
         raise MeshError(f"corners must be four pairs of x and y, not {corners!r}")
     outline = np.asarray(corners, float)
-    return box((2, 2, thickness), divisions, element).mapped(
-        lambda points: np.column_stack([on_host("quad4", points - 1)[0] @ outline, points[:, 2]])
+    counts = _divisions(divisions, (8, 8, 1)[: _dimension(element)])
+    heights = _heights(element, thickness, counts)
+    check_extrusion(element, *counts)
+    square = extrude(
+        grid(*(_graded(2, count, 1) for count in counts[:2])), heights, element, _ends("xyz"[: len(counts)])
     )
+    return square.mapped(lambda points: np.column_stack([on_host("quad4", points - 1)[0] @ outline, points[:, 2]]))
 
 
 def _graded(length: float, count: int, grading: float) -> np.ndarray:
@@ -152,7 +173,7 @@ def cylinder(
 def plate_with_hole(
     size: InLength[ArrayLike],
     radius: InLength[float],
-    divisions: ArrayLike = (8, 6, 1),
+    divisions: ArrayLike | None = None,
     element: str = "hex8",
     quarter: bool = False,
 ) -> Mesh:
@@ -162,21 +183,23 @@ def plate_with_hole(
         size: the whole plate's lengths along x, y and z.
         radius: of the hole; a length.
         divisions: the number of cells along a quarter of the hole (even), from the hole outwards, and through the
-            thickness.
-        element: any solid one.
+            thickness; by default (8, 6, 1).
+        element: any. A plane one takes two lengths and two divisions.
         quarter: whether to keep only x, y ≥ 0.
 
     Example:
         jf.plate_with_hole(size=(100, 40, 2), radius=5, quarter=True)
     """
-    *sides, thickness = _lengths("size", size, 3)
-    around, outwards, through = _counts(divisions, 3, even=1)
+    lengths = _lengths("size", size, _dimension(element))
+    sides = lengths[:2]
+    counts = _divisions(divisions, (8, 6, 1)[: len(lengths)], even=1)
+    around, outwards, *through = counts
     half = min(sides) / 2
     if not _lengths("radius", [radius], 1)[0] < half:
         raise MeshError(f"radius must be above 0 and below half the plate's width, {half:g}, not {radius!r}")
     reach = max(sides) / 2
     further = np.ceil((reach - half) / half * around / 2)
-    check_extrusion(element, 1 if quarter else 4, around, outwards + further / 2, through)
+    check_extrusion(element, 1 if quarter else 4, around, outwards + further / 2, *through)
     patches = _ring(np.geomspace(radius, half, outwards + 1), around, quarter)
     if reach > half:
         beyond = np.linspace(half, reach, int(further) + 1)
@@ -186,8 +209,9 @@ def plate_with_hole(
     def bend(points: np.ndarray) -> np.ndarray:
         return _rounded(points, np.clip((half - _half_width(points)) / (half - radius), 0, 1))
 
-    surfaces = _ends("xyz") | {"hole": _on_square(radius)}
-    return extrude(joined(patches), np.linspace(0, thickness, through + 1), element, surfaces, bend)
+    surfaces = _ends("xyz"[: len(counts)]) | {"hole": _on_square(radius)}
+    heights = _heights(element, lengths[2] if through else None, counts)
+    return extrude(joined(patches), heights, element, surfaces, bend)
 
 
 def dogbone(
@@ -196,8 +220,8 @@ def dogbone(
     grip_length: InLength[float],
     grip_width: InLength[float],
     fillet_radius: InLength[float],
-    thickness: InLength[float],
-    divisions: ArrayLike = (12, 4, 1),
+    thickness: InLength[float | None] = None,
+    divisions: ArrayLike | None = None,
     element: str = "hex8",
 ) -> Mesh:
     """A flat tensile specimen along x, centred in x and y.
@@ -209,22 +233,24 @@ def dogbone(
         grip_length, grip_width: the same for each grip, beyond its fillet.
         fillet_radius: a length, above half the difference between the widths.
         thickness: a length.
-        divisions: the number of cells along the gauge, across the width and through the thickness.
-        element: any solid one.
+        divisions: the number of cells along the gauge, across the width and through the thickness; by default
+            (12, 4, 1).
+        element: any. A plane one takes no thickness, and two divisions.
 
     Example:
         jf.dogbone(gauge_length=50, gauge_width=12.5, grip_length=20, grip_width=20, fillet_radius=12.5, thickness=2)
     """
-    sizes = (gauge_length, gauge_width, grip_length, grip_width, fillet_radius, thickness)
-    _lengths("the lengths, widths, radius and thickness", sizes, 6)
-    along, across, through = _counts(divisions, 3)
+    sizes = (gauge_length, gauge_width, grip_length, grip_width, fillet_radius)
+    _lengths("the lengths, widths and radius", sizes, 5)
+    counts = _divisions(divisions, (12, 4, 1)[: _dimension(element)])
+    along, across, *through = counts
     shoulder = (grip_width - gauge_width) / 2
     if not 0 < shoulder < fillet_radius:
         raise MeshError("the grips must be wider than the gauge, by less than twice fillet_radius")
     fillet = np.sqrt(shoulder * (2 * fillet_radius - shoulder))
     right = gauge_length / 2 + np.array([0, fillet, fillet + grip_length])
     breaks = np.concatenate([-right[::-1], right])
-    check_extrusion(element, along * np.ptp(breaks) / gauge_length, across, through)
+    check_extrusion(element, along * np.ptp(breaks) / gauge_length, across, *through)
     pieces = [
         np.linspace(a, b, max(2 if index % 2 else 1, round((b - a) / gauge_length * along)) + 1)[1:]
         for index, (a, b) in enumerate(itertools.pairwise(breaks))
@@ -236,7 +262,7 @@ def dogbone(
         return np.column_stack([points[:, 0], points[:, 1] * width / gauge_width])
 
     patch = grid(np.concatenate([breaks[:1], *pieces]), np.linspace(-gauge_width / 2, gauge_width / 2, across + 1))
-    mesh = extrude(patch, np.linspace(0, thickness, through + 1), element, _ends("xyz"), bend)
+    mesh = extrude(patch, _heights(element, thickness, counts), element, _ends("xyz"[: len(counts)]), bend)
     spans = {"left_grip": breaks[:2], "gauge": breaks[2:4], "right_grip": breaks[4:]}
     return mesh.with_sets(
         cell_sets={name: InBox((a, -np.inf, 0), (b, np.inf, np.inf)) for name, (a, b) in spans.items()}
@@ -250,25 +276,30 @@ def round_bar(
     grip_radius: InLength[float],
     fillet_radius: InLength[float],
     taper: InLength[float] = 0.0,
-    divisions: ArrayLike = (2, 2, 12),
+    divisions: ArrayLike | None = None,
     element: str = "hex20",
 ) -> Mesh:
     """An eighth of a round tensile specimen along z, from its middle at 0, with the sets of a quarter `cylinder`.
+
+    With a plane element it is the axisymmetric section of half the specimen, along y, with the sets xmin, ymin, ymax
+    and outer.
 
     Args:
         gauge_length, gauge_radius: of the whole specimen's parallel part; lengths.
         grip_length, grip_radius: of one grip, beyond its fillet; lengths.
         fillet_radius: a length, above the difference between the radii.
         taper: the length by which the gauge's radius grows from the middle to its end, so that it necks in the middle.
-        divisions: as for a `cylinder`. The last is along the half gauge, whose cells are shortest in the middle.
-        element: any solid one.
+        divisions: as for a `cylinder`; by default (2, 2, 12). The last is along the half gauge, whose cells are shortest
+            in the middle. A plane element takes the last two.
+        element: any.
 
     Example:
         jf.round_bar(gauge_length=30, gauge_radius=3, grip_length=10, grip_radius=5, fillet_radius=6, taper=0.01)
     """
     _lengths("the lengths and radii", (gauge_length, gauge_radius, grip_length, grip_radius, fillet_radius), 5)
-    around, across, along = _counts(divisions, 3, even=1)
-    check_extrusion(element, around, across, along)
+    is_solid = _dimension(element) == 3
+    *across, along = _divisions(divisions, (2, 2, 12) if is_solid else (2, 12), even=is_solid)
+    check_extrusion(element, *across, along)
     shoulder = grip_radius - gauge_radius - taper
     if taper < 0 or not 0 < shoulder < fillet_radius:
         raise MeshError("taper cannot be negative, and the grip must be thicker than the gauge by under fillet_radius")
@@ -278,12 +309,15 @@ def round_bar(
     heights = np.append(_graded(half, along, 5), half + beyond)
 
     def shape(points: np.ndarray) -> np.ndarray:
-        z = np.interp(points[:, 2], np.arange(len(heights)), heights)
+        z = np.interp(points[:, -1], np.arange(len(heights)), heights)
         flare = fillet_radius - np.sqrt(fillet_radius**2 - np.clip(z - half, 0, fillet) ** 2)
-        return np.column_stack([points[:, :2] * (gauge_radius + taper * np.minimum(z / half, 1) + flare)[:, None], z])
+        return np.column_stack([points[:, :-1] * (gauge_radius + taper * np.minimum(z / half, 1) + flare)[:, None], z])
 
     layers = len(heights) - 1
-    return cylinder(1.0, layers, (around, across, layers), element, quarter=True).mapped(shape)
+    if is_solid:
+        return cylinder(1.0, layers, (*across, layers), element, quarter=True).mapped(shape)
+    sides = {name.replace("xmax", "outer"): choose for name, choose in _ends("xy").items()}
+    return extrude(grid(_graded(1, across[0], 1), np.arange(layers + 1.0)), None, element, sides, shape)
 
 
 def _steps(around: int, quarter: bool) -> np.ndarray:

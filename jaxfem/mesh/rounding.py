@@ -53,14 +53,19 @@ def rounded(mesh: Mesh) -> Mesh | None:
     middles, firsts = np.unique(edges.middles[order], return_index=True)
     moves = np.zeros_like(points)
     moves[middles] = (lengths[:, None] * bulges)[order[firsts]]
-    if "quad9" in faces:
-        moves[faces["quad9"][:, 8]] = moves[faces["quad9"][:, 4:8]].sum(axis=1) / 2
+    if (centred := faces.get("quad9", mesh.cells.get("quad9"))) is not None:
+        centred = np.asarray(centred)
+        moves[centred[:, 8]] = moves[centred[:, 4:8]].sum(axis=1) / 2
     while len(crushed := _crushed(mesh, points, moves)):
         moves[crushed] = 0
     return mesh.mapped(lambda straight: straight + moves) if moves.any() else None
 
 
 def _edges(points: np.ndarray, layout: str, nodes: np.ndarray) -> _Edges:
+    if layout == "line3":  # as the face of a prism, whose upper rim runs back
+        starts, ends, middles = np.concatenate([nodes, nodes[:, [1, 0, 2]]]).T
+        outwards = np.tile(np.cross(points[nodes[:, 1]] - points[nodes[:, 0]], (0, 0, 1)), (2, 1))
+        return _Edges(starts, middles, ends, _unit(outwards), outwards / np.sum(outwards**2, axis=1, keepdims=True))
     count = len(CELLS[LAYOUTS[layout][0]].vertices)
     corners = nodes[:, :count]
     following = np.roll(corners, -1, axis=1)

@@ -12,15 +12,16 @@ from jaxtyping import Array, ArrayLike, Float
 
 from jaxfem.basis.elements import Rule, load_rule
 from jaxfem.errors import ParameterError
+from jaxfem.kernels import kernel
 from jaxfem.mesh import Block, Mesh
 from jaxfem.mesh.arranged import ArrangedMesh
 from jaxfem.mesh.arrangement import Group
-from jaxfem.mesh.interpolation import area_vectors, integrate, jacobian_at, point_volumes, values_at
+from jaxfem.mesh.interpolation import area_vectors, contract, integrate, jacobian_at, point_volumes, values_at
 from jaxfem.mesh.section import Section
 from jaxfem.model.condition import Condition, check_one_or_each
-from jaxfem.parameters import Curve, Value, at_time, parameter
+from jaxfem.parameters import Curve, Value, at_time, is_traced, parameter
 from jaxfem.shapes import Nodal, Time
-from jaxfem.solvers.indexing import Indices
+from jaxfem.solvers.indexing import Indices, take
 from jaxfem.tensors import Vector, precision, total
 
 Shares: TypeAlias = Float[Array, "nodes 1"]
@@ -114,7 +115,8 @@ class BodyForce(Load):
     """A force on each unit of rest volume.
 
     Args:
-        function: from a rest position to a force per volume, each of three numbers.
+        function: from a rest position to a force per volume, each of three numbers. In two dimensions the
+            force may have two.
         scale: a factor on that, or a `Curve` of it.
         set: the cells; by default, all of the mesh.
 
@@ -134,9 +136,19 @@ class BodyForce(Load):
     def check_on(self, mesh: Mesh) -> None:
         if self.set is not None:
             mesh.cell_numbers(self.set)
+        if mesh.dimension == 3 and jax.eval_shape(self._as_given, jnp.zeros(3)).shape == (2,):
+            raise ParameterError("the function must give three numbers, since the mesh is solid")
+        if mesh.dimension == 2 and not is_traced(self.function, mesh.points):
+            along_z = _along_z(self, mesh.points)
+            if not is_traced(along_z) and along_z:
+                raise ParameterError("the function gives a force along z, but the model is two-dimensional")
+
+    def _as_given(self, position: Float[Array, "3"]) -> Array:
+        return jnp.asarray(self.function(position), float)
 
     def _density(self, position: Float[Array, "3"]) -> Float[Array, "3"]:
-        return jnp.asarray(self.function(position), float)
+        force = self._as_given(position)
+        return jnp.append(force, 0) if force.shape == (2,) else force
 
     def _density_near(self, origin: Float[Array, "3"], offset: Float[Array, "3"]) -> Float[Array, "3"]:
         """The function's slope makes up for what float32 rounds off a position far from 0."""
@@ -159,6 +171,11 @@ class BodyForce(Load):
 
     def forces(self, unscaled: Nodal, time: Time, displacement: Nodal) -> Nodal:
         return at_time(self.scale, time) * unscaled
+
+
+@kernel
+def _along_z(load: BodyForce, points: Nodal) -> Array:
+    return (jnp.abs(jax.vmap(load._density)(points)[:, 2]) > 0).any()
 
 
 class _OnFaces(Load):
@@ -224,6 +241,8 @@ class _Surface(NamedTuple):
     points: Nodal
     faces: tuple[Block, ...]
     section: Section | None
+    stretches: Float[Array, " nodes"] | None = None
+    """Of a sheet's thickness."""
 
 
 class Pressure(_OnFaces):
@@ -244,11 +263,13 @@ class Pressure(_OnFaces):
         return _Surface(mesh.points, mesh.faces(self.set), mesh.section)
 
     def forces(self, surface: _Surface, time: Time, displacement: Nodal) -> Nodal:
-        points, blocks, section = surface
+        points, blocks, section, stretches = surface
 
         def outwards(faces: Block) -> Nodal:
             rule = load_rule(faces.element)
             vectors = area_vectors(rule, faces.cells.T, points + displacement, section)
+            if stretches is not None:
+                vectors *= contract(rule.values, take(stretches, faces.cells.T))
             return _integrated(rule, faces.cells.T, vectors, len(points))
 
         return -at_time(self.value, time) * total(map(outwards, blocks))

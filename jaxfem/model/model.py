@@ -37,8 +37,8 @@ class Model(Declared):
         conditions: supports, equations, loads, obstacles and the like.
         mass_damping: in 1/time.
         stiffness_damping: a time.
-        formulation: "mixed", which does not lock; "displacement"; or "auto", which enhances hex8 and the wedges
-            and pyramids among them, and is otherwise mixed for each material that would lock.
+        formulation: "mixed", which does not lock; "displacement"; or "auto", which enhances quad4, hex8 and the
+            wedges and pyramids among hex8, and is otherwise mixed for each material that would lock.
         section: what a plane mesh stands for: "plane_stress", "plane_strain" or "axisymmetric". In the last, x is the
             radius, y is the axis, and forces are totals round the circle.
         thickness: a length, in plane stress or plane strain; by default 1.
@@ -78,7 +78,11 @@ class Model(Declared):
     def formulation_of(self, name: str | None, element: str) -> str:
         """That of the cells of one `element` in one of `materials`: "enhanced", "mixed" or "displacement"."""
         among_bricks = element in ("hex8", "wedge6", "pyramid5") and "hex8" in self._elements_in(None)
-        if among_bricks and self.formulation == "auto" and not self.materials[name].always_plain:
+        if (
+            (among_bricks or element == "quad4")
+            and self.formulation == "auto"
+            and not self.materials[name].always_plain
+        ):
             return "enhanced"
         return "mixed" if name in self.mixed else "displacement"
 
@@ -154,7 +158,7 @@ class Model(Declared):
             raise ParameterError('the opentissue preset always has formulation="displacement"')
         if self.formulation != "auto" or material.always_plain:
             return self.formulation == "mixed"
-        if name in self.kept_mixed or self._elements_in(name) == {"hex8"}:
+        if name in self.kept_mixed or self._elements_in(name) in ({"hex8"}, {"quad4"}):
             return True
         with jax.ensure_compile_time_eval():
             would_lock = jax.lax.stop_gradient(material).would_lock()

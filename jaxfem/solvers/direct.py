@@ -31,11 +31,13 @@ class Levels(Struct):
     """The node at each place, or one beyond the last."""
     count: int = eqx.field(static=True)
     width: int = eqx.field(static=True)
+    dimension: int = eqx.field(static=True)
 
     @staticmethod
-    def of(graph: csr_array) -> "Levels | None":
-        """With NumPy's arrays, or None if factorising would cost too much."""
-        if graph.shape[0] > _MOST_NODES:
+    def of(graph: csr_array, dimension: int = 3) -> "Levels | None":
+        """With NumPy's arrays, or None if factorising would cost too much. A node has `dimension` unknowns."""
+        size = dimension / 3
+        if graph.shape[0] * size > _MOST_NODES:
             return None
         _, bodies = connected_components(graph, directed=False)
         roots = np.unique(bodies, return_index=True)[1]
@@ -47,15 +49,15 @@ class Levels(Struct):
             candidates.append(_packed(depths + (np.cumsum(deepest + 1) - deepest - 1)[bodies]))
             roots = np.flatnonzero(depths == deepest[bodies])
         places, count, width = min(candidates, key=lambda plan: plan[1] * plan[2] ** 3)
-        if count * width**3 > _MOST_WORK or count * width**2 > _MOST_ENTRIES:
+        if count * (size * width) ** 3 > _MOST_WORK or count * (size * width) ** 2 > _MOST_ENTRIES:
             return None
         nodes = np.full(count * width, len(places))
         nodes[places] = np.arange(len(places))
-        return Levels(places, nodes, count, width)  # type: ignore[arg-type]
+        return Levels(places, nodes, count, width, dimension)  # type: ignore[arg-type]
 
     def beats_iterating(self, blocks: int) -> bool:
         """Block Jacobi takes some 50 products for each level."""
-        return self.width**3 < 40 * blocks
+        return (self.width * self.dimension / 3) ** 3 < 40 * blocks
 
 
 def _packed(levels: np.ndarray) -> tuple[np.ndarray, int, int]:
@@ -88,8 +90,12 @@ class Factorisation(Struct):
     ) -> None:
         """`blocks[k]` lies at (`rows[k]`, `columns[k]`), and `blocks[diagonal]` on the diagonal.
 
-        Where an unknown is not `free`, the solution is zero. A fourth unknown is a pressure.
+        Where an unknown is not `free`, the solution is zero. A fourth unknown is a pressure. A plane mesh has no third.
         """
+        if levels.dimension == 2:
+            kept = np.delete(np.arange(blocks.shape[-1], dtype=np.int32), 2)
+            blocks = blocks[:, kept[:, None], kept]
+            free = free[:, kept]
         size = blocks.shape[-1]
         own = jnp.abs(jnp.diagonal(take(blocks, diagonal), axis1=1, axis2=2))
         self.levels = levels
@@ -113,7 +119,7 @@ class Factorisation(Struct):
         _, factors = lax.scan(eliminate, jnp.zeros_like(bands[0, 0]), (bands, padding))
         self.inverses, self.lower, self.upper, negative = factors
         # By Sylvester's law of inertia, a stable body has one negative pivot for each pressure.
-        self.is_definite = negative.sum() == free[:, 3:].sum()
+        self.is_definite = negative.sum() == free[:, levels.dimension :].sum()
 
     def _padded(self, nodal: Array) -> Array:
         return take(jnp.pad(nodal, ((0, 1), (0, 0))), self.levels.nodes).reshape(self.levels.count, -1)
@@ -121,8 +127,8 @@ class Factorisation(Struct):
     def __call__(self, right_side: Array, transposed: bool = False) -> Array:
         """For (nodes, 3). Any further unknowns of a node have a right side of zero, and are not returned."""
         size = self.scales.shape[1]
-        given = right_side.shape[1]
-        sides = self._padded(jnp.pad(right_side, ((0, 0), (0, size - given))) * self.scales)
+        given = self.levels.dimension
+        sides = self._padded(jnp.pad(right_side[:, :given], ((0, 0), (0, size - given))) * self.scales)
 
         def sweep(step: PyTree, inputs: tuple[PyTree, ...], reverse: bool) -> Array:
             return lax.scan(lambda carry, at: step(carry, *at), jnp.zeros_like(sides[0]), inputs, reverse=reverse)[1]
@@ -145,7 +151,8 @@ class Factorisation(Struct):
             solution = sweep(backward_transposed, (sides, self.inverses, self.lower), True)
         else:
             solution = sweep(backward, (sweep(forward, (sides, self.inverses, self.lower), False), self.upper), True)
-        return (take(solution.reshape(-1, size), self.levels.places) * self.scales)[:, :given]
+        motion = (take(solution.reshape(-1, size), self.levels.places) * self.scales)[:, :given]
+        return motion if given == 3 else jnp.pad(motion, ((0, 0), (0, 1)))
 
 
 def _level_and_position(levels: Levels, nodes: Array) -> tuple[Array, Array]:

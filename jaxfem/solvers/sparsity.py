@@ -39,12 +39,12 @@ class Sparsity(Struct):
 
     @staticmethod
     def of(
-        graph: csr_array, cell_blocks: Sequence[np.ndarray], has_flat_cells: bool
+        graph: csr_array, cell_blocks: Sequence[np.ndarray], has_flat_cells: bool, dimension: int = 3
     ) -> tuple["Sparsity", list[np.ndarray]]:
         """On one device; with the slots of the cells."""
         pattern = Pattern.of(graph)
         diagonal, mirrored, slots = pattern.slots_on_host(graph, cell_blocks)
-        plans = (Levels.of(graph), coarsenings_of(graph))
+        plans = (Levels.of(graph, dimension), coarsenings_of(graph))
         sparsity = Sparsity(pattern, diagonal, diagonal[pattern.rows], mirrored, None, *plans, has_flat_cells)  # type: ignore[arg-type]
         return on_device(sparsity), slots
 

@@ -208,7 +208,8 @@ def _bearable(region: Region, at_points: Array, plastic_strain: Array, history: 
     size = _von_mises(stress)
     beyond = size > limit
     excess = 1 - jnp.where(beyond, jnp.maximum(limit, 0), 1) / jnp.where(beyond, size, 1)
-    return stress - excess[..., None, None] * Tensor.of(stress).deviator.array
+    is_sheet = region.section is not None and region.section.is_plane_stress  # which must gain no stress along z
+    return stress - excess[..., None, None] * (stress if is_sheet else Tensor.of(stress).deviator.array)
 
 
 def _cauchy_stress(law: Material, gradient: Tensor, history: History) -> Array:

@@ -246,6 +246,8 @@ class Momentum(Observable):
 
     def measure(self, now: Instant) -> Array:
         momenta = now.body.mass * now.state.velocity
+        if not now.body.mesh.slides.all():  # round an axis of revolution, all else cancels
+            return momenta.sum(axis=0) * jnp.array([0, self.kind == "linear", 0])
         if self.kind == "angular":
             about_origin = jnp.cross(now.body.mesh.points + now.state.displacement, momenta).sum(axis=0)
             return about_origin + jnp.cross(now.body.mesh.origin, momenta.sum(axis=0))

@@ -54,3 +54,35 @@ def test_a_thick_sphere_of_rubber_does_not_lock(element):
     found = solved(model, inside=jf.Probe([(1, 0), (0, 1)]))["inside"]
     np.testing.assert_allclose(found, 0.3 * np.eye(2, 3), atol=0.01)
     assert found[1, 0] == pytest.approx(0, abs=1e-12)
+
+
+@pytest.mark.parametrize("element", ["quad4", "tri6", "quad8", "quad9"])
+@pytest.mark.parametrize("section", ["plane_stress", "plane_strain"])
+def test_one_layer_of_long_cells_bends_exactly(section, element):
+    mesh = jf.rectangle((20, 1), (2, 1), element).with_sets({"corner": jf.Nearest((0, 0))})
+    turn = jf.Prescribed("xmax", x=0.02 * (0.5 - mesh.exact_points[mesh.nodes("xmax"), 1]))
+    law = jf.Elastic(YOUNG, 0.499, kinematics="small")
+    model = jf.Model(mesh, law, [jf.Fixed("xmin", "x"), jf.Fixed("corner", "y"), turn], section=section)
+    moment = solved(model, jf.LinearStatic(), moment=jf.Moment("xmax"))["moment"][2]
+    modulus = YOUNG if section == "plane_stress" else YOUNG / (1 - 0.499**2)
+    assert moment == pytest.approx(modulus / 12 * 0.001, rel=1e-3)
+
+
+@pytest.mark.parametrize("element", ["quad4", "quad8"])
+def test_a_thin_disc_bends_as_a_plate(element):
+    mesh = jf.rectangle((50, 1), (10, 1), element)
+    law = jf.Elastic(YOUNG, 0.3, kinematics="small")
+    model = jf.Model(mesh, law, [jf.Fixed("xmax", "y"), jf.Pressure("ymax", 1e-6)], section="axisymmetric")
+    sag = solved(model, jf.LinearStatic(), centre=jf.Probe((0, 0)))["centre"][1]
+    rigidity = YOUNG / 12 / (1 - 0.3**2)
+    assert sag == pytest.approx(-5.3 / 1.3 * 1e-6 * 50**4 / 64 / rigidity, rel=0.01)
+
+
+@pytest.mark.parametrize("element", ["quad4", "tri6"])
+def test_a_pressure_acts_on_the_thinned_sheet(element):
+    pull = jf.Curve([0, 1], [0, -(2**2 - 2**-4)])  # the Cauchy stress of a neo-Hookean sheet at stretches of 2
+    conditions = [*ROLLERS, jf.Pressure("xmax", pull), jf.Pressure("ymax", pull)]
+    model = jf.Model(distorted(element), jf.NeoHookean(3.0, bulk=1e7), conditions, section="plane_stress")
+    found = solved(model, strain=jf.Strain(), stress=jf.Stress("nodes"))
+    np.testing.assert_allclose(found["strain"] - np.log(2) * np.diag([1, 1, -2]), 0, atol=1e-5)
+    np.testing.assert_allclose(found["stress"] - (4 - 1 / 16) * np.diag([1, 1, 0]), 0, atol=1e-6)

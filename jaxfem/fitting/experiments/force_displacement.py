@@ -251,8 +251,9 @@ class ForceDisplacement(SpecimenTest):
         """With the point that is nearer to the grip second."""
         points = numbers("extensometer", self.extensometer, 2)
         mesh = specimen.mesh
-        if points.shape != (2, 3):
-            raise InputError(f"extensometer must be two points of three coordinates, not {self.extensometer!r}")
-        centre = mesh.exact_points[np.asarray(mesh.nodes(self.set))].mean(axis=0)
+        if points.shape not in ((2, 3), (2, mesh.dimension)):
+            count = "three" if mesh.dimension == 3 else "two"
+            raise InputError(f"extensometer must be two points of {count} coordinates, not {self.extensometer!r}")
+        centre = mesh.exact_points[np.asarray(mesh.nodes(self.set)), : points.shape[1]].mean(axis=0)
         with located("extensometer"):
             return Probe(points[np.argsort(-np.linalg.norm(points - centre, axis=1))]).on(specimen).location

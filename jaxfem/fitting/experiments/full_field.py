@@ -43,7 +43,8 @@ class FullField(SpecimenTest):
         displacement: (rows, 2) or (rows, 3); lengths.
         time: of the load step: one for all rows, or one for each.
         origin: where the mesh's origin lies in the coordinates of `points`; lengths.
-        z: the height of the plane on which two coordinates lie; a length, by default the top of the mesh.
+        z: the height of the plane on which two coordinates lie; a length, by default the top of the mesh. A plane
+            mesh needs none.
         integrator: as for `simulate`; by default `QuasiStatic()`.
         conditions: added to the model's.
         mesh: one of its own, if the test shares only the model's material and damping.
@@ -73,6 +74,8 @@ class FullField(SpecimenTest):
         time = numbers("time", time, 1, rows=len(points))
         if not {points.shape[1], values.shape[1]} <= {2, 3}:
             raise InputError("points and displacement must each have two or three columns")
+        if values.shape[1] > mesh.dimension:
+            raise InputError("a two-dimensional model does not move along z, so give displacement two columns")
         if self.weighting == "path":
             raise InputError('a field has no path; weighting must be "equal" or "relative"')
         rows, left_out = self._select(time, values, np.isfinite(time + points.sum(axis=1) + values.sum(axis=1)))
@@ -81,6 +84,7 @@ class FullField(SpecimenTest):
 
         rows = rows[KDTree(points[rows], leafsize=1).indices]  # neighbours in space become neighbours in order
         positions = self._on_mesh(points[rows], mesh.exact_points)
+        positions[:, mesh.dimension :] = 0  # a sheet's face is seen at its middle plane
         distinct, copy_of = np.unique(positions, axis=0, return_inverse=True)
         found = locate(mesh, distinct)
         inside = np.asarray(found.inside)[copy_of]

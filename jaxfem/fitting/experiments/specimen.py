@@ -11,6 +11,7 @@ import numpy as np
 from jax import Array
 from numpy.typing import ArrayLike
 
+from jaxfem.dimensions import InLength
 from jaxfem.errors import InputError
 from jaxfem.fitting.experiments.base import Experiment, Target, divided
 from jaxfem.fitting.experiments.point import axes_of
@@ -94,14 +95,18 @@ class SpecimenTest(Experiment):
 
     Args:
         mesh: the specimen's own, if it is not the model's. The test then shares only the material and damping.
+        section, thickness: of a plane mesh of its own, as for `Model`; by default, the model's.
         conditions: are added to the model's.
         integrator: the way to step; by default `QuasiStatic()`.
         orientation: how the specimen was cut from the material: the direction of the test's axis 1, or that and a
             direction in the plane of its axes 1 and 2, as rows. In the mesh these are x and y, but a
-            `ForceDisplacement`'s axis 1 is that of its load, and axis 2 the next of x, y, z and x.
+            `ForceDisplacement`'s axis 1 is that of its load, and axis 2 the next of x, y, z and x, or in a
+            plane mesh the other of x and y.
     """
 
     mesh: Mesh | None = None
+    section: str | None = None
+    thickness: InLength[float | None] = None
     conditions: Sequence[Condition] = ()
     integrator: Integrator = dataclasses.field(default_factory=QuasiStatic)
     orientation: ArrayLike | None = None
@@ -110,6 +115,8 @@ class SpecimenTest(Experiment):
         super().__post_init__()
         if self.orientation is not None:
             axes_of(self.orientation)
+        if self.mesh is None and (self.section is not None or self.thickness is not None):
+            raise InputError("section and thickness are for an experiment's own mesh; otherwise they are the model's")
 
     @property
     def kind(self) -> str:
@@ -122,15 +129,29 @@ class SpecimenTest(Experiment):
         """Of the mesh's, the one that is the test's axis 1."""
         return 0
 
-    @property
-    def _turn(self) -> np.ndarray | None:
-        return None if self.orientation is None else np.roll(axes_of(self.orientation), self._first_axis, axis=0)
+    def _turn(self, target: Target) -> np.ndarray | None:
+        if self.orientation is None:
+            return None
+        axes = axes_of(self.orientation)
+        mesh = self.mesh or getattr(target, "mesh", None)
+        if mesh is not None and mesh.dimension == 2 and self._first_axis:
+            return np.array([-axes[1], axes[0], axes[2]])
+        return np.roll(axes, self._first_axis, axis=0)
+
+    def _section(self, target: Target) -> dict[str, Any]:
+        """Of its own mesh."""
+        section, thickness = self.section, self.thickness
+        if isinstance(target, Model) and self.mesh is not None and self.mesh.dimension == 2:
+            section = section or target.section
+            thickness = target.thickness if thickness is None and section != "axisymmetric" else thickness
+        return {"section": section, "thickness": thickness}
 
     def specimen(self, target: Target) -> Model:
-        target = _turned(target, self._turn)
+        target = _turned(target, self._turn(target))
         if self.mesh is not None:
             formulation = target.formulation if isinstance(target, Model) else "auto"
-            return Model(self.mesh, conditions=self.conditions, formulation=formulation, **_shared(target))
+            options = _shared(target) | self._section(target)
+            return Model(self.mesh, conditions=self.conditions, formulation=formulation, **options)
         if not isinstance(target, Model):
             raise InputError(f"{type(self).__name__} needs a mesh: fit a Model, or give the experiment its own")
         return replace(target, {"conditions": (*target.conditions, *self.conditions)})
@@ -149,5 +170,13 @@ class SpecimenTest(Experiment):
         own = None if self.mesh is None else specimen.keeping_mixed(specimen)
         from_host = integrator.iterates and not specimen.mesh.devices
         return Rig(
-            own, tuple(self.conditions), integrator, fine, job.observe, self.substeps, from_host, grip, turn=self._turn
+            own,
+            tuple(self.conditions),
+            integrator,
+            fine,
+            job.observe,
+            self.substeps,
+            from_host,
+            grip,
+            turn=self._turn(target),
         )

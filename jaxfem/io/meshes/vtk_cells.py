@@ -38,6 +38,7 @@ _NAMES = {27: "quadratic pyramid", 42: "polyhedron", 71: "Lagrange tet", 72: "La
 # wedges have one order in every version. None has 15 nodes, so that one is written as a collapsed hex20.
 _WRITTEN_TYPES = {"tet4": 10, "tet10": 24, "pyramid5": 14, "hex8": 12, "hex20": 25, "hex27": 29}
 _WRITTEN_TYPES |= {"wedge6": 73, "wedge15": 25, "wedge18": 73}
+_WRITTEN_TYPES |= {"tri3": 5, "tri6": 22, "quad4": 9, "quad8": 23, "quad9": 28}
 _WEDGE15_AS_HEX20 = np.array([0, 1, 2, 2, 3, 4, 5, 5, 6, 7, 2, 8, 9, 10, 5, 11, 12, 13, 14, 14])
 _HEX20_AS_WEDGE15 = np.unique(_WEDGE15_AS_HEX20, return_index=True)[1]
 
