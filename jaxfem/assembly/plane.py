@@ -11,7 +11,7 @@ from jaxtyping import Array, ArrayLike, Float, PyTree
 from jaxfem.assembly.region import Points, Region
 from jaxfem.fusion import stage
 from jaxfem.materials import History
-from jaxfem.materials.plane_stress import sheet_moduli, sheet_stiffening, thinned
+from jaxfem.materials.plane_stress import sheet_moduli, sheet_stiffening, sheet_update, thinned
 from jaxfem.mesh.interpolation import contract, einsum, plane_gradient
 from jaxfem.shapes import AtPoints, Nodal
 from jaxfem.solvers.indexing import add_up, batched_like, take
@@ -33,6 +33,11 @@ class PlanePoints(Points):
 
 class SheetPoints(PlanePoints):
     """In plane stress."""
+
+    def updated(
+        self, uniform: PyTree, gradient: Tensor, history: History, dt: Float[ArrayLike, ""]
+    ) -> tuple[Tensor, History]:
+        return self.map(functools.partial(sheet_update, dt=dt), uniform, gradient, history)
 
     def completed(self, uniform: PyTree, gradient: Tensor, history: History, dt: Float[ArrayLike, ""]) -> Tensor:
         return self.map(functools.partial(thinned, dt=dt), uniform, gradient, history)

@@ -59,6 +59,12 @@ class Points(NamedTuple):
         """The same, for a costly tensor."""
         return self.per_reference(stage(stress))
 
+    def updated(
+        self, uniform: PyTree, gradient: Tensor, history: History, dt: Float[ArrayLike, ""]
+    ) -> tuple[Tensor, History]:
+        """The law's stress and history after a step `dt`."""
+        return self.map(lambda law, *at: law.update(*at, dt), uniform, gradient, history)
+
     def completed(self, uniform: PyTree, gradient: Tensor, history: History, dt: Float[ArrayLike, ""]) -> Tensor:
         """The `gradient`, with any entry that the law decides and the nodes do not."""
         return gradient

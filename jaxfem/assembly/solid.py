@@ -55,8 +55,7 @@ def _update(uniform: _Uniform, varying: _Varying) -> tuple[Flux, History]:
         return gradient if projected is None else stage(points.map(dilated, uniform.material, gradient, projected))
 
     gradient, pull_back = jax.vjp(seen, points.spatial(reference), projected)
-    gradient = points.completed(uniform.material, gradient, history, uniform.dt)
-    stress, history = points.map(lambda law, *at: law.update(*at, uniform.dt), uniform.material, gradient, history)
+    stress, history = points.updated(uniform.material, gradient, history, uniform.dt)
     # Taking the stress back through the cure keeps the forces the gradient of the stored energy.
     weighted, pressure = pull_back(stress.full * points.volumes)
     return Flux(points.pulled_back(weighted), pressure), history

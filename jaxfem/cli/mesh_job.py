@@ -41,6 +41,7 @@ def describe(mesh: Mesh) -> Summary:
     return {
         "nodes": mesh.node_count,
         "cells": {element: len(cells) for element, cells in mesh.cells.items()},
+        "dimension": mesh.dimension,
         "volume": mesh.volume,
         "bounds": {"min": points[used].min(axis=0).tolist(), "max": points[used].max(axis=0).tolist()},
         "bodies": mesh.arrangement.body_count,
@@ -63,7 +64,7 @@ def _tell(summary: Summary, terminal: Terminal) -> None:
     lines = {
         "nodes": f"{summary['nodes']:,}",
         "cells": ", ".join(f"{count:,} {element}" for element, count in summary["cells"].items()),
-        "volume": f"{summary['volume']:.7g}",
+        "area" if summary["dimension"] == 2 else "volume": f"{summary['volume']:.7g}",
         "bounds": " × ".join(f"[{low:.6g}, {high:.6g}]" for low, high in bounds),
         "bodies": f"{summary['bodies']:,}",
         "quality": f"median {quality['median']:.2f}; worst {quality['worst']:.2g}, "

@@ -31,6 +31,7 @@ class Material(Part):
         density: mass in a unit of rest volume. Only inertia and gravity need it.
         orientation: the direction of the first material axis, or that and a direction in the plane of the first two,
             as rows. With one direction, the second axis is normal to z. The law's methods are written in these axes.
+            A direction in the xy plane may have two numbers.
         always_plain: whether the cure for locking is ruled out, as it is for a law that must match another program.
 
     Example:
@@ -188,6 +189,11 @@ class Material(Part):
 
     def _without_orientation(self) -> Self:
         return self if self.orientation is None else eqx.tree_at(lambda law: law.orientation, self, None)
+
+    def _convert_fields(self) -> None:
+        """A direction in the xy plane may be given with two numbers."""
+        if getattr(numbers_of(self.orientation), "shape", ())[-1:] == (2,):
+            object.__setattr__(self, "orientation", self._padded(["orientation"]).orientation)
 
     def _check_fields(self) -> None:
         super()._check_fields()

@@ -5,7 +5,7 @@ from jaxtyping import Array, Float
 
 from jaxfem.materials.base import History, Material, as_arrays
 from jaxfem.materials.local import local_root
-from jaxfem.tensors import Scalar, Tensor, precision, volume_change
+from jaxfem.tensors import IDENTITY, Planar, Scalar, Tensor, precision, volume_change
 
 _SHEET_GAIN = 3  # of a shear modulus: a wave meets 4G in a sheet that keeps its volume, and 4G/3 in a solid
 
@@ -25,6 +25,14 @@ def thinned(law: Material, gradient: Tensor, history: History, dt: Scalar) -> Te
     eps = precision().eps
     resolution = eps**0.7 * gradient.norm + 4 * eps
     return with_thickness(local_root(stress, at_constant_volume, 0.0, resolution))
+
+
+def sheet_update(law: Material, gradient: Tensor, history: History, dt: Scalar) -> tuple[Tensor, History]:
+    """As `Material.update`. The rounding of the thickness, times a rubber's bulk modulus, is a pressure to take out."""
+    whole = thinned(law, gradient, history, dt)
+    stress, history = law.update(whole, history, dt)
+    pressure = Planar.part_of(whole + IDENTITY).inverse.T if law.strain_measure.finite else IDENTITY
+    return stress - pressure * (stress[2, 2] / pressure[2, 2]), history
 
 
 def sheet_moduli(moduli: Float[Array, "6 6"]) -> Float[Array, "6 6"]:

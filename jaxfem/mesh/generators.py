@@ -289,8 +289,8 @@ def round_bar(
         grip_length, grip_radius: of one grip, beyond its fillet; lengths.
         fillet_radius: a length, above the difference between the radii.
         taper: the length by which the gauge's radius grows from the middle to its end, so that it necks in the middle.
-        divisions: as for a `cylinder`; by default (2, 2, 12). The last is along the half gauge, whose cells are shortest
-            in the middle. A plane element takes the last two.
+        divisions: as for a `cylinder`; by default (2, 2, 12). The last is along the half gauge, whose cells are
+            shortest in the middle. A plane element takes the last two.
         element: any.
 
     Example:

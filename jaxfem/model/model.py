@@ -14,8 +14,8 @@ from jaxfem.mesh import Mesh
 from jaxfem.mesh.arranged import ArrangedMesh
 from jaxfem.model.condition import Condition
 from jaxfem.model.equations import MOST_EQUATIONS, Equation
-from jaxfem.model.plane import check_section, in_space
-from jaxfem.model.supports import Support, check_agreement
+from jaxfem.model.plane import check_axis, check_mirror_symmetry, check_section, in_space
+from jaxfem.model.supports import Prescribed, Support, check_agreement
 from jaxfem.parameters import Declared, PerCell, Value, as_floats, internal, is_traced, option, parameter
 from jaxfem.paths import replace
 
@@ -146,6 +146,8 @@ class Model(Declared):
         try:
             condition = in_space(condition, self.mesh)
             condition.check_on(self.mesh)
+            if self.section == "axisymmetric" and isinstance(condition, Prescribed):
+                check_axis(condition, self.mesh)
         except InputError as error:
             raise type(error)(f"conditions.{index} ({type(condition).__name__}): {error}") from None
         return condition
@@ -168,6 +170,8 @@ class Model(Declared):
     def _check_material(self, name: str | None, material: Material) -> None:
         label = "material" if name is None else f"material.{name}"
         _check_type(label, material, Material)
+        if self.section is not None:
+            check_mirror_symmetry(label, material)
         owners = {self.mesh.cell_count: "the mesh"}
         if name is not None:
             owners[sum(map(len, self.mesh.cell_numbers(name)))] = "its set"

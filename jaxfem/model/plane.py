@@ -4,17 +4,25 @@ import dataclasses
 from typing import TypeVar
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from jaxfem.errors import MeshError, ParameterError, first_of, unknown
+from jaxfem.materials import Material
+from jaxfem.materials.base import as_arrays
+from jaxfem.materials.part import in_each_cell
 from jaxfem.mesh import Mesh
 from jaxfem.mesh.section import ON_AXIS, SECTIONS
-from jaxfem.parameters import Declared, is_traced, numbers_of
+from jaxfem.model.supports import Prescribed
+from jaxfem.parameters import Curve, Declared, PerCell, is_traced, numbers_of
 from jaxfem.paths import replace
+from jaxfem.tensors import Tensor
 
 Owner = TypeVar("Owner", bound=Declared)
 
 _ROUNDING = 1e-6  # of a vector
+_LEAST_SHEAR = 1e-4
+_PROBE = np.array([[0.1, 0.03, 0], [0.02, -0.05, 0], [0, 0, 0.04]], np.float32)
 _AXIAL = ("angle", "moment")  # the dimensions of vectors that stand for a turn
 
 
@@ -35,6 +43,47 @@ def check_section(section: str | None, mesh: Mesh) -> None:
     radii = mesh.exact_points[:, 0]
     if (node := first_of(np.flatnonzero(radii < -ON_AXIS * np.abs(radii).max()))) is not None:
         raise MeshError(f"x is the radius of an axisymmetric model, but node {node} has x = {radii[node]:.7g}")
+
+
+def check_mirror_symmetry(label: str, material: Material) -> None:
+    """Raise if the material's axes are so tilted that a strain in the plane would shear it out of the plane."""
+    if material.orientation is None or is_traced(material):
+        return
+    rows = np.asarray(numbers_of(material.orientation))
+    rows = rows.reshape(len(rows) if isinstance(material.orientation, PerCell) else 1, -1, 3)[:, :2]
+    if not rows[..., 2].any():
+        return
+    with jax.ensure_compile_time_eval():
+        if (np.asarray(_shear_out_of_plane(material)) > _LEAST_SHEAR).any():
+            raise ParameterError(
+                f"with its orientation, {label} would shear out of the plane, which two dimensions cannot show; "
+                "give it a plane of symmetry in xy, or use a solid mesh"
+            )
+
+
+@jax.jit
+def _shear_out_of_plane(material: Material) -> jax.Array:
+    """Over the whole stress, at a strain that is large enough to yield a metal and to tauten fibres."""
+
+    def share(law: Material) -> jax.Array:
+        stress, _ = law.update(Tensor.of(_PROBE), as_arrays(law.initial_history()), 1.0)
+        return (jnp.abs(stress[0, 2]) + jnp.abs(stress[1, 2])) / stress.deviator.norm
+
+    return in_each_cell(share, material)
+
+
+def check_axis(support: Prescribed, mesh: Mesh) -> None:
+    """Raise if the `support` would move a node off the axis of revolution."""
+    with jax.ensure_compile_time_eval():
+        nodes = mesh.nodes(support.set)
+    if support.x is None or support.frame is not None or is_traced(support.x, mesh.points, nodes):
+        return
+    radii = mesh.exact_points[:, 0]
+    motions = np.abs(np.asarray(numbers_of(support.x)))
+    motions = motions.max(axis=0) if isinstance(support.x, Curve) else motions
+    moved = (motions > _ROUNDING * motions.max()) & (radii[nodes] <= ON_AXIS * radii.max())
+    if moved.any():
+        raise ParameterError(f"node {nodes[moved.argmax()]} is on the axis, and cannot move along x")
 
 
 def in_space(owner: Owner, mesh: Mesh) -> Owner:

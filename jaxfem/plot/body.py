@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from jaxfem.errors import InputError, JaxfemError, unknown
 from jaxfem.io.meshes.vtk_cells import as_vtk_cells
 from jaxfem.mesh import Mesh
-from jaxfem.mesh.geometry import boundary_faces, face_nodes
+from jaxfem.mesh.geometry import boundary_faces, face_nodes, numbered
 from jaxfem.model import Gravity, Model
 from jaxfem.parameters import Curve, PerCell, numbers_of
 from jaxfem.plot.figure import Figure
@@ -177,8 +177,10 @@ def coloured(
 
 
 def _outlines(mesh: Mesh) -> tuple[np.ndarray, np.ndarray]:
-    """The nodes around each face of the boundary, some repeated to make rows of one length, and its cell."""
-    found = face_nodes(mesh.cells, boundary_faces(mesh.cells))
+    """The nodes around each face of the boundary or each plane cell, padded to rows of one length, and its cell."""
+    found = {element: (cells, first + np.arange(len(cells))) for element, cells, first in numbered(mesh.cells)}
+    if mesh.dimension == 3:
+        found = face_nodes(mesh.cells, boundary_faces(mesh.cells))
     width = max(len(_RIMS[layout]) for layout in found)
     rims = [nodes[:, np.pad(_RIMS[layout], (0, width - len(_RIMS[layout])))] for layout, (nodes, _) in found.items()]
     return np.concatenate(rims), np.concatenate([owners for _, owners in found.values()])
@@ -186,6 +188,8 @@ def _outlines(mesh: Mesh) -> tuple[np.ndarray, np.ndarray]:
 
 def _camera(model: Model) -> np.ndarray:
     """Rows: right, up and towards the eye. The longest level side of the body runs to the right."""
+    if model.mesh.dimension == 2:
+        return np.eye(3)
     sides = np.ptp(model.mesh.exact_points, axis=0)
     up = np.eye(3)[np.argsort(-sides)[1] if sides[1] == sides.min() < 0.5 * np.median(sides) else 1]  # a plate faces us
     for gravity in model.conditions_of(Gravity):

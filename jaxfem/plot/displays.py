@@ -56,7 +56,7 @@ def _counts(mesh: Mesh) -> str:
 
 def _mesh(mesh: Mesh) -> str:
     sets = {"node sets": mesh.node_sets, "face sets": mesh.face_sets, "cell sets": mesh.cell_sets}
-    rows = [("size", _counts(mesh)), ("volume", brief(mesh.volume))]
+    rows = [("size", _counts(mesh)), ("volume" if mesh.dimension == 3 else "area", brief(mesh.volume))]
     rows += [(axis, brief(along)) for axis, along in zip("xyz", mesh.exact_points.T, strict=True)]
     rows += [(kind, ", ".join(f"{name} ({len(s)})" for name, s in each.items())) for kind, each in sets.items() if each]
     return part("facts", "Mesh", [*rows, *(("repair", repair) for repair in mesh.repairs)])

@@ -6,11 +6,12 @@ from collections.abc import Iterable
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.collections import PolyCollection
+from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.colors import to_rgb
 
+from jaxfem.basis.elements import faces
 from jaxfem.mesh import Mesh
-from jaxfem.mesh.geometry import boundary, face_corners, row_keys
+from jaxfem.mesh.geometry import boundary, dimension, face_corners, row_keys
 from jaxfem.plot.figure import Figure
 
 MOST_PANELS = 24
@@ -33,8 +34,9 @@ def draw_sets(mesh: Mesh) -> Figure:
         jf.plot.draw_sets(mesh).savefig("sets.png")
     """
     cells = {element: np.asarray(block) for element, block in mesh.cells.items()}
-    points = mesh.exact_points @ _CAMERA.T
-    surface = points[boundary(cells)[1]]
+    camera = _CAMERA if mesh.dimension == 3 else np.eye(3)
+    points = mesh.exact_points @ camera.T
+    surface = points[_surface(cells)]
     kinds: dict[str, Iterable[str]] = {"face": mesh.face_sets, "cell": mesh.cell_rows, "node": mesh.node_sets}
     named = [(kind, name) for kind, sets in kinds.items() for name in sets]
     count = min(max(len(named), 1), MOST_PANELS)
@@ -51,10 +53,17 @@ def draw_sets(mesh: Mesh) -> Figure:
         size = _draw_set(axes, mesh, cells, points, kind, name)
         wrapped = "\n".join(textwrap.wrap("".join(filter(str.isprintable, name)), 36)[:3])
         axes.set_title(f"{wrapped}\n{size:,} {kind}{'s' if size != 1 else ''}", parse_math=False, fontsize=10)
-    _draw_triad(panels[0])
+    _draw_triad(panels[0], camera[:2, : mesh.dimension].T)
     if len(named) > count:
         figure.suptitle(f"the first {count} of {len(named):,} sets")
     return figure
+
+
+def _surface(cells: dict[str, np.ndarray]) -> np.ndarray:
+    """The four corners of each face of the boundary, or of each plane cell. A triangle repeats one."""
+    if dimension(cells) == 3:
+        return boundary(cells)[1]
+    return np.concatenate([block[:, [0, 1, 2, len(faces(element)) - 1]] for element, block in cells.items()])
 
 
 def _draw_set(axes: Axes, mesh: Mesh, cells: dict[str, np.ndarray], points: np.ndarray, kind: str, name: str) -> int:
@@ -66,7 +75,7 @@ def _draw_set(axes: Axes, mesh: Mesh, cells: dict[str, np.ndarray], points: np.n
         return len(nodes)
     if kind == "cell":
         own = {element: cells[element][np.asarray(r)] for element, r in zip(cells, mesh.cell_rows[name], strict=True)}
-        _draw_faces(axes, points[boundary(own)[1]], _COLOURS[kind])
+        _draw_faces(axes, points[_surface(own)], _COLOURS[kind])
         return sum(map(len, own.values()))
     wanted = np.asarray(mesh.face_sets[name])
     among = np.zeros(len(points), bool)
@@ -74,7 +83,10 @@ def _draw_set(axes: Axes, mesh: Mesh, cells: dict[str, np.ndarray], points: np.n
         among[np.asarray(block.cells)] = True
     pairs, corners = face_corners(cells, among)
     chosen = np.isin(*np.split(row_keys(np.concatenate([pairs, wanted])), [len(pairs)]))  # type: ignore[arg-type]
-    _draw_faces(axes, points[corners[chosen]], _COLOURS[kind], from_behind=True)
+    if mesh.dimension == 2:
+        axes.add_collection(LineCollection(list(points[corners[chosen, :2], :2]), color=_COLOURS[kind], linewidths=2.5))
+    else:
+        _draw_faces(axes, points[corners[chosen]], _COLOURS[kind], from_behind=True)
     return len(wanted)
 
 
@@ -90,8 +102,8 @@ def _draw_faces(axes: Axes, corners: np.ndarray, colour: str, from_behind: bool 
     axes.autoscale_view()
 
 
-def _draw_triad(axes: Axes) -> None:
-    for name, direction in zip("xyz", _CAMERA[:2].T, strict=True):
+def _draw_triad(axes: Axes, directions: np.ndarray) -> None:
+    for name, direction in zip("xyz", directions, strict=False):
         axes.annotate(
             name,
             (0.1, 0.08),

@@ -4,6 +4,8 @@ A constant load or displacement is such a jump. It takes no time, so nothing rel
 taken up by shares, like any ramp, so that plastic flow follows its path and a column buckles the way that it is bowed.
 """
 
+from collections.abc import Iterable
+
 import equinox as eqx
 import jax
 import jax.numpy as jnp
@@ -12,7 +14,7 @@ from jaxtyping import ArrayLike
 from jaxfem.assembly import Body
 from jaxfem.assembly.constraints import Constraints
 from jaxfem.assembly.state import State
-from jaxfem.assembly.term import AppliedLoad, Increment, LoadTangent, Response, Tangent, Term
+from jaxfem.assembly.term import AppliedLoad, Increment, Response, Sum, Tangent, Term
 from jaxfem.kernels import Struct, kernel
 from jaxfem.model import PrescribedRotation
 from jaxfem.parameters import Curve
@@ -37,7 +39,7 @@ class Onset(Struct):
         self.at_rest = (state.displacement == 0).all()
         self.gap = state.displacement - constraints.enforce(state.displacement, state.time)
         standstill = Increment(state, state.time, 0.0, state.displacement)
-        loads = body.applied_forces(state.time, state.displacement)
+        loads = sum((load.respond(standstill).forces for load in body.loads), jnp.zeros_like(state.displacement))
         others = [term.respond(standstill).forces for term in (*body.contacts, *[body.solid] * given)]
         self.forces = -total(others) if given and body.loads else None
         rounding = precision().eps ** 0.6
@@ -83,13 +85,22 @@ class _Rising(Term):
     share: AnyArray
     earlier: Nodal | None
 
-    def forces(self, time: Time, displacement: Nodal) -> Nodal:
-        forces = self.share * total(load.forces(time, displacement) for load in self.loads)
-        return forces if self.earlier is None else forces + (1 - self.share) * self.earlier
+    def _risen(self, responses: Iterable[Response]) -> Response:
+        forces = self.share * total(response.forces for response in responses)
+        return Response(forces if self.earlier is None else forces + (1 - self.share) * self.earlier)
 
     def respond(self, increment: Increment) -> Response:
-        return Response(self.forces(increment.time, increment.displacement))
+        return self._risen(load.respond(increment) for load in self.loads)
 
     @kernel
     def linearise(self, increment: Increment) -> tuple[Response, Tangent]:
-        return self.respond(increment), LoadTangent(self, increment.time, increment.displacement)
+        responses, tangents = zip(*(load.linearise(increment) for load in self.loads), strict=True)
+        return self._risen(responses), _Share(Sum(tangents), self.share)
+
+
+class _Share(Tangent):
+    whole: Tangent
+    share: AnyArray
+
+    def __matmul__(self, nodal: Nodal) -> Nodal:
+        return self.share * (self.whole @ nodal)

@@ -10,16 +10,17 @@ from jaxfem.basis.elements import mirrored, stiffness_rule
 from jaxfem.errors import MeshError, first_of
 from jaxfem.io.meshes.collapsed import uncollapsed
 from jaxfem.io.meshes.groups import named_sets, turning
-from jaxfem.io.meshes.raw import Omission, RawMesh
+from jaxfem.io.meshes.raw import Omission, RawMesh, joined, unsupported
 from jaxfem.mesh import Mesh
 from jaxfem.mesh.geometry import distinct_corners, face_corners, jacobians, numbered, row_keys
 from jaxfem.mesh.quality import first_fault
 from jaxfem.mesh.sets import mask_of, nodes_of_cells, repeat_a_node
 
 _LARGEST_COORDINATE = 1e30
+_FLAT = 1e-7  # of a plane mesh's size
 
 
-class _Solids(NamedTuple):
+class _Cells(NamedTuple):
     """Cells of one layout, and their numbers among the file's elements."""
 
     nodes: np.ndarray
@@ -57,7 +58,9 @@ def clean(raw: RawMesh, scale: float) -> Mesh:
     origins = list[np.ndarray]()
     flips = []
     cell_of = np.full(raw.element_count, -1)
-    for layout, (nodes, numbers) in _solids(raw, counts).items():
+    if raw.dimension == 2:
+        _flatten(raw, points)
+    for layout, (nodes, numbers) in _cells(raw, counts).items():
         flipped = _reorder_mirrored(points, layout, nodes)
         if fault := first_fault(points, layout, nodes):
             raise MeshError(f"{raw.describe(numbers[fault.row])} is {fault.text}")
@@ -76,35 +79,53 @@ def clean(raw: RawMesh, scale: float) -> Mesh:
     return Mesh(points, cells, node_sets, cell_sets, face_sets, repairs)
 
 
-def _solids(raw: RawMesh, counts: Counter[str]) -> dict[str, _Solids]:
+def _flatten(raw: RawMesh, points: np.ndarray) -> None:
+    """Put the `points` of a file without solids in z = 0, or raise if it is no plane mesh."""
+    used = points[joined([block.nodes.ravel() for block in raw.blocks if block.dimension == 2])]
+    kinds = ", ".join(dict.fromkeys(block.kind for block in raw.blocks))
+    if not len(used):
+        raise MeshError(f"there are no solid cells{kinds and f', only {kinds} elements; mesh the volume too'}")
+    rounding = _FLAT * np.ptp(used, axis=0).max()
+    if np.ptp(used[:, 2]) > rounding:
+        raise MeshError(
+            f"there are no solid cells, only {kinds} elements; mesh the volume too, or for a two-dimensional model, "
+            "draw the mesh in the xy plane"
+        )
+    if abs(used[0, 2]) > rounding:
+        raw.notes.append(f"the plane mesh is moved from z = {used[0, 2]:g} to z = 0")
+    points[:, 2] = 0
+
+
+def _cells(raw: RawMesh, counts: Counter[str]) -> dict[str, _Cells]:
     parts = defaultdict(list)
+    dimension = raw.dimension
     for block in raw.blocks:
-        if block.dimension != 3:
+        if block.dimension != dimension:
             continue
+        if block.layout is None:
+            raise unsupported(block.label(0), f"a {block.kind} with {block.nodes.shape[1]} nodes")
         numbers = block.first + np.arange(len(block.nodes))
         repeats = repeat_a_node(block.nodes)
         if not repeats.all():
-            parts[block.kind].append(_Solids(block.nodes[~repeats], numbers[~repeats]))
+            parts[block.layout].append(_Cells(block.nodes[~repeats], numbers[~repeats]))
         nodes = block.nodes[repeats]
         numbers = numbers[repeats]
         if not len(nodes):
             continue
-        for rows, simpler in uncollapsed(block.kind, nodes):
+        for rows, simpler in uncollapsed(block.layout, nodes):
             if simpler is None:
-                raise MeshError(f"{raw.describe(numbers[rows[0]])} repeats a node and is not a simpler solid cell")
+                kind = "solid" if dimension == 3 else "plane"
+                raise MeshError(f"{raw.describe(numbers[rows[0]])} repeats a node and is not a simpler {kind} cell")
             layout, columns = simpler
-            parts[layout].append(_Solids(nodes[rows][:, columns], numbers[rows]))
-            counts[f"collapsed {block.kind} cells read as {layout}"] += len(rows)
-    if not parts:
-        kinds = ", ".join(dict.fromkeys(block.kind for block in raw.blocks))
-        raise MeshError(f"there are no solid cells{kinds and f', only {kinds} elements; mesh the volume too'}")
+            parts[layout].append(_Cells(nodes[rows][:, columns], numbers[rows]))
+            counts[f"collapsed {block.layout} cells read as {layout}"] += len(rows)
     return {layout: _in_file_order(each) for layout, each in parts.items()}
 
 
-def _in_file_order(parts: list[_Solids]) -> _Solids:
+def _in_file_order(parts: list[_Cells]) -> _Cells:
     nodes, numbers = map(np.concatenate, zip(*parts, strict=True))
     order = np.argsort(numbers, kind="stable")
-    return _Solids(nodes[order], numbers[order])
+    return _Cells(nodes[order], numbers[order])
 
 
 def _reorder_mirrored(points: np.ndarray, layout: str, nodes: np.ndarray) -> np.ndarray:

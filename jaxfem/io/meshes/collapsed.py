@@ -2,16 +2,19 @@
 
 import functools
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from jaxfem.basis import CELLS, Basis
+from jaxfem.basis.cells import Cell
 from jaxfem.basis.elements import nodes_at
 from jaxfem.io.meshes.raw import classes_as_met
 from jaxfem.mesh.geometry import row_keys
 
 _SIMPLER = {
+    "quad4": ("tri3",),
+    "quad8": ("tri6",),
     "hex8": ("wedge6", "pyramid5", "tet4"),
     "wedge6": ("pyramid5", "tet4"),
     "pyramid5": ("tet4",),
@@ -32,13 +35,13 @@ def _simpler(layout: str, pattern: tuple[int, ...]) -> tuple[str, list[int]] | N
     """`pattern` gives, for each node, the first column that holds it."""
     cell = CELLS[Basis.named(layout).topology]
     corners = sorted(set(pattern[: len(cell.vertices)]))
-    outlines = _outlines(cell.faces, pattern)
+    outlines = _outlines(cell, pattern)
     for target in _SIMPLER.get(layout, ()):
         shape = CELLS[Basis.named(target).topology]
         if len(shape.vertices) != len(corners) or Basis.named(target).size != len(set(pattern)):
             continue
         for order in itertools.permutations(corners):
-            if _outlines(shape.faces, order) == outlines:
+            if _outlines(shape, order) == outlines:
                 columns = list(order)
                 if len(columns) < Basis.named(target).size:
                     middles = nodes_at(layout, cell.vertices[np.array(cell.edges)].mean(axis=1))
@@ -48,8 +51,9 @@ def _simpler(layout: str, pattern: tuple[int, ...]) -> tuple[str, list[int]] | N
     return None
 
 
-def _outlines(faces: Iterable[Sequence[int]], nodes: Sequence[int]) -> set[frozenset[tuple[int, int]]]:
-    """Each face that still has an area, as its directed edges."""
+def _outlines(cell: Cell, nodes: Sequence[int]) -> set[frozenset[tuple[int, int]]]:
+    """Each face that still has an area, as its directed edges. A plane cell counts as one face."""
+    faces = cell.faces if cell.dimension == 3 else (tuple(range(len(cell.vertices))),)
     edges = ([(nodes[a], nodes[b]) for a, b in itertools.pairwise([*face, face[0]])] for face in faces)
     proper = (frozenset((a, b) for a, b in outline if a != b) for outline in edges)
     return {outline for outline in proper if len(outline) > 2}

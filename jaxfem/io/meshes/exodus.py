@@ -25,11 +25,14 @@ _BETWEEN = {
 }
 # jaxfem's number for each side, which Exodus counts from 1.
 _FACES = {
+    "triangle": [0, 1, 2],
+    "quadrilateral": [0, 1, 2, 3],
     "tetrahedron": [1, 2, 3, 0],
     "hexahedron": [2, 3, 4, 5, 0, 1],
     "wedge": [2, 3, 4, 0, 1],
     "pyramid": [1, 2, 3, 4, 0],
 }
+_FRONT_OR_BACK = -2
 _OTHERS = {"TRI": "triangle", "QUA": "quadrilateral", "SHE": "quadrilateral", "SPH": "point", "CIR": "point"}
 _OTHERS |= dict.fromkeys(["BAR", "BEA", "TRU", "EDG", "ROD", "LIN"], "line")
 
@@ -41,6 +44,7 @@ def read_exodus(path: Path) -> RawMesh:
     blocks = list(file.entities("eb", "block", "connect"))
     tables = [file.integers(f"connect{index}", 2) if filled else np.zeros((0, 0), int) for index, _, filled in blocks]
     ids = file.ids("elem", sum(map(len, tables)))
+    shells = set()
     for (index, name, _), table in zip(blocks, tables, strict=True):
         members = raw.groups[name]
         if len(table):
@@ -49,11 +53,13 @@ def read_exodus(path: Path) -> RawMesh:
             if (entry := first_of(np.argwhere((table < 1) | (table > len(points))))) is not None:
                 row, column = entry
                 raise MeshError(f"{label(row)} names node {table[row, column]}, which does not exist")
+            if points.shape[1] == 3 and file.element_type(index)[:3].upper() in ("SHE", "TRI"):
+                shells.add(raw.element_count)
             members.append(raw.add(kind, raw.numbering.ids[table[:, columns] - 1], label))
     for index, name, filled in file.entities("ns", "nodeset", "node_ns"):
         raw.node_sets[name] += [_rows(file.integers(f"node_ns{index}"), len(points), name, "node")] if filled else []
     for index, name, filled in file.entities("ss", "sideset", "elem_ss"):
-        raw.sides[name] += [_sides(raw, file, index, name)] if filled else []
+        raw.sides[name] += [_sides(raw, file, index, name, shells)] if filled else []
     return raw
 
 
@@ -75,19 +81,24 @@ def _rows(positions: np.ndarray, count: int, name: str, thing: str) -> np.ndarra
     return positions - 1
 
 
-def _sides(raw: RawMesh, file: "_File", index: int, name: str) -> np.ndarray:
+def _sides(raw: RawMesh, file: "_File", index: int, name: str, shells: set[int]) -> np.ndarray:
+    """`shells` has the first element of each block of them."""
     numbers = _rows(file.integers(f"elem_ss{index}"), raw.element_count, name, "element")
     sides = file.integers(f"side_ss{index}")
     if len(sides) != len(numbers):
         raise MeshError(f"the set {name!r} has {len(numbers)} elements but {len(sides)} sides")
     for block, at in raw.by_block(numbers):
-        if block.dimension == 3:
-            faces = np.array(_FACES[LAYOUTS[block.kind][0]])
+        if block.dimension == raw.dimension and block.layout:
+            faces = np.array(_FACES[LAYOUTS[block.layout][0]])
+            if block.first in shells:  # their first two sides are their front and back
+                faces = np.append([_FRONT_OR_BACK] * 2, faces)
             sides[at] = faces[_rows(sides[at], len(faces), name, f"{block.kind} side")]
-    on_edge = (raw.dimensions()[numbers] < 3) & (sides > 2)
+    if (on_front := sides == _FRONT_OR_BACK).any():
+        raw.notes.append(f"side set {name!r}: the front and back of plane cells are left out")
+    on_edge = (raw.dimensions()[numbers] < raw.dimension) & (sides > 2)
     if on_edge.any():
         raw.notes.append(f"side set {name!r}: edges of shells are left out")
-    return np.column_stack([numbers, sides])[~on_edge]
+    return np.column_stack([numbers, sides])[~(on_edge | on_front)]
 
 
 class _File:
@@ -115,8 +126,8 @@ class _File:
             if separate
             else self.numbers("coord", 2)
         )
-        if len(axes) != 3 or len({len(axis) for axis in axes}) != 1:
-            raise MeshError(f"there are {len(axes)} lists of coordinates, and a solid needs 3 of one length")
+        if len(axes) not in (2, 3) or len({len(axis) for axis in axes}) != 1:
+            raise MeshError(f"there are {len(axes)} lists of coordinates, and a mesh needs 2 or 3 of one length")
         return np.column_stack(list(axes))
 
     def ids(self, kind: str, count: int) -> np.ndarray:

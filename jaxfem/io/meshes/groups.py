@@ -13,7 +13,8 @@ from jaxfem.mesh.sets import mask_of
 
 Sets: TypeAlias = dict[str, np.ndarray]
 
-_CORNERS = {"triangle": [0, 1, 2, 2], "quadrilateral": [0, 1, 2, 3]}
+_CORNERS = {2: {"line": [0, 1, 1, 1]}, 3: {"triangle": [0, 1, 2, 2], "quadrilateral": [0, 1, 2, 3]}}
+"""Of the elements that may be faces, by the dimension of the cells."""
 
 
 def named_sets(raw: RawMesh, cells: Cells, cell_of: np.ndarray, counts: Counter[str]) -> tuple[Sets, Sets, Sets]:
@@ -24,8 +25,11 @@ def named_sets(raw: RawMesh, cells: Cells, cell_of: np.ndarray, counts: Counter[
     face_of = _faces_under(raw, cells, grouped)
     dimensions = raw.dimensions()
     counts["surface, line and point elements in no set, left out"] += np.sum(~grouped & (cell_of < 0))
-    counts["surface elements that are no face of a cell, kept as nodes of their sets"] += np.sum(
-        grouped & (dimensions == 2) & (face_of[:, 0] < 0)
+    of_cells = raw.dimension
+    of_faces = of_cells - 1
+    kind = "surface" if of_faces == 2 else "line"
+    counts[f"{kind} elements that are no face of a cell, kept as nodes of their sets"] += np.sum(
+        grouped & (dimensions == of_faces) & (face_of[:, 0] < 0)
     )
     node_sets = {}
     cell_sets = {}
@@ -33,12 +37,12 @@ def named_sets(raw: RawMesh, cells: Cells, cell_of: np.ndarray, counts: Counter[
     for name, numbers in groups.items():
         is_cell = cell_of[numbers] >= 0
         is_face = face_of[numbers, 0] >= 0
-        declared = None if len(numbers) else raw.declared.get(name, 3)
-        if is_cell.any() or declared == 3:
+        declared = None if len(numbers) else raw.declared.get(name, of_cells)
+        if is_cell.any() or declared == of_cells:
             cell_sets[name] = cell_of[numbers[is_cell]]
-        if (dimensions[numbers] == 2).any() or declared == 2:
+        if (dimensions[numbers] == of_faces).any() or declared == of_faces:
             face_sets[name] = face_of[numbers[is_face]]
-        if not (is_cell.all() or is_face.all()) or declared in (0, 1):
+        if not (is_cell.all() or is_face.all()) or declared in range(of_faces):
             node_sets[name] = raw.nodes_of(numbers)
     node_sets |= {name: joined(parts) for name, parts in raw.node_sets.items()}
     return node_sets, cell_sets, face_sets | _sides(raw, cells, cell_of, face_of, counts)
@@ -51,16 +55,18 @@ def turning(corners: np.ndarray) -> np.ndarray:
         np.where((corners == least) & (beside != least), beside, -1).max(axis=1)
         for beside in (np.roll(corners, -1, axis=1), np.roll(corners, 1, axis=1))
     )
-    return (after > before).astype(int)
+    is_line = corners[:, 1] == corners[:, 3]
+    return np.where(is_line, corners[:, 0] > corners[:, 1], after > before).astype(int)
 
 
 def _faces_under(raw: RawMesh, cells: Cells, chosen: np.ndarray) -> np.ndarray:
     """The face on which each chosen surface element lies, or −1. Between two cells, the one that faces its way."""
     corners = np.full((raw.element_count, 4), -1, np.int32)
+    columns = _CORNERS[raw.dimension]
     for block in raw.blocks:
-        if block.kind not in _CORNERS:
+        if block.kind not in columns or block.nodes.shape[1] < 2:
             continue
-        corners[block.first : block.first + len(block.nodes)] = block.nodes[:, _CORNERS[block.kind]]
+        corners[block.first : block.first + len(block.nodes)] = block.nodes[:, columns[block.kind]]
     numbers = np.flatnonzero(chosen & (corners[:, 0] >= 0))
     face_of = np.full((raw.element_count, 2), -1)
     if len(numbers):
@@ -82,7 +88,7 @@ def _sides(raw: RawMesh, cells: Cells, cell_of: np.ndarray, face_of: np.ndarray,
     wanted = np.zeros((len(solid), 4), int)
     for block, at in raw.by_block(numbers[solid]):
         for side, among in classes(sides[solid[at]]):
-            face = faces(block.kind)[side]
+            face = faces(block.layout)[side]
             rows = numbers[solid[at[among]]] - block.first
             wanted[at[among]] = block.nodes[rows[:, None], face.four_corners]
     pairs, known = face_corners(cells, mask_of(wanted, len(raw.points)))

@@ -35,15 +35,16 @@ def read_medit(path: Path) -> RawMesh:
     vertices = []
     sections = []
     notes = []
+    dimension = 3
     while keyword := _KEYWORD.search(scan.data, scan.position):
         scan.position = keyword.end()
         name = keyword[0].decode().lower()
         if name == "end":
             break
-        if name == "dimension" and (dimension := scan.number(int)) != 3:
-            raise scan.error(f"the mesh has dimension {dimension}, and a solid has 3")
+        if name == "dimension" and ((dimension := scan.number(int)) not in (2, 3) or vertices):
+            raise scan.error(f"the mesh has dimension {dimension}; it must be 2 or 3, and come before the vertices")
         if name == "vertices":
-            vertices.append(_table(scan, name, 4, float)[0])
+            vertices.append(_table(scan, name, dimension + 1, float)[0])
         elif name in _ELEMENTS:
             sections.append((name, *_table(scan, name, _ELEMENTS[name][2] + 1, int)))
         elif name.startswith(_SOLIDS):
@@ -51,10 +52,10 @@ def read_medit(path: Path) -> RawMesh:
         elif not name.startswith(_FOR_MESHERS):
             notes.append(f"the section {keyword[0][:40].decode()} is not read")
 
-    nodes = joined(vertices, 4)
-    raw = RawMesh(nodes[:, :3], 1)
+    nodes = joined(vertices, dimension + 1)
+    raw = RawMesh(nodes[:, :-1], 1)
     raw.notes += notes
-    raw.add_tags(whole(nodes[:, 3], "references"), np.arange(len(nodes)), 0)
+    raw.add_tags(whole(nodes[:, -1], "references"), np.arange(len(nodes)), 0)
     numbers = [
         raw.add(_ELEMENTS[name][0], table[:, :-1], labelled(np.arange(len(table)) + 1, place))
         for name, table, place in sections

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from jaxfem.basis import CELLS, ELEMENTS, Basis
+from jaxfem.basis import CELLS, ELEMENTS, LAYOUTS, PLANE_ELEMENTS, Basis
 from jaxfem.basis.elements import faces, nodes_at
 from jaxfem.errors import MeshError, first_of
 from jaxfem.io.meshes.limits import MOST_TAG_VALUES, count_of
@@ -21,7 +21,9 @@ Label: TypeAlias = Callable[[int], str]
 FREE_FACES = -1
 """In place of a face's number: all of a cell's faces that lie on the boundary."""
 
-_DIMENSIONS = {"point": 0, "line": 1, "triangle": 2, "quadrilateral": 2, "polygon": 2} | dict.fromkeys(ELEMENTS, 3)
+_DIMENSIONS = {"point": 0, "line": 1, "polyline": 1, "triangle": 2, "quadrilateral": 2, "polygon": 2}
+_DIMENSIONS |= dict.fromkeys(ELEMENTS, 3)
+_PLANE_LAYOUTS = {(LAYOUTS[layout][0], Basis.named(layout).size): layout for layout in PLANE_ELEMENTS}
 _FEW_VALUES = 20
 
 
@@ -62,6 +64,11 @@ class Elements:
     def dimension(self) -> int:
         return _DIMENSIONS[self.kind]
 
+    @property
+    def layout(self) -> str | None:
+        """As cells, if they can be that."""
+        return self.kind if self.dimension == 3 else _PLANE_LAYOUTS.get((self.kind, self.nodes.shape[1]))
+
 
 class Omission(NamedTuple):
     """A part of the structure that the mesh lacks. Its `name` is the file's keyword or type of element."""
@@ -75,8 +82,8 @@ class RawMesh:
     """Elements of every dimension are numbered together, in the order in which they are added."""
 
     def __init__(self, points: np.ndarray, numbering: Numbering | int = 0) -> None:
-        """`numbering` may be the id of the first of consecutive nodes."""
-        self.points = points
+        """`numbering` may be the id of the first of consecutive nodes. The `points` may lack z."""
+        self.points = np.pad(points, ((0, 0), (0, 3 - points.shape[1])))
         self.numbering = Numbering(np.arange(len(points)) + numbering) if isinstance(numbering, int) else numbering
         self.blocks: list[Elements] = []
         self.element_count = 0
@@ -84,11 +91,16 @@ class RawMesh:
         self.groups: defaultdict[str, list[np.ndarray]] = defaultdict(list)
         """Sets of elements, whose dimensions decide whether they become sets of cells, faces or nodes."""
         self.declared: dict[str, int] = {}
-        """The dimension of a group, in case it is empty; 3 unless given."""
+        """The dimension of a group, in case it is empty; that of the cells unless given."""
         self.sides: defaultdict[str, list[np.ndarray]] = defaultdict(list)
-        """Pairs of a solid element and one of its faces."""
+        """Pairs of an element and one of its faces."""
         self.notes: list[str] = []
         self.omissions: list[Omission] = []
+
+    @property
+    def dimension(self) -> int:
+        """Of the cells. In a file without solids, they are its triangles and quadrilaterals."""
+        return max([2, *(block.dimension for block in self.blocks)])
 
     def add(self, kind: str, node_ids: np.ndarray, label: Label) -> np.ndarray:
         """Add elements of one kind, and return their numbers."""
@@ -112,11 +124,12 @@ class RawMesh:
                 target[f"{dimension}d_{value}"].append(numbers[rows])
 
     def add_cell_array(self, name: str, values: np.ndarray, numbers: np.ndarray) -> None:
-        """A group for each value and dimension: `name_7` of solids, and `name_2d_7` of faces."""
+        """A group for each value and dimension: `name_7` of cells, and `name_2d_7` of a solid's faces."""
         dimensions = self.dimensions()[numbers]
+        of_cells = self.dimension
         for value, rows in self._classes(f"array {name!r}", values):
             for dimension, among in classes(dimensions[rows]):
-                infix = "" if dimension == 3 else f"_{dimension}d"
+                infix = "" if dimension == of_cells else f"_{dimension}d"
                 self.groups[f"{name}{infix}_{value}"].append(numbers[rows[among]])
 
     def add_node_array(self, name: str, values: np.ndarray, first: int = 0) -> None:
@@ -134,7 +147,10 @@ class RawMesh:
         return self.for_each_element([block.dimension for block in self.blocks])
 
     def face_counts(self) -> np.ndarray:
-        return self.for_each_element([len(faces(b.kind)) if b.dimension == 3 else 0 for b in self.blocks])
+        """0 for what is not a cell."""
+        of_cells = self.dimension
+        layouts = [block.layout if block.dimension == of_cells else None for block in self.blocks]
+        return self.for_each_element([len(faces(layout)) if layout else 0 for layout in layouts])
 
     def for_each_element(self, by_block: Sequence[int]) -> np.ndarray:
         return np.repeat(np.array(by_block, int), [len(block.nodes) for block in self.blocks])
@@ -177,7 +193,8 @@ def of_rows(label: Label, rows: np.ndarray) -> Label:
 
 
 def unsupported(element: str, kind: str) -> MeshError:
-    return MeshError(f"{element} is {kind}, which is not supported; the solid elements are {', '.join(ELEMENTS)}")
+    known = ", ".join(ELEMENTS + PLANE_ELEMENTS)
+    return MeshError(f"{element} is {kind}, which is not supported; the elements are {known}")
 
 
 def classes(values: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:

@@ -1,4 +1,4 @@
-"""TetGen's .node and .ele files, and the .face file if there is one."""
+"""The .node and .ele files of TetGen or Triangle, and the .face or .edge file if there is one."""
 
 from pathlib import Path
 
@@ -9,31 +9,38 @@ from jaxfem.io.meshes.limits import check_file, count_of
 from jaxfem.io.meshes.raw import Numbering, RawMesh, labelled, node_order, unsupported
 from jaxfem.io.meshes.scanner import Rows, whole, within, without_comments
 
-_LAYOUTS = {4: ("tet4", ""), 10: ("tet10", "23 03 01 12 13 02")}
+_LAYOUTS = {  # by dimension and number of nodes
+    (2, 3): ("tri3", ""),
+    (2, 6): ("tri6", "12 02 01"),
+    (3, 4): ("tet4", ""),
+    (3, 10): ("tet10", "23 03 01 12 13 02"),
+}
 
 
 def read_tetgen(path: Path) -> RawMesh:
     (dimension, attributes, marked), rows = _table(_sibling(path, ".node"), "nodes", (3, 0, 0))
-    if dimension != 3:
-        raise MeshError(f"the nodes have {dimension} coordinates, and those of a solid have 3")
-    nodes = rows.columns(4, "a node's id and three coordinates")
+    if dimension not in (2, 3):
+        raise MeshError(f"the nodes have {dimension} coordinates, and must have 2 or 3")
+    is_solid = dimension == 3
+    nodes = rows.columns(1 + dimension, f"a node's id and {'three' if is_solid else 'two'} coordinates")
     raw = RawMesh(nodes[:, 1:], Numbering(whole(nodes[:, 0], "ids", rows.place)))
     if marked:
-        _add_markers(raw, rows, 4 + attributes, np.arange(len(nodes)), 0)
+        _add_markers(raw, rows, 1 + dimension + attributes, np.arange(len(nodes)), 0)
 
-    (size, attributes), rows = _table(_sibling(path, ".ele"), "elements", (4, 0))
-    if size not in _LAYOUTS:
-        raise unsupported("each element", f"a tet with {size} nodes")
-    layout, between = _LAYOUTS[size]
-    numbers = _add_elements(raw, layout, rows, 1 + node_order(layout, between))
+    (size, attributes), rows = _table(_sibling(path, ".ele"), "elements", (dimension + 1, 0))
+    if (dimension, size) not in _LAYOUTS:
+        raise unsupported("each element", f"a {'tet' if is_solid else 'triangle'} with {size} nodes")
+    layout, between = _LAYOUTS[dimension, size]
+    numbers = _add_elements(raw, layout if is_solid else "triangle", rows, 1 + node_order(layout, between))
     if attributes:  # the region is the last
-        _add_markers(raw, rows, size + attributes, numbers, 3)
+        _add_markers(raw, rows, size + attributes, numbers, dimension)
 
-    if (face_file := _sibling(path, ".face")).is_file():
+    if (face_file := _sibling(path, ".face" if is_solid else ".edge")).is_file():
         (marked,), rows = _table(face_file, "faces", (0,))
         if marked:
             quadratic = layout == "tet10" and rows.widths.min(initial=8) >= 8
-            _add_markers(raw, rows, 7 if quadratic else 4, _add_elements(raw, "triangle", rows, np.arange(1, 4)), 2)
+            faces = _add_elements(raw, "triangle" if is_solid else "line", rows, 1 + np.arange(dimension))
+            _add_markers(raw, rows, 7 if quadratic else 1 + dimension, faces, dimension - 1)
     return raw
 
 

@@ -31,7 +31,9 @@ _OTHERS = {
 _CORNER_COUNTS = {"triangle": 3, "quadrilateral": 4}
 _PIXEL = 8
 _VOXEL = 11
+_POLYLINE = 4
 _POLYGON = 7
+_BEZIER = (76, 77)
 _NAMES = {27: "quadratic pyramid", 42: "polyhedron", 71: "Lagrange tet", 72: "Lagrange hex", 73: "Lagrange wedge"}
 
 # VTK 9.7 turned its plain wedges (13, 26 and 32) inside out, and its reader does not convert older files. Lagrange
@@ -72,6 +74,10 @@ def add_cells(raw: RawMesh, types: np.ndarray, starts: np.ndarray, sizes: np.nda
         kind = _SOLIDS.get((code, size)) or _OTHERS.get(code)
         if code == _POLYGON:
             kind = {3: "triangle", 4: "quadrilateral"}.get(size, kind)
+        if code == _POLYLINE and size > 2:
+            kind = "polyline"
+        if code in _BEZIER and size > 4:  # their further nodes do not lie on them
+            kind = "polygon"
         if not kind or size < _CORNER_COUNTS.get(kind, 0):
             shape = f"a {_NAMES[code]}" if code in _NAMES else f"of VTK type {code}"
             raise unsupported(label(rows[0]), f"{shape} with {size} nodes")

@@ -76,11 +76,16 @@ def _points(file: "_File", grid: Element) -> np.ndarray:
     geometry = file.resolved(child(grid, "Geometry"))
     kind = _option(geometry, "GeometryType", "Type", default="xyz")
     arrays = [file.array(item) for item in geometry.findall("DataItem")]
-    if kind == "xyz" and len(arrays) == 1 and arrays[0].size % 3 == 0:
-        return arrays[0].reshape(-1, 3)
-    if kind == "x_y_z" and len(arrays) == 3 and len({len(array) for array in arrays}) == 1:
-        return np.column_stack(arrays)
-    raise MeshError(f"the geometry must be XYZ or X_Y_Z with three coordinates for each node, and is {kind.upper()}")
+    count = len(kind.replace("_", ""))
+    if kind in ("xyz", "xy") and len(arrays) == 1 and arrays[0].size % count == 0:
+        points = arrays[0].reshape(-1, count)
+    elif kind in ("x_y_z", "x_y") and len(arrays) == count and len({len(array) for array in arrays}) == 1:
+        points = np.column_stack(arrays)
+    else:
+        raise MeshError(
+            f"the geometry must be XYZ, X_Y_Z, XY or X_Y, with those coordinates for each node, and is {kind.upper()}"
+        )
+    return np.pad(points, ((0, 0), (0, 3 - count)))
 
 
 def _cells(file: "_File", topology: Element) -> tuple[np.ndarray, ...]:

@@ -202,7 +202,7 @@ def test_what_joins_nothing_is_read(read):
         (f"{CUBE} | *Element,type=F3D8 | 1,1,2,3,4,5,6,7,8", "F3D8, a fluid"),
         (f"{NODES} | *Element | 1,1,2,3,4", r"line 6: \*ELEMENT needs TYPE="),
         (f"{NODES} | *Element,type=C3D4,offset=3 | 1,1,2,3,4", "parameter OFFSET"),
-        (f"{NODES} | *Element,type=CPS3 | 1,1,2,3", "no solid cells, only triangle"),
+        (f"{NODES} | *Element,type=CPS3 | 1,1,2,4", "no solid cells, only triangle"),
         (f"{NODES} | {TET} | *Ngen | 1,4", r"line 8: \*NGEN makes or moves"),
         (f"{NODES} | {TET} | *Nmap, nset=a, type=scale", r"\*NMAP makes or moves"),
         (f"*Node, system=S | 1,1,0,0 | {TET}", "only SYSTEM=R and SYSTEM=C"),

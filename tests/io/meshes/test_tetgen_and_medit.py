@@ -63,7 +63,7 @@ def test_medit_prisms_and_pyramids(read):
         (MEDIT.replace("Tetrahedra | 2", "Tetrahedra | 1"), "line 19: there are more tetrahedra than the 1 announced"),
         (MEDIT.replace("4 5 2", "4 0 2"), r"element 2 \(line 19\) names node 0"),
         (MEDIT.replace("End", "HexahedraQ2 | 1 | End"), "HexahedraQ2, which is not supported"),
-        (MEDIT.replace("Dimension | 3", "Dimension | 2"), "dimension 2"),
+        (MEDIT.replace("Dimension | 3", "Dimension | 4"), "dimension 4"),
         ("MFEM mesh v1.0", "not a Medit text file"),
     ],
 )

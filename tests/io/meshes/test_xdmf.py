@@ -95,7 +95,7 @@ BOMB = '<!ENTITY e0 "0 ">' + "".join(f'<!ENTITY e{n} "{f"&e{n - 1};" * 10}">' fo
         (INLINE.replace('"5 3"', '"5 3" ItemType="HyperSlab"'), "'hyperslab' is not supported"),
         (INLINE.replace('"5 3">', '"5 3" Format="HDF">gone.h5:/x'), "there is no such file as gone.h5"),
         (INLINE.replace('"5 3"', '"6 3"'), r"dimensions \[6, 3\] but holds 15"),
-        (INLINE.replace('"XYZ"', '"XY"'), "must be XYZ or X_Y_Z"),
+        (INLINE.replace('"XYZ"', '"XY"'), "with those coordinates for each node, and is XY"),
         (INLINE.replace('"Mixed"', '"Hexahedron_64"'), "'hexahedron_64', which is not supported"),
     ],
 )

@@ -115,7 +115,7 @@ class Deck:
         for _, rows in classes_as_met(np.array([len(row) for row in table])):
             own = np.array([table[row] for row in rows])
             label = labelled(own[:, 0], of_rows(places.__getitem__, rows), self.assembly.name)
-            yield _Block("line", own[:, 0], own[:, 1:], label)
+            yield _Block("line", own[:, 0], own[:, [1, 3, 2]] if own.shape[1] == 4 else own[:, 1:], label)
 
 
 def _nodes(card: Card, scope: Scope) -> tuple[np.ndarray, np.ndarray]:

@@ -1,5 +1,6 @@
 """What an input file adds to the structure and a mesh cannot hold: joints, and elements that are not solid."""
 
+import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -36,6 +37,7 @@ _JOINTS = _by_keyword(
     "SLIDE LINE",
     "TIE",
 )
+_PLANE_TYPES = {"CPS": "plane_stress", "CPE": "plane_strain", "CAX": "axisymmetric"}
 _SECTIONS = _by_keyword(
     "BEAM GENERAL SECTION",
     "BEAM SECTION",
@@ -66,6 +68,28 @@ def omissions(deck: Deck) -> Iterator[Omission]:
             yield Omission(_JOINTS[card.keyword], card.place)
         elif card.keyword in _SECTIONS:
             yield from _of_section(deck, card, scope)
+    if deck.raw.dimension == 2:
+        yield from _of_plane_sections(deck)
+
+
+def _of_plane_sections(deck: Deck) -> Iterator[Omission]:
+    """A model has one section and one thickness. A mesher's file has no *SOLID SECTION, and its types mean nothing."""
+    cards = [card for card, _ in deck.assembly.cards]
+    sections = [card for card in cards if card.keyword == "SOLIDSECTION"]
+    types = [card.required("TYPE").upper().replace(" ", "") for card in cards if card.keyword == "ELEMENT"]
+    kinds = {kind for prefix, kind in _PLANE_TYPES.items() if any(re.match(rf"{prefix}\d", each) for each in types)}
+    thicknesses = {_thickness(card) for card in sections} if kinds != {"axisymmetric"} else set()
+    if not sections or not kinds:
+        return
+    if len(kinds) > 1 or len(thicknesses) > 1:
+        yield Omission("*SOLID SECTION", sections[0].place, " with several thicknesses or kinds of plane element")
+    else:
+        settings = [f'section = "{kinds.pop()}"', *(f"thickness = {each:g}" for each in thicknesses)]
+        deck.raw.notes.append(f"the file's model has {' and '.join(settings)}, which a mesh does not hold")
+
+
+def _thickness(section: Card) -> float:
+    return float(next(iter(section.rows(float).values), 0)) or 1.0
 
 
 def _of_section(deck: Deck, card: Card, scope: Scope) -> Iterator[Omission]:
