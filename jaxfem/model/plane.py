@@ -10,6 +10,7 @@ import numpy as np
 from jaxfem.errors import MeshError, ParameterError, first_of, unknown
 from jaxfem.materials import Material
 from jaxfem.materials.base import as_arrays
+from jaxfem.materials.elasticity import Anisotropic
 from jaxfem.materials.part import in_each_cell
 from jaxfem.mesh import Mesh
 from jaxfem.mesh.section import ON_AXIS, SECTIONS
@@ -46,19 +47,26 @@ def check_section(section: str | None, mesh: Mesh) -> None:
 
 
 def check_mirror_symmetry(label: str, material: Material) -> None:
-    """Raise if the material's axes are so tilted that a strain in the plane would shear it out of the plane."""
-    if material.orientation is None or is_traced(material):
-        return
-    rows = np.asarray(numbers_of(material.orientation))
-    rows = rows.reshape(len(rows) if isinstance(material.orientation, PerCell) else 1, -1, 3)[:, :2]
-    if not rows[..., 2].any():
+    """Raise if the material is so oriented that a strain in the plane would shear it out of the plane."""
+    if is_traced(material) or not _may_be_tilted(material):
         return
     with jax.ensure_compile_time_eval():
         if (np.asarray(_shear_out_of_plane(material)) > _LEAST_SHEAR).any():
             raise ParameterError(
-                f"with its orientation, {label} would shear out of the plane, which two dimensions cannot show; "
+                f"{label} is so oriented that it would shear out of the plane, which two dimensions cannot show; "
                 "give it a plane of symmetry in xy, or use a solid mesh"
             )
+
+
+def _may_be_tilted(material: Material) -> bool:
+    """All but the general elasticity are symmetric about the plane of their first two axes."""
+    parts = jax.tree.leaves(material, lambda part: isinstance(part, Anisotropic))
+    if any(isinstance(part, Anisotropic) for part in parts):
+        return True
+    if material.orientation is None:
+        return False
+    rows = np.asarray(numbers_of(material.orientation))
+    return bool(rows.reshape(len(rows) if isinstance(material.orientation, PerCell) else 1, -1, 3)[:, :2, 2].any())
 
 
 @jax.jit

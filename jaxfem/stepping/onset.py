@@ -103,4 +103,4 @@ class _Share(Tangent):
     share: AnyArray
 
     def __matmul__(self, nodal: Nodal) -> Nodal:
-        return self.share * (self.whole @ nodal)
+        return (self.whole @ nodal) * self.share

@@ -32,7 +32,7 @@ def read_medit(path: Path) -> RawMesh:
     scan = without_comments(path)
     if scan.data.lstrip()[:11].lower() != b"meshversion":
         raise MeshError("it does not begin with MeshVersionFormatted, so it is not a Medit text file")
-    vertices = []
+    vertices: list[np.ndarray] = []
     sections = []
     notes = []
     dimension = 3
