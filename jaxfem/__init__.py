@@ -154,6 +154,7 @@ if TYPE_CHECKING:
     from jaxfem.parameters import Curve, PerCell, parameter
     from jaxfem.paths import replace
     from jaxfem.solvers.linear import BlockJacobi, Direct, Multigrid
+    from jaxfem.spectra import Buckling, Modes, buckling, modes, with_imperfection
     from jaxfem.stepping import (
         ContactForce,
         Displacements,
@@ -202,6 +203,7 @@ __all__ = [
     "Biaxial",
     "BlockJacobi",
     "BodyForce",
+    "Buckling",
     "ConfigError",
     "ContactForce",
     "CowperSymonds",
@@ -258,6 +260,7 @@ __all__ = [
     "MeshError",
     "MisesSurface",
     "Model",
+    "Modes",
     "Moment",
     "Momentum",
     "MooneyRivlin",
@@ -322,6 +325,7 @@ __all__ = [
     "YieldSurface",
     "Yld2004Surface",
     "box",
+    "buckling",
     "check_basis",
     "check_material",
     "choose_law",
@@ -338,6 +342,7 @@ __all__ = [
     "material_card",
     "material_parameter",
     "measure",
+    "modes",
     "moved",
     "natural_frequencies",
     "panel",
@@ -361,6 +366,7 @@ __all__ = [
     "step",
     "strain_path",
     "uniaxial",
+    "with_imperfection",
 ]
 
 if "ipykernel" in sys.modules:  # in a notebook, objects should display well from the start

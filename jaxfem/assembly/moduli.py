@@ -115,15 +115,15 @@ class Corotated(PointModuli):
     def frame(self) -> Tensor:
         return IDENTITY if self.rotation is None else self.rotation
 
-    def _hooke(self) -> Callable[[Symmetric], Symmetric]:
+    def hooke(self, strain: Symmetric) -> Symmetric:
         rows = [jnp.unstack(row) for row in jnp.unstack(self.at_rest)]
-        return lambda strain: Symmetric(*(total(map(jnp.multiply, row, strain.entries)) for row in rows))
+        return Symmetric(*(total(map(jnp.multiply, row, strain.entries)) for row in rows))
 
     def __call__(self, region: Region, change: Deformation) -> Flux:
         strain = (self.frame.T @ region.points.spatial(change.gradient)).symmetric
         if change.dilatation is not None:
             strain = strain.deviator + change.dilatation / 3 * IDENTITY
-        stress = self._hooke()(stage(strain)) * region.volumes
+        stress = self.hooke(stage(strain)) * region.volumes
         pressure = None
         if change.dilatation is not None:
             pressure = stress.trace / 3

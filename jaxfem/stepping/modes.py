@@ -50,9 +50,13 @@ def natural_frequencies(model: Model, count: int = 6) -> Float[Array, " count"]:
     return frequencies
 
 
+def without_contact(model: Model) -> Model:
+    return replace(model, {"conditions": [each for each in model.conditions if not isinstance(each, Obstacle)]})
+
+
 @hot_kernel
 def _frequencies(model: Model, ranks: Int[AnyArray, " count"]) -> Float[Array, " count"]:
-    model = replace(model, {"conditions": [each for each in model.conditions if not isinstance(each, Obstacle)]})
+    model = without_contact(model)
     body = Body(model)
     fixed_model, fixed = lax.stop_gradient((model, body))
     motions = free_motions(fixed_model, fixed.mesh, fixed.constraints, jnp.zeros(()), jnp.zeros_like(fixed.mesh.points))

@@ -1,0 +1,187 @@
+"""Linear buckling: the factors on a model's loads at which the stiffness of their stress cancels the elastic one."""
+
+import dataclasses
+from typing import NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jaxtyping import Array, Bool, Float
+
+from jaxfem.assembly import Body
+from jaxfem.assembly.rigid_motions import describe
+from jaxfem.assembly.stress_stiffness import StressStiffness, hookes_stresses, small_gradients
+from jaxfem.assembly.system import Stabilised, System
+from jaxfem.assembly.term import LoadTangent, Sum, Tangent
+from jaxfem.errors import InputError
+from jaxfem.kernels import branch, fetched, frozen, kernel, loop
+from jaxfem.model import Model
+from jaxfem.parameters import is_traced
+from jaxfem.shapes import AnyArray, Nodal, Number
+from jaxfem.solvers.implicit import at_root
+from jaxfem.solvers.krylov import largest
+from jaxfem.spectra.checks import NOT_CONSERVATIVE, begun, check_problem, explained, not_found, validity
+from jaxfem.spectra.pencil import Goal, Pencil, Spectrum, eigenvalues, eigenvectors, first_guess, lowest, rough_inverse
+from jaxfem.stepping import LinearStatic
+from jaxfem.stepping.modes import without_contact
+from jaxfem.tensors import precision
+
+_TIME = 1.0
+_ITERATIONS_A_ROUND = 50
+_MOST_ROUNDS = 8
+_TOLERANCE = {32: 1e-6, 64: 1e-12}
+
+
+class Buckling(eqx.Module):
+    """What `buckling` gives.
+
+    Attributes:
+        factors: on the loads, from the lowest. One that would take a strain of over 100% is infinite.
+        shapes: the displacement of each node in each mode, scaled so that the node which moves most moves by 1.
+
+    Example:
+        column = jf.Model(mesh, material, [jf.Fixed("xmin"), jf.Force("xmax", (-100, 0, 0))])
+        critical_force = 100 * jf.buckling(column, 1).factors[0]
+    """
+
+    factors: Float[Array, " count"]
+    shapes: Float[Array, "count nodes 3"]
+
+
+def buckling(model: Model, count: int = 3) -> Buckling:
+    """The lowest positive factors on the loads and prescribed displacements of time 1 at which a body buckles.
+
+    The body is taken to be linear until then, with each law's moduli at rest. A failure raises `SimulationError`, or
+    gives NaN under `jit`. Factors and shapes have first derivatives.
+
+    Args:
+        model: the body, which its supports must hold.
+        count: how many.
+
+    Example:
+        column = jf.Model(mesh, material, [jf.Fixed("xmin"), jf.Force("xmax", (-100, 0, 0))])
+        found = jf.buckling(column, 2)
+    """
+    check_buckling(model, count)
+    start = begun(LinearStatic(), model, None)
+    if not is_traced(start.free_motions) and (message := describe(model, start.free_motions)):
+        raise InputError(message.replace(", or use a dynamic integrator", ""))
+    body = start.course.body
+    loaded = _loaded(body)
+    spectrum, inverse, _ = _searched(frozen(loaded), count)
+    pencil = dataclasses.replace(loaded.pencil, inverse=inverse)
+
+    status, strain, found = fetched((start.carry.status, loaded.strain, spectrum))
+    buckles = found.inverses[:count] > strain
+    is_sound = found.is_stable & (strain < np.inf) & (found.is_found[:count] | ~buckles).all()
+    checks = [
+        (status.ok, lambda: explained(start, model)),
+        (strain != 0, lambda: "nothing strains the body at time 1, so there is no factor: give it a load"),
+        (is_sound, lambda: not_found(count, "factors")),
+        (found.is_conservative, lambda: NOT_CONSERVATIVE),
+        (buckles[0], lambda: "no factor on these loads buckles the body below a strain of 100%; are they reversed?"),
+    ]
+    return _result(body, pencil, spectrum, eigenvalues(pencil, spectrum), buckles, validity(checks))
+
+
+def check_buckling(model: Model, count: int) -> None:
+    """Raise what `buckling` would, before anything is compiled."""
+    check_problem(model, count)
+    if len(tuple(without_contact(model).conditions)) < len(tuple(model.conditions)):
+        raise InputError("contact is not linear, so buckling cannot take it; a QuasiStatic run finds the critical load")
+
+
+class _Loaded(NamedTuple):
+    pencil: Pencil
+    of_stress: StressStiffness
+    strain: Number
+    """The largest under the loads, or 0 if it is only the rounding of a rigid motion."""
+
+
+class _Negative(Tangent):
+    part: Tangent
+
+    def __matmul__(self, nodal: Nodal) -> Nodal:
+        return -(self.part @ nodal)
+
+
+@kernel
+def _loaded(body: Body) -> _Loaded:
+    time = jnp.array(_TIME)
+    rest = jnp.zeros_like(body.mesh.points)
+    stiffness = Sum((body.solid.stiffness(), *body.stiffness_of_loads(time)))
+    system = body.system(stiffness)
+    inverse = rough_inverse(system)
+    exact = dataclasses.replace(inverse, tolerance=_TOLERANCE[precision().bits])
+    displacement = _equilibrium(system, body.applied_forces(time, rest), body.constraints.prescribed(time), exact)
+
+    gradients = small_gradients(body.solid, displacement)
+    strain = jnp.stack([largest(jnp.stack(each.symmetric.entries)) for each in gradients]).max()
+    rounding = precision().eps ** 0.7 * largest(displacement) / jnp.ptp(body.mesh.points, axis=0).max()
+    of_stress = StressStiffness(body.solid.regions, hookes_stresses(body.solid, gradients))
+    followers = [LoadTangent(term, time, rest) for term in body.loads if not term.load.is_stiffness]
+    softening = _Negative(Sum((of_stress, *followers)))
+    # With no tension yet, but of the form that a later search needs.
+    slack = StressStiffness(of_stress.regions, [jnp.zeros_like(each) for each in of_stress.stresses])
+    inverse = dataclasses.replace(inverse, system=lax.stop_gradient(body.system(Sum((stiffness, slack)))))
+    pencil = Pencil(stiffness, softening, jnp.zeros(()), body.constraints, inverse, is_symmetric=not followers)
+    return _Loaded(pencil, of_stress, lax.stop_gradient(jnp.where(strain < rounding, 0, strain)))
+
+
+class _Search(NamedTuple):
+    spectrum: Spectrum
+    inverse: Stabilised
+    rounds: AnyArray
+
+
+def _searched(loaded: _Loaded, count: int) -> _Search:
+    """If the reversed loads would buckle the body far sooner, the search is slow until its inverse knows the tension."""
+    goal = Goal(np.arange(count), least_inverse=loaded.strain, most_iterations=_ITERATIONS_A_ROUND)
+    start = first_guess(goal, loaded.pencil.inverse.system.points)
+
+    def again(last: _Search) -> _Search:
+        inverse = branch(last.rounds > 0, lambda: _taut_inverse(loaded, last.spectrum), lambda: last.inverse)
+        spectrum = lowest(dataclasses.replace(loaded.pencil, inverse=inverse), goal, last.spectrum.vectors)
+        return _Search(spectrum, inverse, last.rounds + 1)
+
+    def is_unfinished(at: _Search) -> AnyArray:
+        return (at.rounds < _MOST_ROUNDS) & ~fetched(at.spectrum.is_finished)
+
+    return loop(is_unfinished, again, _Search(Spectrum.unknown(start), loaded.pencil.inverse, np.zeros((), np.int32)))
+
+
+@kernel
+def _taut_inverse(loaded: _Loaded, spectrum: Spectrum) -> Stabilised:
+    """With the stiffness of the tension under the lowest factor so far."""
+    tension = loaded.of_stress.of_tension(1 / jnp.maximum(spectrum.inverses[0], loaded.strain))
+    system = loaded.pencil.inverse.system
+    return rough_inverse(dataclasses.replace(system, tangent=Sum((loaded.pencil.stiffness, tension))))
+
+
+def _equilibrium(system: System, forces: Nodal, held: Nodal, inverse: Stabilised) -> Nodal:
+    displacement = inverse(lax.stop_gradient(forces), start=lax.stop_gradient(held))
+    return at_root(_balance, (system, forces, held), displacement, displacement, inverse)
+
+
+def _balance(inputs: tuple[System, Nodal, Nodal], unknowns: Nodal) -> tuple[Nodal, Nodal]:
+    system, forces, held = inputs
+    displacement = system.constraints.blend(unknowns, held)
+    return system.constraints.reduce(forces - system.tangent @ displacement), displacement
+
+
+@kernel
+def _result(
+    body: Body,
+    pencil: Pencil,
+    spectrum: Spectrum,
+    factors: Float[Array, " vectors"],
+    buckles: Bool[AnyArray, " count"],
+    validity: Number,
+) -> Buckling:
+    count = len(buckles)
+    vectors = jax.vmap(body.mesh.outward)(eigenvectors(pencil, spectrum, count))
+    squares = jnp.sum(vectors**2, axis=2).max(axis=1)
+    scales = buckles * lax.rsqrt(jnp.where(buckles, squares, 1))
+    return Buckling(validity * jnp.where(buckles, factors[:count], jnp.inf), validity * scales[:, None, None] * vectors)

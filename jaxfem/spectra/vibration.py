@@ -1,0 +1,168 @@
+"""Modes of vibration, at rest or about a loaded state."""
+
+from typing import NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Int
+
+from jaxfem.assembly import Body
+from jaxfem.assembly.mass import ConsistentMass
+from jaxfem.assembly.moduli import mean_moduli
+from jaxfem.assembly.stress_stiffness import StressStiffness
+from jaxfem.assembly.term import Diagonal, Increment, Sum, Tangent
+from jaxfem.errors import InputError
+from jaxfem.kernels import fetched, frozen, kernel
+from jaxfem.model import Model
+from jaxfem.shapes import AnyArray, Number
+from jaxfem.solvers.eigen import Vectors
+from jaxfem.spectra.checks import NOT_CONSERVATIVE, begun, check_problem, explained, not_found, validity
+from jaxfem.spectra.pencil import Goal, Pencil, Spectrum, eigenvalues, eigenvectors, first_guess, lowest, rough_inverse
+from jaxfem.stepping import Failure, LinearStatic, QuasiStatic, State
+from jaxfem.stepping.fields import Stress
+from jaxfem.stepping.modes import without_contact
+from jaxfem.stepping.observables import Instant
+from jaxfem.stepping.state import check_belongs
+from jaxfem.tensors import precision, safe_sqrt, total
+
+
+class Modes(eqx.Module):
+    """What `modes` gives.
+
+    Attributes:
+        frequencies: in cycles per unit time, from the lowest. That of a rigid motion is exactly 0.
+        shapes: the displacement of each node in each mode, scaled to a modal mass of 1.
+
+    Example:
+        fundamental = jf.modes(model, 1).frequencies[0]
+    """
+
+    frequencies: Float[Array, " count"]
+    shapes: Float[Array, "count nodes 3"]
+
+
+def modes(model: Model, count: int = 6, state: State | None = None) -> Modes:
+    """The lowest modes of undamped vibration, with consistent mass. A free body's rigid motions come first.
+
+    A failure raises `SimulationError`, or gives NaN under `jit`. Frequencies and shapes have first derivatives.
+
+    Args:
+        model: the body. Its materials need a density.
+        count: how many.
+        state: the one to vibrate about, whose stress, loads and closed contacts then count. By default the body is
+            at rest, and has no load and no contact.
+
+    Example:
+        at_rest = jf.modes(model, 3)
+        loaded = jf.modes(model, 3, state=run.state)
+    """
+    solved = _solved(model, count, state)
+    return Modes(_frequencies(solved), _shapes(solved))
+
+
+def frequencies_of(model: Model, count: int, state: State | None) -> Float[Array, " count"]:
+    """As `modes`, without the cost of the shapes' derivatives."""
+    return _frequencies(_solved(model, count, state))
+
+
+def check_modes(model: Model, count: int) -> None:
+    """Raise what `modes` would, before anything is compiled."""
+    check_problem(model, count)
+    for name, material in model.materials.items():
+        if material.density is None:
+            label = "the material" if name is None else f"the material of {name!r}"
+            raise InputError(f"{label} needs a density, for its modes")
+
+
+class _Solved(NamedTuple):
+    body: Body
+    pencil: Pencil
+    spectrum: Spectrum
+    ranks: Int[AnyArray, " count"]
+    validity: Number
+
+
+def _solved(model: Model, count: int, state: State | None) -> _Solved:
+    check_modes(model, count)
+    if state is None:
+        model = without_contact(model)
+        start = begun(LinearStatic(), model, None)
+    else:
+        check_belongs(state, model)
+        QuasiStatic().check_on(model)
+        start = begun(QuasiStatic(), model, state)
+    body = start.course.body
+    assert start.free_motions is not None
+    # A contact counts as holding a body, although it may be open.
+    rigid = np.inf if body.contacts else fetched(start.free_motions).trace(axis1=1, axis2=2).sum().round()
+    pencil = _pencil(body, None if state is None else start.carry.state, rigid > 0)
+    goal = Goal(np.arange(count), rigid)
+    spectrum = lowest(frozen(pencil), goal, first_guess(goal, frozen(body.mesh.points)))
+    status = fetched(start.carry.status)
+    found = fetched(spectrum)
+    checks = [
+        (
+            status.ok | (status.code == Failure.NOT_HELD.value),
+            lambda: explained(start, model),
+        ),
+        (found.is_stable, lambda: "the state is not stable, so it has no modes: the body would buckle or snap"),
+        (found.is_found[:count].all(), lambda: not_found(count, "modes")),
+        (found.is_conservative, lambda: NOT_CONSERVATIVE),
+    ]
+    return _Solved(body, pencil, spectrum, goal.ranks, validity(checks))
+
+
+@kernel
+def _pencil(body: Body, state: State | None, is_free: AnyArray) -> Pencil:
+    mass = ConsistentMass(body)
+    stiffness = _at_rest(body) if state is None else _tangent(body, state)
+    shift = jnp.where(is_free, jax.lax.stop_gradient(_shift(body, mass)), 0)
+    system = body.system(Sum((stiffness, Diagonal(shift * mass.lumped))), None if state is None else state.displacement)
+    is_symmetric = state is None and not any(each.load.is_stiffness for each in body.loads)
+    return Pencil(stiffness, mass, shift, body.constraints, rough_inverse(system), is_symmetric)
+
+
+def _at_rest(body: Body) -> Tangent:
+    return Sum((body.solid.stiffness(), *body.stiffness_of_loads(jnp.zeros(()))))
+
+
+def _tangent(body: Body, state: State) -> Tangent:
+    """For a change too sudden for any law to relax, and too small for any to flow."""
+    standstill = Increment(state, state.time, 0.0, state.displacement)
+    parts = [term.linearise(standstill)[1] for term in body.static_terms]
+    regions = body.solid.regions
+    if small := [index for index, region in enumerate(regions) if not region.material.strain_measure.finite]:
+        stresses = body.solid.working_stresses(state.displacement, Stress().at_points(Instant(body, state)))
+        parts.append(StressStiffness([regions[index] for index in small], [stresses[index] for index in small]))
+    return Sum(tuple(parts))
+
+
+def _shift(body: Body, mass: ConsistentMass) -> Number:
+    """A small share of the ω² of a shear wave as long as the body."""
+    pairs = zip(body.solid.regions, body.solid.moduli_at_rest(), strict=True)
+    stiffness = total(jnp.sum(mean_moduli(moduli)[1] * region.volumes) for region, moduli in pairs)
+    points = body.mesh.points
+    connected = body.mesh.connected[:, None]
+    sides = points.max(axis=0, where=connected, initial=-jnp.inf) - points.min(axis=0, where=connected, initial=jnp.inf)
+    return precision().eps ** 0.2 * stiffness / mass.lumped.sum() / jnp.sum(sides**2)
+
+
+def _frequencies(solved: _Solved) -> Float[Array, " count"]:
+    return _in_cycles(eigenvalues(solved.pencil, solved.spectrum), solved.ranks, solved.validity)
+
+
+@kernel
+def _in_cycles(squares: Float[Array, " vectors"], ranks: Int[AnyArray, " count"], validity: Number) -> Array:
+    return validity * safe_sqrt(squares[ranks]) / (2 * jnp.pi)
+
+
+@kernel
+def _shapes(solved: _Solved) -> Vectors:
+    body, pencil, spectrum, ranks, validity = solved
+
+    def scaled(vector: Array) -> Array:
+        return body.mesh.outward(vector / jnp.sqrt(jnp.sum(vector * (pencil.mass @ vector))))
+
+    return validity * pencil.each(scaled, eigenvectors(pencil, spectrum, len(ranks)))
