@@ -7,7 +7,7 @@ from jaxfem.assembly.body import Body
 from jaxfem.assembly.region import Region
 from jaxfem.assembly.term import Tangent
 from jaxfem.basis.elements import load_rule
-from jaxfem.mesh.interpolation import einsum, point_volumes, reference_gradient
+from jaxfem.mesh.interpolation import einsum, jacobian_at, point_volumes
 from jaxfem.shapes import Nodal
 from jaxfem.solvers.indexing import Indices, add_up, batched_like, take
 from jaxfem.tensors import total
@@ -45,6 +45,6 @@ class ConsistentMass(Tangent):
 
 def _of_cells(region: Region, points: Nodal) -> Float[Array, "a b cells"]:
     rule = load_rule(region.element)
-    volumes = point_volumes(rule, reference_gradient(rule, region.nodes, points))
+    volumes = point_volumes(rule, jacobian_at(rule, region.nodes, points, region.section))
     masses = region.cells.real * region.of_material(lambda law: law.density) * volumes
     return einsum("qab,qc->abc", rule.values[:, :, None] * rule.values[:, None], masses)

@@ -167,6 +167,10 @@ class Solid(Term):
         """How many times stiffer than at rest any point may be."""
         return jnp.stack([region.stiffening(displacement).max() for region in self.regions]).max()
 
+    def nodal_gradients(self, displacement: Nodal) -> list[Tensor]:
+        """As `gradients`, without any entry that the law decides."""
+        return self._by_region(part.gradients(displacement) for part in self.parts)
+
     def gradients(self, displacement: Nodal, histories: Histories) -> list[Tensor]:
         """The displacement gradient that the law sees, at the points of each region."""
         return self.completed(self.plane_gradients(displacement), histories, 0.0)

@@ -52,7 +52,7 @@ def _flux(region: Region, stress: Stresses, change: Deformation) -> Flux:
 
 def small_gradients(solid: Solid, displacement: Nodal) -> list[Tensor]:
     """What the laws see of a `displacement`, to first order."""
-    return jax.jvp(solid.gradients, (jnp.zeros_like(displacement),), (displacement,))[1]
+    return jax.jvp(solid.nodal_gradients, (jnp.zeros_like(displacement),), (displacement,))[1]
 
 
 def hookes_stresses(solid: Solid, gradients: Sequence[Tensor]) -> list[Stresses]:

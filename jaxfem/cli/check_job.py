@@ -7,7 +7,7 @@ from jax import Array
 
 from jaxfem.cli.findings import load_experiments
 from jaxfem.cli.job import Job
-from jaxfem.errors import FitError
+from jaxfem.errors import ConfigError, FitError
 from jaxfem.fitting import Tracks
 from jaxfem.fitting.checks import Checker, GradientCheck, Sensitivity
 from jaxfem.fitting.experiments import Sample
@@ -54,7 +54,8 @@ def check_job(job: Job) -> None:
 def _own_tracks(job: Job) -> Tracks:
     """A config with no experiments is checked on what it observes."""
     config = job.config
-    assert config.integrator is not None
+    if config.integrator is None:
+        raise ConfigError(f"{config.path}: a check needs experiments, or an integrator and times")
     observe = config.observe or {"displacement": Displacements()}
     tracks = Tracks(config.times, {}, observe, integrator=config.integrator, substeps=config.substeps).synthetic(
         config.model

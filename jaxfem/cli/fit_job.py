@@ -13,6 +13,7 @@ from jaxfem.cli.background import import_drawing
 from jaxfem.cli.findings import FINDINGS_FILES, Findings, experiments_summary, load_experiments
 from jaxfem.cli.job import Job
 from jaxfem.cli.recording import Recording, run_files
+from jaxfem.cli.spectra import find_spectra, spectra_files
 from jaxfem.cli.stopwatch import every
 from jaxfem.errors import ConfigError, FitWarning, JaxfemError, located
 from jaxfem.fitting import FitResult, Iterate, fit
@@ -78,12 +79,14 @@ def finish_fit(job: Job, result: FitResult, animate: bool, also: Callable[[], No
     _show_remarks(job, result)
     if config.describes_a_run:
         failure = _run_fitted_model(job, result, animate) or failure
+    else:
+        failure = find_spectra(job, result.model, None) or failure
     job.finish(failure)
 
 
 def files_of(job: Job, animate: bool) -> list[str]:
     config = job.config
-    names = ["material.toml", "fitted.toml", *FINDINGS_FILES]
+    names = ["material.toml", "fitted.toml", *FINDINGS_FILES, *spectra_files(job)]
     own = [path for path in config.fit.start if not path.startswith("experiments.")] if config.fit else []
     if (config.fit and config.fit.fields) or any(isinstance(lookup(config.model, path), PerCell) for path in own):
         names.append("mesh.vtu")
@@ -181,7 +184,7 @@ def _run_fitted_model(job: Job, result: FitResult, animate: bool) -> str | None:
     job.write_summary(_failure(result))
     recording.draw()
     recording.show()
-    return None
+    return find_spectra(job, result.model, recording.state)
 
 
 def _dimension(job: Job, result: FitResult, path: str) -> str | None:

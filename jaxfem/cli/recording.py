@@ -22,7 +22,18 @@ from jaxfem.io.results import STATE
 from jaxfem.io.saved import STATE_VERSION, named_leaves, read_archive, state_from, write_archive
 from jaxfem.model import Model
 from jaxfem.plot.progress import describe
-from jaxfem.stepping import ErrorEstimate, Frame, Observable, PlasticStrain, Strain, Stress, VonMises, frames, measure
+from jaxfem.stepping import (
+    ErrorEstimate,
+    Frame,
+    Observable,
+    PlasticStrain,
+    State,
+    Strain,
+    Stress,
+    VonMises,
+    frames,
+    measure,
+)
 from jaxfem.stepping.observables import column_names
 
 _SECONDS_BETWEEN_SAVES = 5.0
@@ -65,6 +76,11 @@ class Recording:
     @property
     def frames_done(self) -> int:
         return self._last.number + 1 if self._last else 0
+
+    @property
+    def state(self) -> State | None:
+        """That of the last frame."""
+        return self._last.state if self._last else None
 
     def restore(self) -> None:
         """Go on from the last frame that was saved. Raises unless it belongs to this problem."""

@@ -1,10 +1,11 @@
-"""`jaxfem run`: simulate a config or, if it has only experiments, predict those."""
+"""`jaxfem run`: simulate a config or, if it has no times, predict its experiments; and find its modes."""
 
 from pathlib import Path
 
 from jaxfem.cli.background import import_drawing
 from jaxfem.cli.job import Job
 from jaxfem.cli.recording import Recording, run_files
+from jaxfem.cli.spectra import find_spectra, spectra_files
 from jaxfem.errors import SimulationError
 from jaxfem.io.results import STATE
 
@@ -15,26 +16,32 @@ def run_job(job: Job, out: Path | None, overwrite: bool, resume: bool, animate: 
         if job.config.describes_a_run:
             _simulate(job, overwrite, resume, animate)
         else:
-            _predict(job)
+            job.reserve(spectra_files(job))
+            if job.config.specs:
+                _predict(job)
+            else:
+                job.show_formulation(job.config.model)
+            job.finish(find_spectra(job, job.config.model, None))
 
 
 def _simulate(job: Job, overwrite: bool, resume: bool, animate: bool) -> None:
     recording = Recording(job, job.config.model, animate)
     if resume:
         recording.restore()
-    job.reserve(run_files(job, animate, recording.frames_done))
+    job.reserve([*run_files(job, animate, recording.frames_done), *spectra_files(job)])
     job.show_formulation(job.config.model)
     try:
         recording.run({})
     except SimulationError as error:
         if overwrite and not recording.frames_done:  # it could not start, so the earlier results stay
             raise
+        find_spectra(job, job.config.model, None, run_failed=True)
         job.finish(str(error))
     else:
         job.write_summary()
         recording.draw()
         recording.show()
-        job.finish()
+        job.finish(find_spectra(job, job.config.model, recording.state))
 
 
 def _predict(job: Job) -> None:
@@ -55,4 +62,3 @@ def _predict(job: Job) -> None:
 
     job.show_formulation(config.model)
     findings.show()
-    job.finish()

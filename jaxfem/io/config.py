@@ -17,6 +17,7 @@ from jaxfem.io.memory import check_run_fits
 from jaxfem.io.own_laws import LawSource, own_laws
 from jaxfem.io.refining import refined
 from jaxfem.io.schema import build, check_keys, expect
+from jaxfem.io.spectra import counts_of, imperfect
 from jaxfem.io.toml import VERSION, TomlTable, check_version, files_named, override, read_toml
 from jaxfem.io.units import Units
 from jaxfem.materials import Material
@@ -53,6 +54,8 @@ class Config:
     specs: dict[str, ExperimentSpec] = dataclasses.field(repr=False)
     fit: FitSettings | None
     family: str | None
+    spectra: dict[str, int]
+    """How many of "modes" and of "buckling" are asked for."""
 
     @property
     def has_law(self) -> bool:
@@ -155,10 +158,13 @@ class _Document:
     section: Any = None
     thickness: Any = None
     refine: Any = 0
+    imperfection: Any = None
     integrator: Any = None
     times: Any = None
     observe: Any = None
     substeps: Any = None
+    modes: Any = None
+    buckling: Any = None
     experiments: Any = dataclasses.field(default_factory=dict)
     fit: Any = None
     choose: Any = dataclasses.field(default_factory=dict)
@@ -175,16 +181,19 @@ class _Document:
         }
         specs = self._experiment_specs(units, run)
         model = refined(model, self.refine, self.experiments)
+        if self.imperfection is not None:
+            model = imperfect(model, self.imperfection, units)
+        spectra = counts_of({"modes": self.modes, "buckling": self.buckling}, model)
         fit = self._fit_settings(model, units)
         family = build(self.choose, {"": _family}, "choose")
-        config = Config(path, table, inputs, units, model, specs=specs, fit=fit, family=family, **run)
+        config = Config(path, table, inputs, units, model, specs=specs, fit=fit, family=family, spectra=spectra, **run)
         if isinstance(model, Model) and config.integrator and config.times is not None:
             check_run(model, config.integrator, config.times, config.observe, config.substeps)
             check_run_fits(model.mesh, config.integrator)
             if specs and fit:
                 width = sum(map(len, column_names(config.observe, model.mesh).values()))
                 check_run_fits(model.mesh, config.integrator, len(config.times) * width, 1 + len(fit.start))
-        elif not specs:
+        elif not specs and not (spectra and "integrator" not in given and "times" not in given):
             missing = next(key for key in ("mesh", "integrator", "times") if key not in given)
             raise ConfigError(f"the key {missing!r} is missing; only a config with experiments can do without it")
         return config

@@ -72,9 +72,11 @@ class Series:
         self._listed_at = time.monotonic()
 
 
-def write_mesh(path: Path, mesh: Mesh, cell_fields: Mapping[str, ArrayLike]) -> None:
+def write_mesh(
+    path: Path, mesh: Mesh, cell_fields: Mapping[str, ArrayLike], node_fields: Mapping[str, ArrayLike] | None = None
+) -> None:
     """The mesh at rest, with each of its sets as a field of zeros and ones."""
-    _save(_mesh_grid(mesh, cell_fields), path)
+    _save(_mesh_grid(mesh, cell_fields, node_fields or {}), path)
 
 
 def changed_sets(path: Path, mesh: Mesh) -> list[str]:
@@ -84,16 +86,16 @@ def changed_sets(path: Path, mesh: Mesh) -> list[str]:
         arrays = ((tag, each) for tag in ("PointData", "CellData") for each in root.iterfind(f".//{tag}/DataArray"))
         return {(each.attrib["Name"], tag, each.text) for tag, each in arrays if each.attrib["Name"].startswith("set ")}
 
-    different = sets(parse(path).getroot()) ^ sets(_mesh_grid(mesh, {}))
+    different = sets(parse(path).getroot()) ^ sets(_mesh_grid(mesh, {}, {}))
     return sorted({name.removeprefix("set ") for name, _, _ in different})
 
 
-def _mesh_grid(mesh: Mesh, cell_fields: Mapping[str, ArrayLike]) -> Element:
+def _mesh_grid(mesh: Mesh, cell_fields: Mapping[str, ArrayLike], node_fields: Mapping[str, ArrayLike]) -> Element:
     def marks(sets: Mapping[str, ArrayLike], count: int) -> dict[str, ArrayLike]:
         return {f"set {name}": np.isin(np.arange(count), members) for name, members in sets.items()}
 
     on_cells = marks(mesh.cell_sets, mesh.cell_count) | dict(cell_fields)
-    return _grid(mesh, _points(mesh), marks(mesh.set_nodes, mesh.node_count), on_cells)
+    return _grid(mesh, _points(mesh), dict(node_fields) | marks(mesh.set_nodes, mesh.node_count), on_cells)
 
 
 def _points(mesh: Mesh) -> np.ndarray:

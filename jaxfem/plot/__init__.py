@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from jaxfem.plot.progress import Progress
     from jaxfem.plot.report import write_report
     from jaxfem.plot.sets import draw_sets
+    from jaxfem.plot.shapes import draw_shapes
 else:
     _export, __dir__ = lazy_exports(__name__)
 
@@ -35,6 +36,7 @@ __all__ = [
     "draw_prediction",
     "draw_run",
     "draw_sets",
+    "draw_shapes",
     "view",
     "write_report",
 ]

@@ -40,7 +40,10 @@ class Pencil(Protocol):
 
 
 class Eigenpairs(NamedTuple):
-    """From the largest value down. The vectors are orthonormal in B, or zero where the space has too few."""
+    """From the largest value down. The vectors are orthonormal in B, or zero where the space has too few.
+
+    The values are NaN if the preconditioner failed.
+    """
 
     values: Values
     vectors: Vectors
@@ -118,8 +121,9 @@ def largest_eigenpairs(
         _Basis(*[nothing] * 3), start, unknown, unknown, jnp.array(True), unknown[0], unknown[0], none, none
     )
     found = lax.while_loop(lambda at: may_gain(at) & (at.iterations < most_iterations), improve, first)
+    values = jnp.where(jnp.isnan(found.error), jnp.nan, found.values)
     vectors = found.kept.vectors[:width]
-    return Eigenpairs(found.values, vectors, found.errors < acceptable, ~may_gain(found), found.is_definite)
+    return Eigenpairs(values, vectors, found.errors < acceptable, ~may_gain(found), found.is_definite)
 
 
 def _normal_to(basis: _Basis, vectors: Vectors) -> Vectors:

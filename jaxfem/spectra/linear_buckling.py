@@ -28,6 +28,8 @@ from jaxfem.stepping import LinearStatic
 from jaxfem.stepping.modes import without_contact
 from jaxfem.tensors import precision
 
+DEFAULT_FACTORS = 3
+
 _TIME = 1.0
 _ITERATIONS_A_ROUND = 50
 _MOST_ROUNDS = 8
@@ -50,7 +52,7 @@ class Buckling(eqx.Module):
     shapes: Float[Array, "count nodes 3"]
 
 
-def buckling(model: Model, count: int = 3) -> Buckling:
+def buckling(model: Model, count: int = DEFAULT_FACTORS) -> Buckling:
     """The lowest positive factors on the loads and prescribed displacements of time 1 at which a body buckles.
 
     The body is taken to be linear until then, with each law's moduli at rest. A failure raises `SimulationError`, or
@@ -75,7 +77,8 @@ def buckling(model: Model, count: int = 3) -> Buckling:
 
     status, strain, found = fetched((start.carry.status, loaded.strain, spectrum))
     buckles = found.inverses[:count] > strain
-    is_sound = found.is_stable & (strain < np.inf) & (found.is_found[:count] | ~buckles).all()
+    is_beyond = found.is_finished & (found.inverses[:count] <= strain)
+    is_sound = found.is_stable & (strain < np.inf) & (found.is_found[:count] | is_beyond).all()
     checks = [
         (status.ok, lambda: explained(start, model)),
         (strain != 0, lambda: "nothing strains the body at time 1, so there is no factor: give it a load"),
@@ -137,7 +140,7 @@ class _Search(NamedTuple):
 
 
 def _searched(loaded: _Loaded, count: int) -> _Search:
-    """If the reversed loads would buckle the body far sooner, the search is slow until its inverse knows the tension."""
+    """If the reversed loads would buckle the body far sooner, it is slow until its inverse knows the tension."""
     goal = Goal(np.arange(count), least_inverse=loaded.strain, most_iterations=_ITERATIONS_A_ROUND)
     start = first_guess(goal, loaded.pencil.inverse.system.points)
 
@@ -149,7 +152,8 @@ def _searched(loaded: _Loaded, count: int) -> _Search:
     def is_unfinished(at: _Search) -> AnyArray:
         return (at.rounds < _MOST_ROUNDS) & ~fetched(at.spectrum.is_finished)
 
-    return loop(is_unfinished, again, _Search(Spectrum.unknown(start), loaded.pencil.inverse, np.zeros((), np.int32)))
+    unknown = Spectrum.unknown(start)._replace(is_finished=fetched(loaded.strain) == 0)
+    return loop(is_unfinished, again, _Search(unknown, loaded.pencil.inverse, np.zeros((), np.int32)))
 
 
 @kernel

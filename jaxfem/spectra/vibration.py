@@ -16,16 +16,25 @@ from jaxfem.assembly.term import Diagonal, Increment, Sum, Tangent
 from jaxfem.errors import InputError
 from jaxfem.kernels import fetched, frozen, kernel
 from jaxfem.model import Model
-from jaxfem.shapes import AnyArray, Number
+from jaxfem.shapes import AnyArray, Flag, Number
 from jaxfem.solvers.eigen import Vectors
+from jaxfem.solvers.krylov import largest
 from jaxfem.spectra.checks import NOT_CONSERVATIVE, begun, check_problem, explained, not_found, validity
 from jaxfem.spectra.pencil import Goal, Pencil, Spectrum, eigenvalues, eigenvectors, first_guess, lowest, rough_inverse
 from jaxfem.stepping import Failure, LinearStatic, QuasiStatic, State
+from jaxfem.stepping.driver import Start
 from jaxfem.stepping.fields import Stress
 from jaxfem.stepping.modes import without_contact
 from jaxfem.stepping.observables import Instant
 from jaxfem.stepping.state import check_belongs
 from jaxfem.tensors import precision, safe_sqrt, total
+
+DEFAULT_MODES = 6
+
+_LINEAR_STATE = (
+    "the state is LinearStatic's, whose small rotations would strain these laws. "
+    'Take it from QuasiStatic, or give the laws kinematics="small"'
+)
 
 
 class Modes(eqx.Module):
@@ -43,7 +52,7 @@ class Modes(eqx.Module):
     shapes: Float[Array, "count nodes 3"]
 
 
-def modes(model: Model, count: int = 6, state: State | None = None) -> Modes:
+def modes(model: Model, count: int = DEFAULT_MODES, state: State | None = None) -> Modes:
     """The lowest modes of undamped vibration, with consistent mass. A free body's rigid motions come first.
 
     A failure raises `SimulationError`, or gives NaN under `jit`. Frequencies and shapes have first derivatives.
@@ -76,6 +85,16 @@ def check_modes(model: Model, count: int) -> None:
             raise InputError(f"{label} needs a density, for its modes")
 
 
+def most_rigid_motions(model: Model) -> int:
+    """A bound on the number of modes whose frequency is 0, for a `model` whose values are known."""
+    return int(_rigid_count(begun(LinearStatic(), without_contact(model), None)))
+
+
+def _rigid_count(start: Start) -> AnyArray:
+    assert start.free_motions is not None
+    return fetched(start.free_motions).trace(axis1=1, axis2=2).sum().round()
+
+
 class _Solved(NamedTuple):
     body: Body
     pencil: Pencil
@@ -94,24 +113,36 @@ def _solved(model: Model, count: int, state: State | None) -> _Solved:
         QuasiStatic().check_on(model)
         start = begun(QuasiStatic(), model, state)
     body = start.course.body
-    assert start.free_motions is not None
     # A contact counts as holding a body, although it may be open.
-    rigid = np.inf if body.contacts else fetched(start.free_motions).trace(axis1=1, axis2=2).sum().round()
+    rigid = np.array(np.inf, precision().dtype) if body.contacts else _rigid_count(start)
     pencil = _pencil(body, None if state is None else start.carry.state, rigid > 0)
     goal = Goal(np.arange(count), rigid)
     spectrum = lowest(frozen(pencil), goal, first_guess(goal, frozen(body.mesh.points)))
     status = fetched(start.carry.status)
     found = fetched(spectrum)
+    is_linear = np.False_
+    if state is not None and body.is_finite:
+        is_linear = fetched(_is_linear(*frozen((body, start.carry.state))))
     checks = [
         (
             status.ok | (status.code == Failure.NOT_HELD.value),
             lambda: explained(start, model),
         ),
+        (~is_linear, lambda: _LINEAR_STATE),
         (found.is_stable, lambda: "the state is not stable, so it has no modes: the body would buckle or snap"),
         (found.is_found[:count].all(), lambda: not_found(count, "modes")),
         (found.is_conservative, lambda: NOT_CONSERVATIVE),
     ]
     return _Solved(body, pencil, spectrum, goal.ranks, validity(checks))
+
+
+@kernel
+def _is_linear(body: Body, state: State) -> Flag:
+    """Whether the `state` balances the linear equations, and is far from balancing the true ones."""
+    internal = body.solid.stiffness() @ state.displacement
+    linear = body.applied_forces(state.time, jnp.zeros_like(internal)) - internal
+    errors = [largest(body.constraints.reduce(each)) for each in (linear, body.forces_at(state))]
+    return errors[1] > 1e3 * errors[0] + 0.01 * largest(internal)
 
 
 @kernel

@@ -7,6 +7,7 @@ from jaxfem.fitting.experiments.force_displacement import ForceDisplacement
 from jaxfem.fitting.experiments.frequency_sweep import FrequencySweep
 from jaxfem.fitting.experiments.full_field import FullField
 from jaxfem.fitting.experiments.relaxation import Relaxation
+from jaxfem.fitting.experiments.resonances import Resonances
 from jaxfem.fitting.experiments.stress_strain import StressStrain
 from jaxfem.fitting.experiments.tracks import Tracks
 from jaxfem.fitting.experiments.yield_directions import YieldDirections
@@ -19,6 +20,7 @@ __all__ = [
     "FrequencySweep",
     "FullField",
     "Relaxation",
+    "Resonances",
     "Sample",
     "StressStrain",
     "Target",

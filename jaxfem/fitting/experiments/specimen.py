@@ -21,7 +21,7 @@ from jaxfem.model import Condition, Model
 from jaxfem.parameters import as_floats
 from jaxfem.paths import replace
 from jaxfem.shapes import AnyArray, Times
-from jaxfem.stepping import Integrator, Observable, QuasiStatic
+from jaxfem.stepping import Integrator, Observable, QuasiStatic, Run
 from jaxfem.stepping.driver import Job
 from jaxfem.stepping.held import steps_taken
 from jaxfem.stepping.integrator import Adaptive
@@ -63,8 +63,11 @@ class Rig(eqx.Module):
         return replace(self.own, _shared(target) | {"conditions": (*self.conditions, *driven)})
 
     def run(self, target: Target, slack: AnyArray) -> dict[str, Array]:
+        return self.carried_out(target, slack).observed
+
+    def carried_out(self, target: Target, slack: AnyArray) -> Run:
         job = Job.of(self.integrator, self.observe, self.steps or self.substeps)
-        return carried_out(job, self.model(target, slack), as_floats(self.times)).observed
+        return carried_out(job, self.model(target, slack), as_floats(self.times))
 
     def chosen_steps(self, target: Target, slack: AnyArray) -> Steps | None:
         """By error control, or None if the steps do not depend on the `target`."""
