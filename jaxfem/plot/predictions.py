@@ -73,7 +73,8 @@ def draw_into(figure: FigureBase, prediction: Prediction, title: str, units: tup
             below.set_ylabel("")
         if each.names:
             ticks = [name or f"{angle:g}" for name, angle in zip(each.names, each.abscissa, strict=True)]
-            below.set_xticks(each.abscissa, ticks, rotation=90 * any(each.names), parse_math=False)
+            has_words = any(name and not name.isdigit() for name in each.names)
+            below.set_xticks(each.abscissa, ticks, rotation=90 * has_words, parse_math=False)
     legend(grid[0, 0])
     if start is not None:
         grid[0, 1].set_title("the start", fontsize="medium")

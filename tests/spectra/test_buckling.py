@@ -105,7 +105,9 @@ def test_a_deep_cantilever_tips_over_as_prandtl_says():
     mesh = jf.box((200, 10, 0.5), (80, 4, 1), "hex20")
     model = jf.Model(mesh, STEEL, [jf.Fixed("xmin"), jf.Force("xmax", (0, -1, 0))])
     bending, twisting = YOUNG * 10 * 0.5**3 / 12, YOUNG / 2 * 10 * 0.5**3 / 3 * (1 - 0.63 * 0.05)
-    assert jf.buckling(model, 1).factors[0] == pytest.approx(4.013 * np.sqrt(bending * twisting) / 200**2, rel=0.03)
+    warping = np.sqrt(bending * 10**2 / 12 / twisting) / 200  # which the clamp prevents; Timoshenko's correction
+    exact = 4.013 / (1 - warping) ** 2 * np.sqrt(bending * twisting) / 200**2
+    assert jf.buckling(model, 1).factors[0] == pytest.approx(exact, rel=0.015)
 
 
 @pytest.mark.long
