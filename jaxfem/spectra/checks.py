@@ -53,7 +53,7 @@ def not_found(count: int, what: str) -> str:
 
 def validity(checks: Iterable[tuple[AnyArray, Callable[[], str]]]) -> Number:
     """1 if all `checks` have passed. The first that has not raises its message, or gives NaN if it cannot be seen."""
-    passed = np.True_
+    passed: AnyArray = np.array(True)
     for has_passed, message in checks:
         if not is_traced(has_passed) and not has_passed:
             raise SimulationError(message())

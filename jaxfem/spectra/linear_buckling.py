@@ -68,6 +68,7 @@ def buckling(model: Model, count: int = DEFAULT_FACTORS) -> Buckling:
     """
     check_buckling(model, count)
     start = begun(LinearStatic(), model, None)
+    assert start.free_motions is not None
     if not is_traced(start.free_motions) and (message := describe(model, start.free_motions)):
         raise InputError(message.replace(", or use a dynamic integrator", ""))
     body = start.course.body

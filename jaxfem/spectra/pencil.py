@@ -110,7 +110,7 @@ class Goal(NamedTuple):
     """As many solutions as there are `ranks`."""
 
     ranks: Int[AnyArray, " count"]
-    most_zeros: Number | float = 0.0
+    most_zeros: AnyArray | float = 0.0
     """How many may be rigid motions."""
     least_inverse: Number | float = -np.inf
     """A μ below this is of no interest."""

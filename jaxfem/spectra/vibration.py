@@ -120,7 +120,7 @@ def _solved(model: Model, count: int, state: State | None) -> _Solved:
     spectrum = lowest(frozen(pencil), goal, first_guess(goal, frozen(body.mesh.points)))
     status = fetched(start.carry.status)
     found = fetched(spectrum)
-    is_linear = np.False_
+    is_linear: AnyArray = np.array(False)
     if state is not None and body.is_finite:
         is_linear = fetched(_is_linear(*frozen((body, start.carry.state))))
     checks = [

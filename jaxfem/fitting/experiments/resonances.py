@@ -68,7 +68,7 @@ class Resonances(SpecimenTest):
         count = int(mode[rows].max()) + most_rigid_motions(specimen)
         check_modes(specimen, count)
         is_loaded = _is_loaded(specimen)
-        rig = self._rig(target, np.array([0, self.time]), {}, fineness) if is_loaded else self._at_rest(specimen)
+        rig = self._rig(target, np.array([0, self.time]), {}, fineness) if is_loaded else self._at_rest(target)
         measured = frequency[rows, None]
         return Comparison(
             self,
@@ -87,11 +87,14 @@ class Resonances(SpecimenTest):
             raise RowError("the frequencies must rise, unless mode says which each is", row)
         return np.arange(1.0, len(frequency) + 1)
 
-    def _at_rest(self, specimen: Model) -> Rig:
+    def _at_rest(self, target: Target) -> Rig:
         """It is never run. Its integrator tells a fit that there are no steps to refine."""
+        specimen = self.specimen(target)
         own = None if self.mesh is None else specimen.keeping_mixed(specimen)
         from_host = not specimen.mesh.devices
-        return Rig(own, tuple(self.conditions), LinearStatic(), np.zeros(1), {}, None, from_host, turn=self._turn)
+        return Rig(
+            own, tuple(self.conditions), LinearStatic(), np.zeros(1), {}, None, from_host, turn=self._turn(target)
+        )
 
 
 def _is_loaded(specimen: Model) -> bool:
