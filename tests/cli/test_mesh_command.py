@@ -27,6 +27,7 @@ def test_json_is_alone_on_standard_output(tmp_path):
         "file": str(tmp_path / "m.inp"),
         "scale": 2,
         "nodes": 9,
+        "dimension": 3,
         "cells": {"hex8": 1},
         "volume": pytest.approx(8),
         "bounds": {"min": [0, 0, 0], "max": [2, 2, 2]},
