@@ -150,6 +150,7 @@ if TYPE_CHECKING:
         RigidCylinder,
         RigidPlane,
         RigidSphere,
+        Tie,
         Traction,
     )
     from jaxfem.parameters import Curve, PerCell, parameter
@@ -313,6 +314,7 @@ __all__ = [
     "Symmetric",
     "TabulatedHardening",
     "Tensor",
+    "Tie",
     "TotalVariation",
     "Tracks",
     "Traction",

@@ -3,10 +3,12 @@
 Supports act on one node each, so their part of T is a mask, or a 3×3 projector where they are inclined. Equations
 E u = c join nodes, and are projected out through the small dense matrix E M⁻¹ Eᵀ. Weighting by the mass makes T give a
 dynamic body its true acceleration. A projection, unlike an elimination, needs no choice of a dependent node, so
-constraints may overlap or repeat each other, and every number in them can be differentiated.
+constraints may overlap or repeat each other, and every number in them can be differentiated. Ties are too many for
+a dense matrix. They come between the two: `Ties` works on what the supports leave free, and equations on what is left.
 """
 
-from collections.abc import Iterator, Sequence
+import functools
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import equinox as eqx
@@ -15,6 +17,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
+from jaxfem.assembly.ties import Ties
 from jaxfem.kernels import Struct, kernel
 from jaxfem.mesh.arranged import ArrangedMesh
 from jaxfem.model import Model, PrescribedRotation, Support
@@ -28,6 +31,7 @@ from jaxfem.solvers.krylov import inner
 from jaxfem.tensors import precision
 
 _LARGEST_ERROR = 1e-4  # of an equation, over the displacement
+_COLUMNS_AT_ONCE = 32
 _NEW_DIRECTION = 1e-3  # the least sine of the angle to those that already hold a node
 
 
@@ -113,6 +117,11 @@ class Supports(Struct):
         supports = [placed.support for placed in self.placed if isinstance(placed.support, PrescribedRotation)]
         turns = [at_time(each.angle, end) - (0 if start is None else at_time(each.angle, start)) for each in supports]
         return jnp.abs(jnp.stack(turns)).max()
+
+    @property
+    def matrices(self) -> Float[Array, "nodes 3 3"]:
+        """The projector onto the free directions of each node."""
+        return self.free[:, :, None] * jnp.eye(3) if self.projectors is None else self.projectors
 
     def project(self, nodal: Nodal) -> Nodal:
         """The free part of a displacement or a force."""
@@ -210,14 +219,16 @@ class Equations(Struct):
             return multipliers * jnp.sum(at_node * self.weights[0], axis=1)
         return add_up(self.weights * multipliers[:, None, None], self.nodes, node_count)
 
-    def gram(self, supports: Supports, mobility: Float[Array, "nodes 1"]) -> Float[Array, "rows rows"]:
-        """E M⁻¹ Eᵀ, on what the `supports` leave free."""
-        nodes = self.nodes.ravel()
-        free = self.weights.reshape(-1, 3) * take(supports.free, nodes)
-        if supports.projectors is not None:
-            free = _times(take(supports.projectors, nodes), free)
-        products = jnp.sum((free * take(mobility, nodes))[:, None] * free, axis=2) * (nodes[:, None] == nodes)
-        gram = products.reshape(2 * self.nodes.shape).sum(axis=(1, 3))
+    def gram(
+        self, motion_under: Callable[[Nodal], Nodal], mobility: Float[Array, "nodes 1"]
+    ) -> Float[Array, "rows rows"]:
+        """E M⁻¹ Eᵀ, given the `motion_under` some forces. The `mobility` is M⁻¹ without any constraint."""
+
+        def column(unit: Float[Array, " rows"]) -> Float[Array, " rows"]:
+            return self @ motion_under(self.forces(unit, len(mobility)))
+
+        units = jnp.eye(len(self))
+        gram = column(units[0])[None] if len(self) == 1 else jax.lax.map(column, units, batch_size=_COLUMNS_AT_ONCE)
         # Of an equation that only repeats supports, or itself, nothing but rounding is left.
         unheld = jnp.sum(self.weights**2 * take(mobility, self.nodes), axis=(1, 2))
         counts = jnp.diag(gram) > 100 * precision().eps * unheld
@@ -245,6 +256,7 @@ class Constraints(Struct):
     """
 
     supports: Supports
+    ties: Ties | None
     equations: Equations | None
     mobility: Float[Array, "nodes 1"] | None
     trial: _Subspace
@@ -255,46 +267,61 @@ class Constraints(Struct):
     ) -> None:
         """A static run has no `mass`. Unless `finite`, rotations are small."""
         self.supports = supports = Supports(model.conditions_of(Support), mesh, finite)
+        mobility = None if mass is None else 1 / jnp.where(mass > 0, mass, 1)
         extensometers = model.conditions_of(Extensometer)
         groups = [each.rows(mesh) for each in model.conditions_of(Equation)]
+        self.ties = None
+        if (plan := model.tie_plan) is not None and len(plan.dependents):
+            matrices = None if mobility is None else mobility[..., None] * supports.matrices
+            self.ties = Ties(plan, mesh, matrices, supports.projectors is None)
+        if plan is not None and plan.equations is not None:
+            groups.append(plan.equations._replace(nodes=mesh.places(plan.equations.nodes)))
         groups += [each.rows(mesh) for each in extensometers]
         if not groups:
             self.equations = self.mobility = None
             self.trial = self.test = _Subspace((), None)
             return
         self.equations = equations = Equations(groups)
-        self.mobility = jnp.ones((mesh.node_count, 1)) if mass is None else 1 / jnp.where(mass > 0, mass, 1)
-        gram = equations.gram(supports, self.mobility)
+        self.mobility = mobility = jnp.ones((mesh.node_count, 1)) if mobility is None else mobility
+        gram = equations.gram(functools.partial(_motion_under, supports, self.ties, mobility, ()), mobility)
         takes_force = np.arange(len(equations)) < len(equations) - len(extensometers)
         self.test = _Subspace(
             (), pseudo_inverse(gram * np.outer(takes_force, takes_force)) if takes_force.any() else None
         )
         grips = tuple(_grip_motion(each, supports, mesh) for each in extensometers)
         for grip in grips:
-            gram += jnp.outer(equations @ grip, equations @ grip)
+            readings = equations @ (grip if self.ties is None else self.ties.closed(grip))
+            gram += jnp.outer(readings, readings)
         self.trial = _Subspace(grips, pseudo_inverse(gram)) if grips else self.test
 
-    def _unheld(self, nodal: Nodal, space: _Subspace) -> Nodal:
-        return sum((grip * inner(grip, nodal) for grip in space.grips), self.supports.project(nodal))
+    def tied(self, motion: Nodal) -> Nodal:
+        """The `motion`, changed so that the ties hold."""
+        return motion if self.ties is None else self.ties.closed(motion)
+
+    def less_ties(self, forces: Nodal) -> Nodal:
+        """The `forces`, less those that the ties take up."""
+        return forces if self.ties is None else self.ties.passed_on(forces)
+
+    def _motion_under(self, forces: Nodal, space: _Subspace) -> Nodal:
+        assert self.mobility is not None
+        return _motion_under(self.supports, self.ties, self.mobility, space.grips, forces)
 
     def _motion_closing(self, errors: Float[Array, " rows"], space: _Subspace) -> Nodal:
         """The least motion that changes the equations' left sides by `errors`."""
-        assert self.equations is not None and self.mobility is not None
-        multipliers = space.multipliers(errors)
-        return self.mobility * self._unheld(self.equations.forces(multipliers, len(self.mobility)), space)
+        assert self.equations is not None
+        return self._motion_under(self.equations.forces(space.multipliers(errors), len(self.supports.free)), space)
 
-    def _less_equations(self, forces: Nodal, space: _Subspace) -> Nodal:
-        """The `forces`, less those that the equations take up."""
-        if self.equations is None or space.inverse_gram is None:
-            return forces
-        assert self.mobility is not None
-        errors = self.equations @ (self.mobility * self._unheld(forces, space))
-        return forces - self.equations.forces(space.multipliers(errors), len(forces))
+    def _less_joints(self, forces: Nodal, space: _Subspace) -> Nodal:
+        """The `forces`, less those that the equations and the ties take up."""
+        if self.equations is not None and space.inverse_gram is not None:
+            errors = self.equations @ self._motion_under(forces, space)
+            forces -= self.equations.forces(space.multipliers(errors), len(forces))
+        return self.less_ties(forces)
 
     def project(self, displacement: Nodal, adjoint: bool = False) -> Nodal:
         """T times a `displacement`. An `adjoint` problem swaps the two spaces."""
         space = self.test if adjoint else self.trial
-        unheld = self._unheld(displacement, space)
+        unheld = self.tied(_unheld(self.supports, space.grips, displacement))
         if self.equations is None or space.inverse_gram is None:
             return unheld
         for _ in range(1 if self.test.inverse_gram is None else 2):  # the second pass mends the rounding of the first
@@ -305,21 +332,23 @@ class Constraints(Struct):
         """Tᵀ times `forces`: what the constraints do not take up."""
         space = self.trial if adjoint else self.test
         # One pass leaves the rounding of the large forces that are held, which no motion could balance.
-        for _ in range(1 if space.inverse_gram is None and self.supports.projectors is None else 2):
-            forces = self._unheld(self._less_equations(forces, space), space)
+        is_exact = space.inverse_gram is None and self.supports.projectors is None
+        is_exact &= self.ties is None or self.ties.mobility is None
+        for _ in range(1 if is_exact else 2):
+            forces = _unheld(self.supports, space.grips, self._less_joints(forces, space))
         return forces
 
     @kernel
     def prescribed(self, time: Time) -> Nodal:
         """g at a `time`."""
-        held = self.supports.prescribed(time)
+        held = self.tied(self.supports.prescribed(time))
         if self.equations is None:
             return held
         return held + self._motion_closing(self.equations.values(time) - self.equations @ held, self.trial)
 
     def blend(self, free: Nodal, held: Nodal) -> Nodal:
         """The part of one field that the constraints leave `free`, with the part of another that is `held`."""
-        if self.equations is None and self.supports.projectors is None:
+        if self.equations is None and self.supports.projectors is None and self.ties is None:
             return jnp.where(self.supports.free, free, held)
         return held + self.project(free - held)
 
@@ -329,7 +358,7 @@ class Constraints(Struct):
 
     def reaction(self, net: Nodal) -> Nodal:
         """The forces of the supports on a body whose other forces are `net`."""
-        left = self._less_equations(net, self.test)
+        left = self._less_joints(net, self.test)
         return self.supports.project(left) - left
 
     @kernel
@@ -349,6 +378,19 @@ class Constraints(Struct):
             errors = jnp.abs(self.equations.values(time) - self.equations @ held)
             misses = misses.at[self.equations.nodes].max(errors[:, None])
         return misses - 1e-5 * jnp.abs(held).max()
+
+
+def _unheld(supports: Supports, grips: Sequence[Nodal], nodal: Nodal) -> Nodal:
+    return sum((grip * inner(grip, nodal) for grip in grips), supports.project(nodal))
+
+
+def _motion_under(
+    supports: Supports, ties: Ties | None, mobility: Float[Array, "nodes 1"], grips: Sequence[Nodal], forces: Nodal
+) -> Nodal:
+    """M⁻¹ times the `forces`, within what the supports and the ties allow."""
+    if ties is None:
+        return mobility * _unheld(supports, grips, forces)
+    return ties.closed(mobility * _unheld(supports, grips, ties.passed_on(forces)))
 
 
 def _grip_motion(extensometer: Extensometer, supports: Supports, mesh: ArrangedMesh) -> Nodal:

@@ -121,6 +121,8 @@ def _unloaded(body: Body, state: State) -> Bool[Array, "nodes 3"]:
     unloaded = body.constraints.supports.free & (state.reaction == 0)
     for each in (*forces, *(contact.forces for contact in state.contacts)):
         unloaded &= each == 0
+    if (ties := body.constraints.ties) is not None:
+        unloaded = unloaded.at[ties.members].set(False)
     if (equations := body.constraints.equations) is not None:
         joining = len(equations) - len(body.constraints.trial.grips)
         unloaded = unloaded.at[equations.nodes[:joining]].min(equations.weights[:joining] == 0)

@@ -60,7 +60,7 @@ def _held_directions(
     """
     supports = constraints.supports
     positions = mesh.points + displacement
-    held = jnp.eye(3) - (supports.free[:, :, None] * jnp.eye(3) if supports.projectors is None else supports.projectors)
+    held = jnp.eye(3) - supports.matrices
     held += np.diag(~mesh.slides)
     for obstacle in model.conditions_of(Obstacle):
         nodes = mesh.nodes(obstacle.set)
@@ -99,6 +99,8 @@ def _free(
     equations = constraints.equations
     if equations is not None and (taking_force := len(equations) - len(constraints.trial.grips)):
         rows.append(joining(equations.nodes[:taking_force], equations.weights[:taking_force]))
+    if constraints.ties is not None:
+        rows.append(joining(*constraints.ties.as_equations()))
     if twins is not None:
         differences = jnp.stack([jnp.eye(3), -jnp.eye(3)], axis=1)
         rows.append(joining(twins.repeat(3, axis=0), jnp.tile(differences, (len(twins), 1, 1))))

@@ -1,5 +1,6 @@
 """A tangent under constraints, and the Krylov methods that solve with it."""
 
+import dataclasses
 import math
 
 import equinox as eqx
@@ -49,12 +50,18 @@ class Preconditioner(Struct):
         if transposed:
             works = jnp.sum(self.responses * forces, axis=(1, 2))
             forces -= equations.forces(jnp.sum(self.amounts.T * works, axis=1), len(forces))
-        motion = constraints.supports.project(self.inverse(constraints.supports.project(forces), transposed))
+        motion = _within_ties(constraints, self.inverse, forces, transposed)
         if not transposed:
             amounts = jnp.sum(self.amounts * (equations @ motion), axis=1)
             motion -= jnp.sum(amounts[:, None, None] * self.responses, axis=0)
         # An extensometer's row is met to rounding by now. Other equations may repeat, and are met only roughly.
         return motion if constraints.test.inverse_gram is None else constraints.project(motion, transposed)
+
+
+def _within_ties(constraints: Constraints, inverse: Approximate, forces: Nodal, transposed: bool = False) -> Nodal:
+    """The motion under some `forces`, as all constraints but the equations allow it."""
+    project = constraints.supports.project
+    return constraints.tied(project(inverse(project(constraints.less_ties(forces)), transposed)))
 
 
 class System(Struct):
@@ -86,33 +93,36 @@ class System(Struct):
         """That of the `solver`; positive `definite` if asked, even where the matrix is not."""
         matrix = matrix or self.matrix()
         equations = self.constraints.equations
-        grips = self.constraints.trial.grips
+        grips = [self.constraints.tied(grip) for grip in self.constraints.trial.grips]
         project = self.constraints.supports.project
         joining = 0 if equations is None else len(equations) - len(grips)
         if equations is not None and joining:  # weak springs hold a part that hangs on equations alone
             weights = jnp.zeros(len(self.points)).at[equations.nodes].set(precision().eps ** 0.5)
             matrix = matrix.plus(weights[:, None, None] * self.sparsity.own_blocks(matrix.blocks))
+        diagonal = matrix.diagonal
+        if (ties := self.constraints.ties) is not None and ties.links is not None:
+            matrix = dataclasses.replace(matrix, blocks=matrix.blocks + solver.penalty * ties.springs(matrix))
         inverse = solver.preconditioner(matrix) if definite is None else shifted_if(definite, solver, matrix)
         if low_rank_terms := self.tangent.low_rank_terms():
             inverse = Woodbury(inverse, low_rank_terms, project)
         if equations is None:
-            return Preconditioner(inverse, matrix.diagonal)
+            return Preconditioner(inverse, diagonal)
 
         # An equation is met by forces on its nodes, and an extensometer's by moving the grip.
         on_nodes = jax.vmap(lambda unit: equations.forces(unit, len(self.points)))(jnp.eye(len(equations)))
         forces = on_nodes.at[joining:].set([-(self.tangent @ grip) for grip in grips]) if grips else on_nodes
-        responses = jax.vmap(lambda each: project(inverse(project(each))))(forces)
+        responses = jax.vmap(lambda each: _within_ties(self.constraints, inverse, each))(forces)
         for row, grip in enumerate(grips, joining):
             # A rough inverse may not carry the grip's motion as far as the gauge.
             response = responses[row] + grip
             least = _LEAST_GAIN * jnp.abs(grip).max()
             lacking = jnp.where(jnp.abs((equations @ response)[row]) < least, 2 * least, 0)
-            responses = responses.at[row].set(response + lacking * project(on_nodes[row]))
+            responses = responses.at[row].set(response + lacking * self.constraints.tied(project(on_nodes[row])))
         effects = jax.vmap(equations.__matmul__, out_axes=1)(responses)
         assert self.constraints.trial.inverse_gram is not None
         counts = jnp.diag(self.constraints.trial.inverse_gram) != 0
         amounts = pseudo_inverse(effects * counts * counts[:, None])
-        return Preconditioner(inverse, matrix.diagonal, responses, amounts)
+        return Preconditioner(inverse, diagonal, responses, amounts)
 
     @kernel
     def unstable_motion(self, solver: LinearSolver, preconditioner: Preconditioner) -> Nodal:

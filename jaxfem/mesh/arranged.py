@@ -38,11 +38,16 @@ class ArrangedMesh(Struct):
     """None for a solid mesh."""
 
     def __init__(
-        self, mesh: Mesh, local: bool = True, section: str | None = None, thickness: Array | None = None
+        self,
+        mesh: Mesh,
+        local: bool = True,
+        section: str | None = None,
+        thickness: Array | None = None,
+        arrangement: Arrangement | None = None,
     ) -> None:
-        """`Model.arranged` gives one with that model's section."""
+        """`Model.arranged` gives one with that model's section and arrangement."""
         assert (section is None) == (mesh.dimension == 3)
-        self.arrangement = mesh.arrangement
+        self.arrangement = arrangement or mesh.arrangement
         self.joints = mesh.joints
         self.surface = mesh.surface
         order = mesh.arrangement.order

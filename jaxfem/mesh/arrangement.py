@@ -1,5 +1,6 @@
 """The order in which the solvers hold a mesh's nodes and cells. Users see only their own."""
 
+import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -95,6 +96,18 @@ def arranged(cells: Cells, cell_rows: CellRows, node_count: int, has_flat_cells:
         for name, each in cell_rows.items()
     }
     return Arrangement(groups, on_device(subsets), sparsity, on_device(bodies), body_count, *on_device((order, places)))
+
+
+def with_links(arrangement: Arrangement, pairs: np.ndarray) -> tuple[Arrangement, np.ndarray]:
+    """On one device, with blocks in its matrices for more `pairs` of the user's nodes; and the slots of those."""
+    pairs = pairs if arrangement.places is None else np.asarray(arrangement.places)[pairs]
+    blocks = [*(np.asarray(group.nodes).T for group in arrangement.groups), pairs]
+    graph = graph_of(blocks, len(arrangement.bodies))
+    sparsity, slots = Sparsity.of(graph, blocks, arrangement.sparsity.has_flat_cells)
+    groups = [
+        dataclasses.replace(group, slots=on_device(own)) for group, own in zip(arrangement.groups, slots, strict=False)
+    ]
+    return dataclasses.replace(arrangement, groups=tuple(groups), sparsity=sparsity), slots[-1][0, 1]
 
 
 def closer_order(graph: csr_array, blocks: Sequence[np.ndarray]) -> np.ndarray | None:

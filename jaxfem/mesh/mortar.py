@@ -74,15 +74,18 @@ def unit(vector: Vector) -> Vector:
     return vector / jnp.where(length > 0, length, 1)
 
 
-def segments(first: Faces, second: Faces) -> Segments:
-    """For pairs of faces that look at each other. Those that share nothing get weights of 0."""
+def segments(first: Faces, second: Faces, degree: int | None = None) -> Segments:
+    """For pairs of faces that look at each other. Those that share nothing get weights of 0.
+
+    The rule on a polygon has this `degree`, or else twice the order of the faces.
+    """
     own, other, size = _flattened(first, second)
     order = max(LAYOUTS[first.layout][1], LAYOUTS[second.layout][1])
     if own.shape[1] == 2:
         points, weights = _on_interval(own[0], other[0])
         weights *= size
     else:
-        points, weights = _on_polygon(_clipped(other, own), 2 * order)
+        points, weights = _on_polygon(_clipped(other, own), degree or 2 * order)
         weights *= size**2
     on_first = _reference_points(own, points)
     on_second = _reference_points(other, points)

@@ -7,6 +7,7 @@ from jaxfem.model.loads import BodyForce, Force, Gravity, Load, NodalForces, Pre
 from jaxfem.model.model import Model
 from jaxfem.model.obstacles import Obstacle, RigidCylinder, RigidPlane, RigidSphere
 from jaxfem.model.supports import Fixed, Prescribed, PrescribedRotation, Support
+from jaxfem.model.ties import Tie
 
 __all__ = [
     "BodyForce",
@@ -30,5 +31,6 @@ __all__ = [
     "RigidPlane",
     "RigidSphere",
     "Support",
+    "Tie",
     "Traction",
 ]

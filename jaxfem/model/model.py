@@ -12,10 +12,12 @@ from jaxfem.errors import InputError, ParameterError, first_of
 from jaxfem.materials import Material
 from jaxfem.mesh import Mesh
 from jaxfem.mesh.arranged import ArrangedMesh
+from jaxfem.mesh.arrangement import Arrangement
 from jaxfem.model.condition import Condition
 from jaxfem.model.equations import MOST_EQUATIONS, Equation
 from jaxfem.model.plane import check_axis, check_mirror_symmetry, check_section, in_space
 from jaxfem.model.supports import Prescribed, Support, check_agreement
+from jaxfem.model.ties import Purpose, Tie, TiePlan, plan_ties
 from jaxfem.parameters import Declared, PerCell, Value, as_floats, internal, is_traced, option, parameter
 from jaxfem.paths import replace
 
@@ -59,6 +61,8 @@ class Model(Declared):
     """The keys of `materials` whose cells cannot lock in volume."""
     kept_mixed: tuple[str | None, ...] = internal(static=True, init=False, default=())
     """Those that "auto" leaves mixed whatever their parameters become."""
+    tie_plan: TiePlan | None = internal(init=False, default=None, repr=False)
+    """Where tracing hides the mesh, a copy keeps that of its original, and a run checks it."""
 
     @property
     def materials(self) -> dict[str | None, Material]:
@@ -115,7 +119,23 @@ class Model(Declared):
 
     def arranged(self, local: bool = True) -> ArrangedMesh:
         """The mesh as a run sees it."""
-        return ArrangedMesh(self.mesh, local, self.section, self.thickness)
+        return ArrangedMesh(self.mesh, local, self.section, self.thickness, self.arrangement)
+
+    @property
+    def arrangement(self) -> Arrangement:
+        """The mesh's, with room for the ties in its matrices."""
+        if not self.conditions_of(Tie):
+            return self.mesh.arrangement
+        if self.tie_plan is None or self.tie_plan.purpose != Purpose.of(self.conditions, self.mesh):
+            raise InputError(
+                "a Tie needs to see the mesh, which jit or vmap hides here. Make the Model outside them, "
+                "and change its numbers inside with replace"
+            )
+        return self.tie_plan.arrangement
+
+    def with_tie_plan(self, plan: TiePlan | None) -> "Model":
+        """A copy with a `plan` that was made for its mesh and conditions while they could be seen."""
+        return eqx.tree_at(lambda model: model.tie_plan, self, plan, is_leaf=lambda node: node is None)
 
     def conditions_of(self, kind: type[Kind]) -> list[Kind]:
         return [condition for condition in self.conditions if isinstance(condition, kind)]
@@ -132,7 +152,13 @@ class Model(Declared):
         if (count := sum(each.count_on(self.mesh) for each in self.conditions_of(Equation))) > MOST_EQUATIONS:
             raise ParameterError(f"the conditions make {count:,} equations, and the limit is {MOST_EQUATIONS:,}")
         check_agreement({i: each for i, each in enumerate(self.conditions) if isinstance(each, Support)}, self.mesh)
+        object.__setattr__(self, "tie_plan", self._tie_plan())
         object.__setattr__(self, "mixed", tuple(name for name in self.materials if self._is_mixed(name)))
+
+    def _tie_plan(self) -> TiePlan | None:
+        if not self.conditions_of(Tie):
+            return None
+        return plan_ties(self.conditions, self.mesh, self.section == "axisymmetric") or self.tie_plan
 
     def _thickness_in_use(self) -> Value:
         if self.section in ("plane_stress", "plane_strain"):

@@ -2,7 +2,7 @@
 
 import abc
 import itertools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import equinox as eqx
@@ -41,6 +41,11 @@ class Support(Condition):
         """Whether its restraints depend on where the nodes are."""
         return True
 
+    @property
+    def held_axes(self) -> Sequence[int] | None:
+        """Those of the mesh that it holds, or None if it holds other directions."""
+        return None
+
     @abc.abstractmethod
     def restraints(self, points: Nodal | None, time: Time, finite: bool) -> list[Restraint]:
         """For the set's nodes, at rest at `points`. Directions do not change with `time`.
@@ -78,6 +83,10 @@ class AlongAxes(Support):
     @property
     def needs_points(self) -> bool:
         return self.frame is not None
+
+    @property
+    def held_axes(self) -> Sequence[int] | None:
+        return list(self.displacements) if self.frame is None or len(self.displacements) == 3 else None
 
     def restraints(self, points: Nodal | None, time: Time, finite: bool) -> list[Restraint]:
         values = {axis: at_time(value, time) for axis, value in self.displacements.items()}
@@ -177,6 +186,10 @@ class PrescribedRotation(Support, Positioned):
         super().check_on(mesh)
         if mesh.dimension == 2 and not is_traced(self.axis) and not np.asarray(self.axis)[2]:
             raise ParameterError("a two-dimensional model can turn only about z")
+
+    @property
+    def held_axes(self) -> Sequence[int] | None:
+        return None if self.slide else range(3)
 
     def restraints(self, points: Nodal | None, time: Time, finite: bool) -> list[Restraint]:
         assert points is not None

@@ -86,6 +86,11 @@ class LinearSolver(Declared):
     is_cheap_to_make: ClassVar[bool] = True
     """Whether reverse mode should make the preconditioner again, rather than repeat Newton's method to get it."""
 
+    @property
+    def penalty(self) -> float:
+        """How stiff a spring that stands in for a constraint should be, over the nodes that it joins."""
+        return 1.0
+
     def check_on(self, sparsity: Sparsity) -> None:
         """Raise if this solver has no plan for the mesh."""
 
@@ -104,6 +109,10 @@ class Direct(LinearSolver):
     patience: ClassVar[int] = 16
     most_products: ClassVar[int] = 400
     is_cheap_to_make: ClassVar[bool] = False
+
+    @property
+    def penalty(self) -> float:
+        return {32: 10.0, 64: 1e4}[precision().bits]
 
     def check_on(self, sparsity: Sparsity) -> None:
         _check_one_device(self, sparsity)

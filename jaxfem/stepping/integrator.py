@@ -137,7 +137,7 @@ class Solving(Integrator):
     def check_on(self, model: Model) -> None:
         super().check_on(model)
         if self.solver is not None:
-            self.solver.check_on(model.mesh.arrangement.sparsity)
+            self.solver.check_on(model.arrangement.sparsity)
         if self.solve_tolerance < precision().eps:
             raise ParameterError(
                 f"no solve can converge to the tolerance {self.tolerance:g} in {precision().dtype}, "

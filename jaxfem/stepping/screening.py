@@ -61,6 +61,9 @@ def screen(
         checks.append(_Check((turn > _HALF_TURN) & (state.displacement == 0).all(), Failure.SUDDEN_TURN, detail=turn))
     if body.constraints.test.inverse_gram is not None:
         checks.append(_Check(fetched(body.constraints.is_rough(body.mesh.points)), Failure.ROUGH_EQUATIONS))
+    if (ties := body.constraints.ties) is not None:
+        outdated = ties.is_outdated(body.mesh.points, supports.free, supports.projectors)
+        checks.append(_Check(fetched(outdated), Failure.TIES_OUTDATED))
     finite = xp.isfinite(state.displacement).all(axis=1) & xp.isfinite(state.velocity).all(axis=1)
     checks.append(_Check(~finite.all(), Failure.NOT_FINITE, finite.argmin()))
 

@@ -44,6 +44,7 @@ class Failure(enum.IntEnum):
     LOAD_HAS_STIFFNESS = enum.auto()
     BUCKLES = enum.auto()
     ROUNDED_POSITIONS = enum.auto()
+    TIES_OUTDATED = enum.auto()
 
 
 _USE_FLOAT64 = 'call jax.config.update("jax_enable_x64", True) first, or leave out --float32'
@@ -110,6 +111,10 @@ _MESSAGES = {
     Failure.ROUNDED_POSITIONS: (
         "float64 is needed: float32 rounds the positions of nodes or conditions by {detail:.1%} of the size of cell "
         "{place}. Give positions as NumPy's float64, or nearer to the origin; or " + _USE_FLOAT64
+    ),
+    Failure.TIES_OUTDATED: (
+        "the nodes of a Tie were moved against each other, or their supports were changed, where jit or vmap hid that. "
+        "Make the Model outside them, with those points and supports"
     ),
     Failure.GAUGE_LAGS: (
         "no equilibrium was found with the extensometer's reading at t = {time:g}; the forces are worst at {node}. "

@@ -18,6 +18,7 @@ from jaxfem.fitting.experiments.point import axes_of
 from jaxfem.materials import Material
 from jaxfem.mesh import Mesh
 from jaxfem.model import Condition, Model
+from jaxfem.model.ties import TiePlan
 from jaxfem.parameters import as_floats
 from jaxfem.paths import replace
 from jaxfem.shapes import AnyArray, Times
@@ -53,14 +54,18 @@ class Rig(eqx.Module):
     """A pytree that takes the fitted model to the run's mesh, if that is finer."""
     turn: AnyArray | None = None
     """Takes a direction in the stock from which the specimen was cut to the mesh's axes."""
+    tie_plan: TiePlan | None = None
+    """For the run's mesh and supports, which are hidden while it is traced."""
 
     def model(self, target: Target, slack: AnyArray) -> Model:
         target = _turned(target if self.transfer is None else self.transfer(target), self.turn)
         driven = () if self.grip is None else (self.grip.support(self.times, slack),)
         if self.own is None:
             assert isinstance(target, Model)
-            return replace(target, {"conditions": (*target.conditions, *self.conditions, *driven)})
-        return replace(self.own, _shared(target) | {"conditions": (*self.conditions, *driven)})
+            model = replace(target, {"conditions": (*target.conditions, *self.conditions, *driven)})
+        else:
+            model = replace(self.own, _shared(target) | {"conditions": (*self.conditions, *driven)})
+        return model if self.tie_plan is None else model.with_tie_plan(self.tie_plan)
 
     def run(self, target: Target, slack: AnyArray) -> dict[str, Array]:
         return self.carried_out(target, slack).observed
@@ -182,4 +187,5 @@ class SpecimenTest(Experiment):
             from_host,
             grip,
             turn=self._turn(target),
+            tie_plan=loaded.tie_plan,
         )
