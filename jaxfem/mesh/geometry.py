@@ -121,6 +121,13 @@ def nodes_of_faces(cells: Cells, pairs: np.ndarray) -> np.ndarray:
     )
 
 
+def area_vectors_within(corners: np.ndarray) -> np.ndarray:
+    """For the (faces, corners, 3) of faces: the outward normal times the area, or times the length of a line."""
+    if corners.shape[1] == 2:
+        return np.cross(corners[:, 1] - corners[:, 0], [0, 0, 1])
+    return np.cross(corners[:, 2] - corners[:, 0], corners[:, -1] - corners[:, 1]) / 2
+
+
 def cell_centres(points: np.ndarray, cells: Cells) -> np.ndarray:
     return np.concatenate([points[block].mean(axis=1) for _, block, _ in numbered(cells)])
 

@@ -20,6 +20,7 @@ from jaxfem.basis.elements import linear_layout, on_host
 from jaxfem.basis.faces import corner_count, shape_values
 from jaxfem.errors import MeshError
 from jaxfem.kernels import kernel
+from jaxfem.mesh.geometry import area_vectors_within
 from jaxfem.mesh.mesh import Block
 from jaxfem.mesh.mortar import Faces, segments
 from jaxfem.tensors import Vector
@@ -66,7 +67,7 @@ class Facets(NamedTuple):
             coordinates.append(np.tile(pieces[..., :2], (len(rows), 1, 1)))
         owner = np.concatenate(owners)
         flat = np.concatenate([each.reshape(-1, count, 3) for each in corners])
-        areas = np.bincount(owner, np.linalg.norm(_area_vectors(flat), axis=1))
+        areas = np.bincount(owner, np.linalg.norm(area_vectors_within(flat), axis=1))
         return Facets(
             layout, nodes, _curvatures(nodes, points, count), sizes, areas, owner, flat, np.vstack(coordinates)
         )
@@ -88,14 +89,8 @@ def _pieces(layout: str, divisions: int) -> Float[np.ndarray, "pieces corners 3"
     return corners[0] + np.array(pieces) / divisions
 
 
-def _area_vectors(corners: Float[np.ndarray, "faces corners 3"]) -> Float[np.ndarray, "faces 3"]:
-    if corners.shape[1] == 2:
-        return np.cross(corners[:, 1] - corners[:, 0], [0, 0, 1])
-    return np.cross(corners[:, 2] - corners[:, 0], corners[:, -1] - corners[:, 1]) / 2
-
-
 def _normals(corners: Float[np.ndarray, "faces corners 3"]) -> Float[np.ndarray, "faces 3"]:
-    vectors = _area_vectors(corners)
+    vectors = area_vectors_within(corners)
     return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
 
 

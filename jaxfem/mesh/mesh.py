@@ -32,6 +32,7 @@ from jaxfem.mesh.joints import Joints, joints_of
 from jaxfem.mesh.partition import partitioned
 from jaxfem.mesh.quality import are_mostly_flat, first_fault
 from jaxfem.mesh.selections import Selection, Within
+from jaxfem.mesh.slits import has_slit
 from jaxfem.parameters import Precise, Value, internal, is_traced, padded, precise, remainder_of
 from jaxfem.paths import replace
 from jaxfem.shapes import AnyArray
@@ -79,6 +80,10 @@ class Mesh(Precise):
     """Bit k is set if no other cell shares that cell's face k."""
     boundary: tuple[Block, ...] = internal(repr=False)
     """Those faces."""
+    skin: tuple[Block, ...] = internal(repr=False)
+    """The cells that have them."""
+    has_slit: bool = internal(static=True, repr=False)
+    """Whether its one body faces itself across a narrow gap, as far as its points were last seen."""
     repairs: tuple[str, ...] = internal(static=True)
     points: Value = precise(dimension="length", shapes=((None, 3),))
     precise_field: ClassVar[str] = "points"
@@ -138,7 +143,10 @@ class Mesh(Precise):
         self.joints = joints_of(blocks, shared, shape[0], self.arrangement.body_count)
         surface = surface_bits(self.cell_count, shared)
         self.surface = on_device(surface)
-        self.boundary = on_device(_face_blocks(blocks, faces_of_bits(surface)))
+        outer_faces = faces_of_bits(surface)
+        self.boundary = on_device(_face_blocks(blocks, outer_faces))
+        self.skin = on_device(_cells_with(blocks, outer_faces))
+        self.has_slit = False
 
     def check(self) -> None:
         count = len(self.arrangement.bodies if self.arrangement.places is None else self.arrangement.places)
@@ -161,6 +169,9 @@ class Mesh(Precise):
                 ):
                     message = f"points so far from the origin must be given in float64; as they are, {message}"
                 raise MeshError(message)
+        boundary = [(block.element, np.asarray(block.cells)) for block in self.boundary]
+        is_whole = self.arrangement.body_count == 1
+        object.__setattr__(self, "has_slit", is_whole and has_slit(points, boundary, self.dimension))
 
     @property
     def exact_points(self) -> np.ndarray:
@@ -275,6 +286,12 @@ def _member(kind: str, name: object, known: Mapping[str, PyTree]) -> PyTree:
     if not any(leaf.size for leaf in jax.tree.leaves(known[name])):
         raise MeshError(f"the {kind} {name!r} is empty")
     return known[name]
+
+
+def _cells_with(cells: Cells, pairs: np.ndarray) -> tuple[Block, ...]:
+    owners = np.unique(np.concatenate([owners for _, owners in face_nodes(cells, pairs).values()]))
+    by_block = zip(cells.items(), _rows(owners, cells), strict=True)
+    return tuple(Block(element, block[rows]) for (element, block), rows in by_block if len(rows))
 
 
 def _face_blocks(cells: Cells, pairs: np.ndarray) -> tuple[Block, ...]:

@@ -17,6 +17,11 @@ class Condition(Declared):
     def check_on(self, mesh: Mesh) -> None:
         """Raise if this condition does not fit the mesh."""
 
+    @property
+    def meeting_sets(self) -> tuple[str, ...]:
+        """Those whose faces it keeps against each other."""
+        return ()
+
 
 def check_one_or_each(name: str, value: Value, rank: int, mesh: Mesh, node_set: str | None) -> None:
     """Raise unless `value` is one value of that `rank`, or one for each node of the set."""

@@ -44,6 +44,7 @@ class Model(Declared):
         section: what a plane mesh stands for: "plane_stress", "plane_strain" or "axisymmetric". In the last, x is the
             radius, y is the axis, and forces are totals round the circle.
         thickness: a length, in plane stress or plane strain; by default 1.
+        may_overlap: whether parts may pass through each other. Otherwise a run in which they do fails.
 
     Example:
         clamped = jf.Model(mesh, material, [jf.Fixed("xmin"), jf.Force("xmax", (0, 0, -1))])
@@ -57,6 +58,7 @@ class Model(Declared):
     formulation: str = option("auto", "displacement", "mixed")
     section: str | None = eqx.field(static=True, default=None)
     thickness: Value = parameter(dimension="length", above=0, default=None)
+    may_overlap: bool = eqx.field(static=True, default=False)
     mixed: tuple[str | None, ...] = internal(static=True, init=False, default=())
     """The keys of `materials` whose cells cannot lock in volume."""
     kept_mixed: tuple[str | None, ...] = internal(static=True, init=False, default=())
@@ -142,6 +144,8 @@ class Model(Declared):
 
     def check(self) -> None:
         _check_type("mesh", self.mesh, Mesh)
+        if not isinstance(self.may_overlap, bool):
+            raise ParameterError(f"may_overlap must be true or false, not {self.may_overlap!r}")
         check_section(self.section, self.mesh)
         object.__setattr__(self, "thickness", self._thickness_in_use())
         for name, material in self.materials.items():

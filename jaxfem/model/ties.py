@@ -54,6 +54,10 @@ class Tie(Condition):
         mesh.faces(self.set)
         mesh.faces(self.other)
 
+    @property
+    def meeting_sets(self) -> tuple[str, ...]:
+        return self.set, self.other
+
     def why_not_fittable(self, name: str) -> str:
         return "it only chooses the faces that are tied"
 

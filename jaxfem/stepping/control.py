@@ -10,6 +10,7 @@ from jaxfem.kernels import Struct, fetched, numerics, select
 from jaxfem.shapes import AnyArray, Time, Times
 from jaxfem.solvers.loops import repeat
 from jaxfem.stepping.integrator import Adaptive, Carry, Integrator
+from jaxfem.stepping.overlap import OverlapWatch
 from jaxfem.stepping.spans import Pace, Span, next_corner
 
 
@@ -20,6 +21,13 @@ class Course(Struct):
     body: Body
     plan: PyTree
     corners: Times
+    watch: OverlapWatch | None
+
+    def watched(self, carry: Carry) -> Carry:
+        """The `carry`, failed if the mesh is found to overlap itself."""
+        if self.watch is None:
+            return carry
+        return carry._replace(status=self.watch.checked(carry.status, self.body.mesh, carry.state))
 
 
 class Progress(NamedTuple):

@@ -23,6 +23,7 @@ from jaxfem.solvers.loops import blocked_scan, recomputed
 from jaxfem.stepping.control import Course, in_equal_steps, in_own_steps
 from jaxfem.stepping.integrator import Adaptive, Carry, Integrator, Solving
 from jaxfem.stepping.observables import Instant, Observable, Probe
+from jaxfem.stepping.overlap import OverlapWatch
 from jaxfem.stepping.screening import screen
 from jaxfem.stepping.spans import Steps
 from jaxfem.stepping.state import State, contacts_of, starting_state
@@ -155,7 +156,8 @@ def _set_up(integrator: Integrator, model: Model, times: Times, state: State | N
     start = replace(starting_state(model, body, state), {"time": times[0]})
     corners = jnp.concatenate([times[:0], *(curve.times for curve in curves_in(model.conditions))])
     stops = jnp.sort(jnp.concatenate([times, jnp.clip(corners, times[0], times[-1])])) if len(corners) else times
-    course = Course(integrator, body, integrator.plan(body, stops, start, state is not None), corners)
+    plan = integrator.plan(body, stops, start, state is not None)
+    course = Course(integrator, body, plan, corners, OverlapWatch.of(model, body.is_finite))
     pacing = jax.lax.stop_gradient(start.pacing)
     start = replace(varying_with(start, (model, times, state)), {"time": times[0], "pacing": pacing})
     memory = integrator.remember(body, start)
@@ -170,7 +172,7 @@ def measured(observe: dict[str, Observable], body: Body, state: State) -> Row:
 
 
 def _frame(job: Job, course: Course, carry: Carry, times: Times, index: Int[AnyArray, ""]) -> tuple[Carry, Row]:
-    state, memory, status = job.advance(course, carry, times, index)
+    state, memory, status = course.watched(job.advance(course, carry, times, index))
     state, memory = sharded(course.body, state, memory)
     return Carry(state, memory, status), recomputed(lambda: measured(job.observe, course.body, state))
 
@@ -222,6 +224,8 @@ def frame_by_frame(
             return
         for index in range(int(reports[number - 1]), int(reports[number])):
             carry, row = advance(job, course, carry, host_times, np.array(index))
+        if not from_host and course.watch is not None and not course.watch.is_compiled:
+            carry = course.watched(carry)
         yield for_user(number, row)
 
 

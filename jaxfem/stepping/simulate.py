@@ -20,6 +20,7 @@ from jaxfem.paths import replace
 from jaxfem.stepping.driver import Frame, Job, Row, Run, Start, compiled_run, frame_by_frame, measured, run_on_host
 from jaxfem.stepping.integrator import Integrator
 from jaxfem.stepping.observables import Observable, placed
+from jaxfem.stepping.overlap import OverlapWatch
 from jaxfem.stepping.state import State, check_belongs, starting_state
 from jaxfem.stepping.status import Status
 
@@ -75,6 +76,9 @@ def carried_out(
     else:
         start = None if job.integrator.has_inertia else _start(job, model, times, state)
         run, finished = compiled_run(job, model, times, state, start)
+        watch = OverlapWatch.of(model, model.is_finite and not job.integrator.is_linear)
+        if watch is not None and not watch.is_compiled and not is_traced(model, run) and not model.mesh.devices:
+            run = Run(run.times, run.observed, run.state, watch.checked_at_end(run.status, model.mesh, run.state))
 
     if is_traced(run.status.code):
         return _poisoned_if_failed(run, (model, times, state))

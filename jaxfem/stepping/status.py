@@ -45,6 +45,7 @@ class Failure(enum.IntEnum):
     BUCKLES = enum.auto()
     ROUNDED_POSITIONS = enum.auto()
     TIES_OUTDATED = enum.auto()
+    OVERLAP = enum.auto()
 
 
 _USE_FLOAT64 = 'call jax.config.update("jax_enable_x64", True) first, or leave out --float32'
@@ -115,6 +116,10 @@ _MESSAGES = {
     Failure.TIES_OUTDATED: (
         "the nodes of a Tie were moved against each other, or their supports were changed, where jit or vmap hid that. "
         "Make the Model outside them, with those points and supports"
+    ),
+    Failure.OVERLAP: (
+        "at t = {time:g} the mesh overlaps itself: the cell at {node} has entered the cell at {other}. Give a Contact "
+        "whose sets hold the faces of both, or give the Model may_overlap=True if they are to pass through each other"
     ),
     Failure.GAUGE_LAGS: (
         "no equilibrium was found with the extensometer's reading at t = {time:g}; the forces are worst at {node}. "
@@ -215,9 +220,15 @@ class Status(Struct):
         if self.failure in _FAILURES_OF_ROUNDING and self.time.dtype == np.float32:
             message = f"float64 may be needed ({_USE_FLOAT64}). In float32, {message}"
         if "{node}" in message:
-            position = ", ".join(f"{x:.4g}" for x in np.asarray(jax.lax.stop_gradient(model.mesh.points))[place])
-            facts["node"] = f"node {place} ({position})"
+            facts["node"] = _node_in(model, place)
+        if "{other}" in message:
+            facts["other"] = _node_in(model, int(self.detail))
         if "{parameter}" in message:
             path, _, bounds = list(declared_values(model))[place]
             facts["parameter"] = f"{path} must be {bounds}"
         return message.format(time=float(self.time), place=place, detail=float(self.detail), **facts)
+
+
+def _node_in(model: Model, node: int) -> str:
+    position = ", ".join(f"{x:.4g}" for x in np.asarray(jax.lax.stop_gradient(model.mesh.points))[node])
+    return f"node {node} ({position})"

@@ -93,7 +93,9 @@ def _turned(target: Target, turn: AnyArray | None) -> Target:
 
 def _shared(target: Target) -> dict[str, Any]:
     if isinstance(target, Model):
-        return {name: getattr(target, name) for name in ("material", "mass_damping", "stiffness_damping")}
+        return {
+            name: getattr(target, name) for name in ("material", "mass_damping", "stiffness_damping", "may_overlap")
+        }
     return {"material": target if isinstance(target, Material) else target.material}
 
 
