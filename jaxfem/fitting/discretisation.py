@@ -7,8 +7,7 @@ import numpy as np
 
 from jaxfem.errors import JaxfemError
 from jaxfem.fitting.correction import CorrectedFit
-from jaxfem.fitting.experiments.specimen import Rig
-from jaxfem.fitting.held_steps import rig_of
+from jaxfem.fitting.experiments.specimen import Rig, rig_of
 from jaxfem.fitting.levels import CELLS_HALVED, FACETS_ROUNDED, ORDER_RAISED, STEPS_HALVED, Change, Level, is_linear
 from jaxfem.fitting.result import Refined
 

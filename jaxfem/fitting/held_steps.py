@@ -2,12 +2,11 @@
 
 import dataclasses
 
-import jax
 import numpy as np
 from jax.tree_util import Partial
 
 from jaxfem.errors import SimulationError
-from jaxfem.fitting.experiments.specimen import Rig
+from jaxfem.fitting.experiments.specimen import Rig, rig_of, with_rig
 from jaxfem.fitting.problem import Problem
 from jaxfem.stepping.spans import Steps
 from jaxfem.tensors import precision
@@ -65,23 +64,7 @@ def _hold(problem: Problem, chosen: list[Steps | None]) -> None:
     )
 
 
-def _is_rig(node: object) -> bool:
-    return isinstance(node, Rig)
-
-
-def rig_of(simulate: Partial) -> Rig | None:
-    """That of an experiment's `simulate`, if it runs on a mesh."""
-    return next(filter(_is_rig, jax.tree.leaves(simulate, _is_rig)), None)
-
-
 def steps_of(simulate: Partial) -> Steps | None:
     """Those that an experiment's `simulate` holds, if any."""
     rig = rig_of(simulate)
     return rig.steps if rig else None
-
-
-def with_rig(simulate: Partial, **changes: object) -> Partial:
-    """An experiment's `simulate`, with these `changes` to its rig."""
-    return jax.tree.map(
-        lambda node: dataclasses.replace(node, **changes) if _is_rig(node) else node, simulate, is_leaf=_is_rig
-    )

@@ -37,7 +37,7 @@ class Trial(eqx.Module):
     def __call__(self, point: AnyArray, slack_number: Array) -> tuple[PyTree, Array]:
         """A `slack_number` counts from 1, and 0 is none."""
         point = jnp.asarray(point)
-        slacks = jnp.stack([0.0, *self.slacks.values(point[self.parameters.size :]).values()])
+        slacks = jnp.stack([jnp.zeros(()), *self.slacks.values(point[self.parameters.size :]).values()])
         return replace(self.target, self.parameters.values(point)), slacks[slack_number]
 
 

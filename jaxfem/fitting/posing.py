@@ -13,8 +13,8 @@ from jaxfem.devices import Grid
 from jaxfem.errors import InputError, ParameterError, SimulationError, located
 from jaxfem.fitting.coordinates import Coordinates
 from jaxfem.fitting.experiments.base import Comparison
-from jaxfem.fitting.experiments.specimen import SpecimenTest
-from jaxfem.fitting.held_steps import borrow_steps, with_rig
+from jaxfem.fitting.experiments.specimen import SpecimenTest, rig_of, with_rig
+from jaxfem.fitting.held_steps import borrow_steps
 from jaxfem.fitting.levels import Level
 from jaxfem.fitting.objective import Functions, Objective
 from jaxfem.fitting.prediction import by_name, check_measures, common_steps, predictions, prepared
@@ -27,6 +27,7 @@ from jaxfem.model import Model, Obstacle, PointMass
 from jaxfem.paths import replace
 
 _FEW_COLUMNS = 12
+_STEPS_WORTH_COMPILING = 100  # of all tests together; the host takes about ten times as long over each
 _STARTS_AT_ONCE = 4  # one material point leaves a core idle: four cost under twice as much as one
 
 
@@ -68,6 +69,7 @@ def pose(
     functions = {name: each for name, each in named.items() if callable(each)}
     experiments = {name: each for name, each in named.items() if name not in functions}
     comparisons = prepared(experiments, extreme) if experiments or not functions else {}
+    comparisons = _compiled_if_long(comparisons)
     if not (fitted := _fitted(comparisons)) and not functions:
         raise InputError("every experiment is held out, so there is nothing to fit")
     check_measures(comparisons)
@@ -79,6 +81,17 @@ def pose(
     level = Level({name: each.mesh for name, each in specimens.items()}, acts_on_nodes)
     problem = _problem(Objective.of(fitted, model, parameters, functions), fitted, batched, grid, starts)
     return Posed(problem, comparisons, level, functions)
+
+
+def _compiled_if_long(comparisons: dict[str, Comparison]) -> dict[str, Comparison]:
+    """Each test is run several times, to choose its steps and on finer meshes, and tests share their programs."""
+    rigs = {name: rig for name, each in comparisons.items() if (rig := rig_of(each.simulate))}
+    if len(rigs) < 2 or sum(len(rig.times) for rig in rigs.values()) < _STEPS_WORTH_COMPILING:
+        return comparisons
+    return {
+        name: dataclasses.replace(each, simulate=with_rig(each.simulate, repays_compiling=True))
+        for name, each in comparisons.items()
+    }
 
 
 def pose_at(level: Level, coarser: Posed, batched: bool = False) -> Posed:
@@ -113,7 +126,8 @@ def comparison_at(level: Level, posed: Posed, name: str) -> Comparison:
             experiment, transfer = carried(experiment, target, level.refinements[name])
             target = transfer(target)
         finer = experiment.prepare(target, steps[type(experiment)], level.fineness)
-    simulate = with_rig(finer.simulate, transfer=transfer)
+    rig = rig_of(comparison.simulate)
+    simulate = with_rig(finer.simulate, transfer=transfer, repays_compiling=bool(rig and rig.repays_compiling))
     return dataclasses.replace(finer, simulate=simulate, experiment=comparison.experiment, nuisance=comparison.nuisance)
 
 

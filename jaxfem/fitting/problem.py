@@ -19,6 +19,7 @@ from jaxtyping import PyTree
 
 from jaxfem.errors import ParameterError, SimulationError
 from jaxfem.fitting.coordinates import Coordinates
+from jaxfem.fitting.experiments.specimen import rig_of
 from jaxfem.fitting.objective import Contribution, Objective, Trial
 from jaxfem.fitting.spread import spread
 from jaxfem.kernels import hot_kernel, kernel
@@ -187,7 +188,8 @@ class Problem:
 
     def _run(self, term: Contribution, point: np.ndarray) -> PyTree:
         arguments = (term.simulate, *self.trial_at(point, term))
-        if term.from_host:
+        rig = rig_of(term.simulate)
+        if term.from_host and not (rig and rig.repays_compiling):
             with contextlib.suppress(SimulationError, ParameterError):
                 return _run(*arguments)
             # NaN, as a compiled run gives when it fails.

@@ -18,13 +18,16 @@ _compiled_try = hot_kernel(next_try)
 _compiled_interval = hot_kernel(in_own_steps)
 
 
-def steps_taken(model: Model, integrator: Integrator, times: Times) -> Steps:
-    """Those that the `integrator` chooses for this `model`, at these `times`. Raises if the run fails."""
+def steps_taken(model: Model, integrator: Integrator, times: Times, compiled: bool = False) -> Steps:
+    """Those that the `integrator` chooses for this `model`, at these `times`. Raises if the run fails.
+
+    Each step is one program if it is to be `compiled`, or if the run is too long for the host.
+    """
     times = np.asarray(times, precision().dtype)
     job = Job.of(integrator, {}, None)
     course, carry, _ = job.begin(model, times, None)
     if integrator.iterates:
-        steps, carry = _one_by_one(course, carry, times, job.suits_host(model, times))
+        steps, carry = _one_by_one(course, carry, times, not compiled and job.suits_host(model, times))
     else:
         steps, carry = _leg_by_leg(course, carry, times)
     if not carry.status:

@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.tree_util import Partial
 from numpy.typing import ArrayLike
 
 from jaxfem.dimensions import InLength
@@ -54,6 +55,8 @@ class Rig(eqx.Module):
     """A pytree that takes the fitted model to the run's mesh, if that is finer."""
     turn: AnyArray | None = None
     """Takes a direction in the stock from which the specimen was cut to the mesh's axes."""
+    repays_compiling: bool = eqx.field(static=True, default=False)
+    """Whether its fit makes so many steps that even a run without derivatives should be compiled whole."""
     tie_plan: TiePlan | None = None
     """For the run's mesh and supports, which are hidden while it is traced."""
 
@@ -78,7 +81,23 @@ class Rig(eqx.Module):
         """By error control, or None if the steps do not depend on the `target`."""
         if self.substeps is not None or not isinstance(self.integrator, Adaptive):
             return None
-        return steps_taken(self.model(target, slack), self.integrator, self.times)
+        return steps_taken(self.model(target, slack), self.integrator, self.times, self.repays_compiling)
+
+
+def _is_rig(node: object) -> bool:
+    return isinstance(node, Rig)
+
+
+def rig_of(simulate: Partial) -> Rig | None:
+    """That of an experiment's `simulate`, if it runs on a mesh."""
+    return next(filter(_is_rig, jax.tree.leaves(simulate, _is_rig)), None)
+
+
+def with_rig(simulate: Partial, **changes: object) -> Partial:
+    """An experiment's `simulate`, with these `changes` to its rig."""
+    return jax.tree.map(
+        lambda node: dataclasses.replace(node, **changes) if _is_rig(node) else node, simulate, is_leaf=_is_rig
+    )
 
 
 def _turned(target: Target, turn: AnyArray | None) -> Target:
