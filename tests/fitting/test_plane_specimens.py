@@ -28,7 +28,7 @@ def test_image_correlation_round_a_hole_gives_kirschs_constants():
 
 
 def test_a_strip_has_its_own_thickness_and_its_axes_in_the_plane():
-    law = jf.Elastic(elasticity=jf.Orthotropic([900, 200, 100], [0.3] * 3, [100] * 3), kinematics="small")
+    law = jf.LinearElastic(jf.Orthotropic([900, 200, 100], [0.3] * 3, [100] * 3), kinematics="small")
     stretch = np.linspace(0, 0.01, 6)
     test = jf.ForceDisplacement(
         stretch,
@@ -43,4 +43,4 @@ def test_a_strip_has_its_own_thickness_and_its_axes_in_the_plane():
         orientation=(0, 1, 0),
         increments=2,
     )
-    assert jf.predict(test, law)["test"].misfit < 1e-6
+    assert jf.predict({"test": test}, law)["test"].misfit < 1e-6

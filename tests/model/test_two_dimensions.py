@@ -60,7 +60,7 @@ def test_faults_are_named(make, message):
 @pytest.mark.long
 def test_a_material_must_be_symmetric_about_the_plane():
     def sheet(orientation):
-        law = jf.Elastic(elasticity=jf.Orthotropic([9, 2, 1], [0.3] * 3, [1, 1, 1]), orientation=orientation)
+        law = jf.LinearElastic(jf.Orthotropic([9, 2, 1], [0.3] * 3, [1, 1, 1]), orientation=orientation)
         return plane(law=law)
 
     assert sheet([(0, 0, 1), (1, 1, 0)]).section == "plane_strain"
