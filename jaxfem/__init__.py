@@ -132,7 +132,9 @@ if TYPE_CHECKING:
         second_order,
     )
     from jaxfem.model import (
+        ArcLength,
         BodyForce,
+        Cavity,
         CylindricalAxes,
         Equation,
         Fixed,
@@ -158,6 +160,7 @@ if TYPE_CHECKING:
     from jaxfem.solvers.linear import BlockJacobi, Direct, Multigrid
     from jaxfem.spectra import Buckling, Modes, buckling, modes, with_imperfection
     from jaxfem.stepping import (
+        CavityPressure,
         ContactForce,
         Displacements,
         Energy,
@@ -165,6 +168,7 @@ if TYPE_CHECKING:
         Explicit,
         Failure,
         LinearStatic,
+        LoadFactor,
         Moment,
         Momentum,
         Newmark,
@@ -197,6 +201,7 @@ __all__ = [
     "IDENTITY",
     "J2",
     "Anisotropic",
+    "ArcLength",
     "ArmstrongFrederick",
     "ArrudaBoyce",
     "Basis",
@@ -206,6 +211,8 @@ __all__ = [
     "BlockJacobi",
     "BodyForce",
     "Buckling",
+    "Cavity",
+    "CavityPressure",
     "ConfigError",
     "ContactForce",
     "CowperSymonds",
@@ -256,6 +263,7 @@ __all__ = [
     "LinearHardening",
     "LinearStatic",
     "Load",
+    "LoadFactor",
     "LudwikHardening",
     "Material",
     "Mesh",

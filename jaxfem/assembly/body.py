@@ -8,6 +8,7 @@ from jaxtyping import Array, ArrayLike, Float
 
 from jaxfem.assembly.constraints import Constraints
 from jaxfem.assembly.contact import Contact
+from jaxfem.assembly.control import ArcTerm, ControlTerm, Surroundings, control_terms
 from jaxfem.assembly.dynamics import Damping, Inertia
 from jaxfem.assembly.solid import Solid
 from jaxfem.assembly.state import State
@@ -34,6 +35,7 @@ class Body(Struct):
     solid: Solid
     loads: tuple[AppliedLoad, ...]
     contacts: tuple[Contact, ...]
+    controls: tuple[ControlTerm, ...]
     damping: Damping | None
     """None in a static run."""
 
@@ -50,12 +52,14 @@ class Body(Struct):
         self.mass = mass[:, None]
         self.constraints = Constraints(model, mesh, model.is_finite and not linear, self.mass if dynamic else None)
         thins = model.section == "plane_stress" and model.is_finite and not linear
-        self.loads = tuple(
-            EdgePressure(load, mesh, self.mass, solid)
-            if thins and isinstance(load, Pressure)
-            else AppliedLoad(load, mesh if load.is_local else model.arranged(local=False), self.mass)
-            for load in model.conditions_of(Load)
-        )
+
+        def applied(load: Load) -> AppliedLoad:
+            if thins and isinstance(load, Pressure):
+                return EdgePressure(load, mesh, self.mass, solid)
+            return AppliedLoad(load, mesh if load.is_local else model.arranged(local=False), self.mass)
+
+        self.loads = tuple(map(applied, model.conditions_of(Load)))
+        self.controls = control_terms(model, Surroundings(mesh, solid, self.constraints), applied)
 
         obstacles = model.conditions_of(Obstacle)
         moduli = solid.moduli_at_rest() if dynamic or obstacles else ()
@@ -84,9 +88,14 @@ class Body(Struct):
         return self.constraints.supports.finite
 
     @property
+    def follows_arc(self) -> bool:
+        """Whether an `ArcLength` takes it along its path."""
+        return any(isinstance(term, ArcTerm) for term in self.controls)
+
+    @property
     def static_terms(self) -> tuple[Term, ...]:
         """Those that need no velocity or acceleration."""
-        return self.solid, *self.loads, *self.contacts
+        return self.solid, *self.loads, *self.controls, *self.contacts
 
     @property
     def terms(self) -> tuple[Term, ...]:

@@ -118,6 +118,7 @@ def _unloaded(body: Body, state: State) -> Bool[Array, "nodes 3"]:
     """Along each axis, whether nothing acts on a node through the surface."""
     on_surface = (term for term in body.loads if not isinstance(term.load, Gravity | BodyForce))
     forces = [term.forces(state.time, state.displacement) for term in on_surface]
+    forces += [term.forces_in(state) for term in body.controls]
     unloaded = body.constraints.supports.free & (state.reaction == 0)
     for each in (*forces, *(contact.forces for contact in state.contacts)):
         unloaded &= each == 0

@@ -33,6 +33,17 @@ class ContactState(NamedTuple):
         return ContactState(vectors, vectors, jnp.zeros(node_count), zero, zero, zero)
 
 
+class ControlState(NamedTuple):
+    """That of a `Cavity` or of an `ArcLength`."""
+
+    size: Number
+    """The pressure, or the load factor."""
+    progress: Number
+    """The change of volume, or the length of the path, that was prescribed last."""
+    heading: Nodal | None
+    """The direction in which the path goes on."""
+
+
 class Remainders(NamedTuple):
     """What rounding has left out of the sums that grow by a little in each step. Float64 keeps none."""
 
@@ -92,6 +103,7 @@ class State(eqx.Module):
         acceleration_lag: generalised-α's acceleration, less the true one.
         pacing: what the choice of steps remembers.
         remainders: in float32, the digits that the time, the motion and `dissipated` cannot hold.
+        controls: the pressure of each `Cavity`, and the factor of an `ArcLength`.
 
     Example:
         tip = run.state.displacement[-1]
@@ -107,6 +119,7 @@ class State(eqx.Module):
     acceleration_lag: Nodal = eqx.field(converter=as_floats)
     pacing: Pacing = eqx.field(repr=False)
     remainders: Remainders = eqx.field(default=Remainders(), repr=False)
+    controls: tuple[ControlState, ...] = eqx.field(default=())
 
     def plus(self, name: str, change: AnyArray) -> Accumulated:
         """The field of this `name` after a `change` that may be smaller than its last digit, by Kahan's summation."""

@@ -20,7 +20,17 @@ from jaxfem.fitting.experiments.specimen import SpecimenTest
 from jaxfem.materials import Material
 from jaxfem.mesh import Mesh
 from jaxfem.mesh.refinement import Refinement
-from jaxfem.model import Condition, Equation, InitialVelocity, Load, Model, NodalForces, PointMass, Prescribed
+from jaxfem.model import (
+    ArcLength,
+    Condition,
+    Equation,
+    InitialVelocity,
+    Load,
+    Model,
+    NodalForces,
+    PointMass,
+    Prescribed,
+)
 from jaxfem.parameters import Curve, PerCell, Value, declared_values, shape_at_one_time
 from jaxfem.paths import lookup, replace
 from jaxfem.stepping import Displacements, Observable, Probe, Velocities
@@ -149,6 +159,8 @@ def _of_condition(condition: Condition, model: Model, refinement: Refinement) ->
         raise InputError(f"nothing says what the load {type(condition).__name__} would be on another mesh")
     old = model.mesh
     match condition:
+        case ArcLength():
+            return _of_conditions(condition.scaled, ".loads.", old, refinement)
         case Prescribed():
             nodal = {"xyz"[axis]: each for axis, each in condition.displacements.items() if shape_at_one_time(each)}
             matrix = _between_nodes(condition.set, old, refinement)

@@ -200,6 +200,8 @@ def _argument(key: str, value: object, place: str, units: Units | None) -> Any:
         return build(value, SELECTIONS, place, units)
     if key == "frame":
         return build(value, FRAMES, place, units)
+    if key == "loads":
+        return _conditions(value, place, units) if isinstance(value, list) else build(value, CONDITIONS, place, units)
     if key == "solver":
         return build(value, SOLVERS, place, units)
     if key == "mesh":

@@ -14,6 +14,7 @@ from jaxfem.mesh import Mesh
 from jaxfem.mesh.arranged import ArrangedMesh
 from jaxfem.mesh.arrangement import Arrangement
 from jaxfem.model.condition import Condition
+from jaxfem.model.controls import Control, check_controls
 from jaxfem.model.equations import MOST_EQUATIONS, Equation
 from jaxfem.model.plane import check_axis, check_mirror_symmetry, check_section, in_space
 from jaxfem.model.supports import Prescribed, Support, check_agreement
@@ -155,6 +156,7 @@ class Model(Declared):
         object.__setattr__(self, "conditions", tuple(itertools.starmap(self._placed, enumerate(self.conditions))))
         if (count := sum(each.count_on(self.mesh) for each in self.conditions_of(Equation))) > MOST_EQUATIONS:
             raise ParameterError(f"the conditions make {count:,} equations, and the limit is {MOST_EQUATIONS:,}")
+        check_controls(self.conditions_of(Control))
         check_agreement({i: each for i, each in enumerate(self.conditions) if isinstance(each, Support)}, self.mesh)
         object.__setattr__(self, "tie_plan", self._tie_plan())
         object.__setattr__(self, "mixed", tuple(name for name in self.materials if self._is_mixed(name)))

@@ -14,6 +14,7 @@ from jaxfem.materials.elasticity import Anisotropic
 from jaxfem.materials.part import in_each_cell
 from jaxfem.mesh import Mesh
 from jaxfem.mesh.section import ON_AXIS, SECTIONS
+from jaxfem.model.condition import Condition
 from jaxfem.model.supports import Prescribed
 from jaxfem.parameters import Curve, Declared, PerCell, is_traced, numbers_of
 from jaxfem.paths import replace
@@ -103,6 +104,8 @@ def in_space(owner: Owner, mesh: Mesh) -> Owner:
         if declaration is None:
             if isinstance(value, Declared) and value.takes_two_numbers:
                 changes[field.name] = in_space(value, mesh)
+            elif isinstance(value, tuple) and value and all(isinstance(each, Condition) for each in value):
+                changes[field.name] = tuple(in_space(each, mesh) for each in value)
         elif declaration.lacks_z(value) and mesh.dimension == 3:
             raise ParameterError(f"{field.name} must have three numbers, since the mesh is solid")
         elif declaration.is_vector(value) and mesh.dimension == 2:

@@ -1,6 +1,7 @@
 """Linear buckling: the factors on a model's loads at which the stiffness of their stress cancels the elastic one."""
 
 import dataclasses
+import itertools
 from typing import NamedTuple
 
 import equinox as eqx
@@ -17,8 +18,9 @@ from jaxfem.assembly.system import Stabilised, System
 from jaxfem.assembly.term import LoadTangent, Sum, Tangent
 from jaxfem.errors import InputError
 from jaxfem.kernels import branch, fetched, frozen, kernel, loop
-from jaxfem.model import Model
+from jaxfem.model import ArcLength, Cavity, Model
 from jaxfem.parameters import is_traced
+from jaxfem.paths import replace
 from jaxfem.shapes import AnyArray, Nodal, Number
 from jaxfem.solvers.implicit import at_root
 from jaxfem.solvers.krylov import largest
@@ -67,6 +69,7 @@ def buckling(model: Model, count: int = DEFAULT_FACTORS) -> Buckling:
         found = jf.buckling(column, 2)
     """
     check_buckling(model, count)
+    model = _with_plain_loads(model)
     start = begun(LinearStatic(), model, None)
     assert start.free_motions is not None
     if not is_traced(start.free_motions) and (message := describe(model, start.free_motions)):
@@ -95,6 +98,14 @@ def check_buckling(model: Model, count: int) -> None:
     check_problem(model, count)
     if len(tuple(without_contact(model).conditions)) < len(tuple(model.conditions)):
         raise InputError("contact is not linear, so buckling cannot take it; a QuasiStatic run finds the critical load")
+    if model.conditions_of(Cavity):
+        raise InputError("buckling needs the load to be given, so give a Pressure in place of a Cavity")
+
+
+def _with_plain_loads(model: Model) -> Model:
+    """Those of an `ArcLength` count as any others do."""
+    groups = (each.scaled if isinstance(each, ArcLength) else (each,) for each in model.conditions)
+    return replace(model, {"conditions": tuple(itertools.chain(*groups))})
 
 
 class _Loaded(NamedTuple):

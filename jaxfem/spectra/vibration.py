@@ -16,7 +16,7 @@ from jaxfem.assembly.term import Diagonal, Increment, Sum, Tangent
 from jaxfem.errors import InputError
 from jaxfem.kernels import fetched, frozen, kernel
 from jaxfem.model import Model
-from jaxfem.shapes import AnyArray, Flag, Number
+from jaxfem.shapes import AnyArray, Flag, Nodal, Number
 from jaxfem.solvers.eigen import Vectors
 from jaxfem.solvers.krylov import largest
 from jaxfem.spectra.checks import NOT_CONSERVATIVE, begun, check_problem, explained, not_found, validity
@@ -115,7 +115,7 @@ def _solved(model: Model, count: int, state: State | None) -> _Solved:
     body = start.course.body
     # A contact counts as holding a body, although it may be open.
     rigid = np.array(np.inf, precision().dtype) if body.contacts else _rigid_count(start)
-    pencil = _pencil(body, None if state is None else start.carry.state, rigid > 0)
+    pencil = (_pencil_at_rest if state is None else _pencil_in_state)(body, start.carry.state, rigid > 0)
     goal = Goal(np.arange(count), rigid)
     spectrum = lowest(frozen(pencil), goal, first_guess(goal, frozen(body.mesh.points)))
     status = fetched(start.carry.status)
@@ -146,28 +146,35 @@ def _is_linear(body: Body, state: State) -> Flag:
 
 
 @kernel
-def _pencil(body: Body, state: State | None, is_free: AnyArray) -> Pencil:
-    mass = ConsistentMass(body)
-    stiffness = _at_rest(body) if state is None else _tangent(body, state)
-    shift = jnp.where(is_free, jax.lax.stop_gradient(_shift(body, mass)), 0)
-    system = body.system(Sum((stiffness, Diagonal(shift * mass.lumped))), None if state is None else state.displacement)
-    is_symmetric = state is None and not any(each.load.is_stiffness for each in body.loads)
-    return Pencil(stiffness, mass, shift, body.constraints, rough_inverse(system), is_symmetric)
+def _pencil_at_rest(body: Body, rest: State, is_free: AnyArray) -> Pencil:
+    springs = body.stiffness_of_loads(rest.time)
+    cavities = [term.linearise(_standstill(rest))[1] for term in body.controls]
+    stiffness = Sum((body.solid.stiffness(), *springs, *cavities))
+    return _pencil(body, stiffness, None, is_free, is_symmetric=not springs)
 
 
-def _at_rest(body: Body) -> Tangent:
-    return Sum((body.solid.stiffness(), *body.stiffness_of_loads(jnp.zeros(()))))
-
-
-def _tangent(body: Body, state: State) -> Tangent:
+@kernel
+def _pencil_in_state(body: Body, state: State, is_free: AnyArray) -> Pencil:
     """For a change too sudden for any law to relax, and too small for any to flow."""
-    standstill = Increment(state, state.time, 0.0, state.displacement)
-    parts = [term.linearise(standstill)[1] for term in body.static_terms]
+    parts = [term.linearise(_standstill(state))[1] for term in body.static_terms]
     regions = body.solid.regions
     if small := [index for index, region in enumerate(regions) if not region.material.strain_measure.finite]:
         stresses = body.solid.working_stresses(state.displacement, Stress().at_points(Instant(body, state)))
         parts.append(StressStiffness([regions[index] for index in small], [stresses[index] for index in small]))
-    return Sum(tuple(parts))
+    return _pencil(body, Sum(tuple(parts)), state.displacement, is_free, is_symmetric=False)
+
+
+def _standstill(state: State) -> Increment:
+    return Increment(state, state.time, 0.0, state.displacement)
+
+
+def _pencil(
+    body: Body, stiffness: Tangent, displacement: Nodal | None, is_free: AnyArray, is_symmetric: bool
+) -> Pencil:
+    mass = ConsistentMass(body)
+    shift = jnp.where(is_free, jax.lax.stop_gradient(_shift(body, mass)), 0)
+    system = body.system(Sum((stiffness, Diagonal(shift * mass.lumped))), displacement)
+    return Pencil(stiffness, mass, shift, body.constraints, rough_inverse(system), is_symmetric)
 
 
 def _shift(body: Body, mass: ConsistentMass) -> Number:

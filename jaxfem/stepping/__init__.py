@@ -1,5 +1,6 @@
 """Integrators, observables and `simulate`."""
 
+from jaxfem.stepping.control_observables import CavityPressure, LoadFactor
 from jaxfem.stepping.driver import Frame, Run
 from jaxfem.stepping.explicit import Explicit
 from jaxfem.stepping.fields import ErrorEstimate, PlasticStrain, Strain, Stress, VonMises
@@ -25,6 +26,7 @@ from jaxfem.stepping.state import State, initial_state
 from jaxfem.stepping.status import Failure, Status
 
 __all__ = [
+    "CavityPressure",
     "ContactForce",
     "Displacements",
     "Energy",
@@ -34,6 +36,7 @@ __all__ = [
     "Frame",
     "Integrator",
     "LinearStatic",
+    "LoadFactor",
     "Moment",
     "Momentum",
     "Newmark",

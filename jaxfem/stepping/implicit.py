@@ -249,6 +249,7 @@ def _load_before(attempt: Attempt) -> AnyArray:
     loads = (span.onset - span.rise) * body.applied_forces(state.time, state.displacement)
     are_driving = (loads != span.onset * body.applied_forces(span.time, state.displacement)).any()
     on_supports = [state.reaction * placed.members for placed in body.constraints.supports.placed]
-    forces = jnp.stack([loads, *on_supports, *(contact.forces for contact in state.contacts)])
+    found = [term.forces_in(state) for term in body.controls]
+    forces = jnp.stack([loads, *on_supports, *found, *(contact.forces for contact in state.contacts)])
     totals = jnp.linalg.norm(forces.sum(axis=1), axis=1)
     return jnp.where(are_driving, totals[0], totals.max())

@@ -12,7 +12,7 @@ from jaxfem.assembly import Body
 from jaxfem.assembly.state import Pacing, State
 from jaxfem.errors import InputError, ParameterError, check_count
 from jaxfem.kernels import fetched
-from jaxfem.model import Gravity, Model
+from jaxfem.model import ArcLength, Cavity, Gravity, Model
 from jaxfem.model.equations import Extensometer
 from jaxfem.parameters import Declared
 from jaxfem.shapes import AnyArray, Number, Time, Times
@@ -55,6 +55,12 @@ class Integrator(Declared):
                 raise InputError(f"{label} needs a density, for {'inertia' if self.has_inertia else 'gravity'}")
         if model.conditions_of(Extensometer) and (self.has_inertia or self.is_linear):
             raise InputError("an extensometer can control only a QuasiStatic run")
+        if model.conditions_of(ArcLength) and (self.has_inertia or self.is_linear):
+            raise InputError(
+                "an ArcLength can control only a QuasiStatic run; with inertia, give its loads as they are"
+            )
+        if model.conditions_of(Cavity) and not self.iterates:
+            raise InputError(f"{type(self).__name__} cannot find the pressure of a Cavity; use QuasiStatic or Newmark")
 
     def plan(self, body: Body, stops: Times, state: State, given: bool) -> PyTree:
         """What is worked out once for a run through these `stops`, from a `state` that is `given` or is rest."""

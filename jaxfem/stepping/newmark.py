@@ -84,12 +84,15 @@ class Newmark(Implicit):
         return state, _Accelerations(motion.acceleration - borrowed, filtered - borrowed)
 
     def _radius(self, body: Body) -> float:
-        """Viscosity damps a mode the more the faster it is, but the trapezoidal rule the less."""
+        """Viscosity damps a mode the more the faster it is, but the trapezoidal rule the less.
+
+        The stiff spring that holds a cavity's volume stands for a constraint, and must not ring either.
+        """
         if self.spectral_radius is not None:
             return self.spectral_radius
         assert body.damping is not None
         is_viscous = body.solid.rate_dependent or body.damping.viscosity is not None
-        return _VISCOUS_RADIUS if is_viscous else 1.0
+        return _VISCOUS_RADIUS if is_viscous or body.controls else 1.0
 
     def _offset(self, attempt: Attempt) -> Number | float:
         """What is added to γ, so that mass damping α takes α dt/2 of every mode in a step, as it does in truth.

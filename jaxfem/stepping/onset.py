@@ -18,7 +18,7 @@ from jaxfem.assembly.term import AppliedLoad, Increment, Response, Sum, Tangent,
 from jaxfem.kernels import Struct, kernel
 from jaxfem.model import PrescribedRotation
 from jaxfem.parameters import Curve
-from jaxfem.shapes import AnyArray, Flag, Nodal, Time
+from jaxfem.shapes import AnyArray, Flag, Nodal, Number, Time
 from jaxfem.solvers.krylov import largest
 from jaxfem.tensors import precision, total
 
@@ -31,6 +31,8 @@ class Onset(Struct):
     forces: Nodal | None
     """The loads that held the given state, or None from rest."""
     at_rest: Flag
+    shortfalls: tuple[Number, ...]
+    """Of each control, from its goal."""
 
     def __init__(self, body: Body, state: State, given: bool) -> None:
         """The `state` is that of rest, unless it was `given`."""
@@ -40,12 +42,16 @@ class Onset(Struct):
         self.gap = state.displacement - constraints.enforce(state.displacement, state.time)
         standstill = Increment(state, state.time, 0.0, state.displacement)
         loads = sum((load.respond(standstill).forces for load in body.loads), jnp.zeros_like(state.displacement))
-        others = [term.respond(standstill).forces for term in (*body.contacts, *[body.solid] * given)]
+        others = [term.respond(standstill).forces for term in (*body.controls, *body.contacts, *[body.solid] * given)]
         self.forces = -total(others) if given and body.loads else None
         rounding = precision().eps ** 0.6
         unbalanced = largest(constraints.reduce(total([loads, *others]))) > rounding * largest(
             jnp.stack([loads, *others])
         )
+        pairs = zip(body.controls, state.controls, strict=True)
+        self.shortfalls = tuple(term.drive(state.time) - own.progress for term, own in pairs)
+        for shortfall, own in zip(self.shortfalls, state.controls, strict=True):
+            unbalanced |= jnp.abs(shortfall) > rounding * jnp.abs(own.progress)
         self.exists = unbalanced | (largest(self.gap) > rounding * largest(state.displacement))
 
     @kernel
@@ -61,7 +67,8 @@ class Onset(Struct):
     def terms(self, body: Body, share: AnyArray) -> tuple[Term, ...]:
         """Those of the `body`, with only a `share` of the jump."""
         loads = (_Rising(body.loads, share, self.forces),) if body.loads else ()
-        return body.solid, *loads, *body.contacts
+        controls = (term.lacking(each, share) for term, each in zip(body.controls, self.shortfalls, strict=True))
+        return body.solid, *loads, *controls, *body.contacts
 
 
 def _turning_by(constraints: Constraints, share: ArrayLike) -> Constraints:

@@ -74,7 +74,8 @@ class QuasiStatic(Implicit):
         return examined(attempt, start, estimates, needs_preconditioner)
 
     def watches_stability(self, body: Body) -> bool:
-        return self.check_stability and body.is_finite  # with small displacements nothing can buckle
+        # With small displacements nothing can buckle, and an arc is there to pass through what is unstable.
+        return self.check_stability and body.is_finite and not body.follows_arc
 
     def predict(self, attempt: Attempt, cautious: AnyArray) -> Nodal:
         """While the drives keep their direction, extrapolate. Otherwise stay, so that the first step is elastic."""
@@ -98,7 +99,11 @@ class QuasiStatic(Implicit):
 
 
 def _drives(body: Body, held: Nodal, time: Time, onset: AnyArray | float) -> list[AnyArray]:
-    return [held, *(onset * load.drive(time) for load in body.loads), *(each.drive(time) for each in body.contacts)]
+    return [
+        held,
+        *(onset * each.drive(time) for each in (*body.loads, *body.controls)),
+        *(each.drive(time) for each in body.contacts),
+    ]
 
 
 def _trend_of(attempt: Attempt, change: Nodal) -> _Trend:

@@ -12,6 +12,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from jaxfem.assembly import Body
 from jaxfem.assembly.constraints import Constraints
+from jaxfem.assembly.control import CavityTerm
 from jaxfem.assembly.rigid_motions import place_in
 from jaxfem.assembly.state import State
 from jaxfem.kernels import fetched, kernel, numerics
@@ -64,6 +65,7 @@ def screen(
     if (ties := body.constraints.ties) is not None:
         outdated = ties.is_outdated(body.mesh.points, supports.free, supports.projectors)
         checks.append(_Check(fetched(outdated), Failure.TIES_OUTDATED))
+    checks += _of_controls(body)
     finite = xp.isfinite(state.displacement).all(axis=1) & xp.isfinite(state.velocity).all(axis=1)
     checks.append(_Check(~finite.all(), Failure.NOT_FINITE, finite.argmin()))
 
@@ -81,6 +83,14 @@ def _of_values(model: Model) -> Iterator[_Check]:
     for name, material in model.materials.items():
         if model.formulation == "auto" and model.may_lock and name not in model.mixed and not material.always_plain:
             yield _Check(material.would_lock(), Failure.LOCKING)
+
+
+def _of_controls(body: Body) -> Iterator[_Check]:
+    for term in body.controls:
+        if isinstance(term, CavityTerm):
+            leaks = term.enclosure.leaks
+            yield _Check(~(leaks.max() < 1), Failure.OPEN_CAVITY, leaks.argmax())
+        yield _Check(term.is_idle, Failure.IDLE_CONTROL)
 
 
 def _of_times(xp: ModuleType, model: Model, times: Times) -> Iterator[_Check]:

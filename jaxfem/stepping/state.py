@@ -1,5 +1,7 @@
 """Making and checking states."""
 
+import dataclasses
+
 import jax
 import jax.numpy as jnp
 from jaxtyping import ArrayLike, Float
@@ -66,12 +68,13 @@ def starting_state(model: Model, body: Body, given: State | None) -> State:
         state = inward(body, given)
         if (state.remainders.time is None) == (remainders.time is None):  # it is of this precision
             remainders = state.remainders
-        return replace(state, {"contacts": contacts_of(model, state) or apart, "remainders": remainders})
+        state = replace(state, {"contacts": contacts_of(model, state) or apart, "remainders": remainders})
+        return _with_controls(body, state)
     zero = jnp.zeros_like(body.mesh.points)
     velocity = zero
     for condition in model.conditions_of(InitialVelocity):
         velocity = velocity.at[body.mesh.nodes(condition.set)].add(condition.vector)
-    return State(
+    at_rest = State(
         time=jnp.zeros(()),
         displacement=zero,
         velocity=body.constraints.project(velocity),
@@ -83,6 +86,14 @@ def starting_state(model: Model, body: Body, given: State | None) -> State:
         pacing=Pacing.at_start(body.node_count),
         remainders=remainders,
     )
+    return _with_controls(body, at_rest)
+
+
+def _with_controls(body: Body, state: State) -> State:
+    """Those of the `body`, which go on from the `state`'s if it has as many."""
+    earlier = state.controls if len(state.controls) == len(body.controls) else [None] * len(body.controls)
+    controls = tuple(term.starting(own, state.displacement) for term, own in zip(body.controls, earlier, strict=True))
+    return dataclasses.replace(state, controls=controls)
 
 
 def state_shapes(model: Model) -> State:

@@ -50,7 +50,7 @@ class _Search(NamedTuple):
 
 def _ends_of_parts(body: Body, before: State) -> tuple[float, ...]:
     """As shares of the step. The first is its middle."""
-    if not (jax.tree.leaves(before.history) or body.contacts):
+    if not (jax.tree.leaves(before.history) or body.contacts or body.follows_arc):
         return (0.5,) if body.is_finite else ()
     return LAGGING_PARTS if body.solid.rate_dependent else (0.5, 1)
 
@@ -131,7 +131,7 @@ def _judged(
     attempt: Attempt, middle: State, whole: State, by_parts: State, part_failed: AnyArray, diagonal: Nodal
 ) -> Verdict:
     """`diagonal` is the tangent's."""
-    first, between, last, finer = map(_fields, (attempt.before, middle, whole, by_parts))
+    first, between, last, finer = (_fields(attempt.body, each) for each in (attempt.before, middle, whole, by_parts))
     pacing = attempt.before.pacing
     earlier = jnp.array([pacing.reach, pacing.force])
     loads = attempt.span.onset * attempt.body.applied_forces(attempt.time, whole.displacement)
@@ -159,9 +159,10 @@ def _judged(
     )
 
 
-def _fields(state: State) -> Float[Array, "2 nodes 3"]:
-    """The displacements, and the forces of the supports and obstacles."""
-    return jnp.stack([state.displacement, sum((each.forces for each in state.contacts), state.reaction)])
+def _fields(body: Body, state: State) -> Float[Array, "2 nodes 3"]:
+    """The displacements, and the forces of the supports, contacts and controls."""
+    forces = [*(each.forces for each in state.contacts), *(term.forces_in(state) for term in body.controls)]
+    return jnp.stack([state.displacement, sum(forces, state.reaction)])
 
 
 def _sizes(fields: Float[Array, "2 nodes 3"]) -> Float[Array, "2"]:

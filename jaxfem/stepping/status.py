@@ -46,6 +46,8 @@ class Failure(enum.IntEnum):
     ROUNDED_POSITIONS = enum.auto()
     TIES_OUTDATED = enum.auto()
     OVERLAP = enum.auto()
+    OPEN_CAVITY = enum.auto()
+    IDLE_CONTROL = enum.auto()
 
 
 _USE_FLOAT64 = 'call jax.config.update("jax_enable_x64", True) first, or leave out --float32'
@@ -85,8 +87,8 @@ _MESSAGES = {
     Failure.NO_EQUILIBRIUM: (
         "no equilibrium was found at t = {time:.6g} near the last one, under a load of {detail:.5g}, however short the "
         "step; the forces are worst at {node}. The body may have reached a limit point, where it collapses or snaps "
-        "through, or have lost its support. To follow it further, prescribe a displacement in place of a force, or use "
-        "a dynamic integrator"
+        "through, or have lost its support. To follow it further, prescribe a displacement or a Cavity's volume, give "
+        "the load to an ArcLength, or use a dynamic integrator"
     ),
     Failure.TOO_MANY_CUTS: "the steps were cut too often, and ended at t = {time:g}. Give more times",
     Failure.ILL_CONDITIONED: (
@@ -97,6 +99,11 @@ _MESSAGES = {
         "Poisson's ratio reached 0.45 under a transformation, in a model that was made with plain elements, "
         'which would lock. Make it with formulation="mixed"'
     ),
+    Failure.OPEN_CAVITY: (
+        "the faces of a Cavity enclose no definite volume: they end near {node}, in an edge that is neither clamped "
+        "nor on rollers in a plane, or that its supports turn or widen. Hold that edge, or close it with a meshed lid"
+    ),
+    Failure.IDLE_CONTROL: "a Cavity or an ArcLength can move nothing: its load is zero, or acts on nodes that are held",
     Failure.PROBE_OUTSIDE: "point {place} of a Probe is outside the mesh",
     Failure.SUDDEN_TURN: (
         "a PrescribedRotation starts at {detail:.3g} radians, and half a turn or more from rest could go either way. "
