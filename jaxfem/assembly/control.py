@@ -34,7 +34,7 @@ from jaxfem.solvers.woodbury import LowRank
 from jaxfem.tensors import precision, total
 
 # Over the stiffness of the cells. A slender body is far softer, and then rounding grows with the ratio.
-_FIRMNESS = {32: 30.0, 64: 1e4}
+_FIRMNESS = {32: 300.0, 64: 1e4}
 
 
 class ControlTerm(Term):

@@ -126,6 +126,15 @@ def test_an_equation_and_a_point_mass_make_an_oscillator():
 
 
 @pytest.mark.long
+def test_two_tied_halves_vibrate_and_buckle_as_one_bar():
+    halves = {"a": jf.rectangle((50, 1), (25, 1)), "b": jf.moved(jf.rectangle((50, 1), (30, 2)), shift=(50, 0, 0))}
+    free = jf.Model(jf.join(halves), STEEL, [jf.Tie("b.xmin", "a.xmax")], section="plane_stress")
+    np.testing.assert_allclose(jf.modes(free, 4).frequencies, [0, 0, 0, bending(FREE, 100, 1)], rtol=0.002)
+    column = jf.replace(free, {"conditions": [*free.conditions, jf.Fixed("a.xmin"), jf.Force("b.xmax", (-1, 0))]})
+    assert jf.buckling(column, 1).factors[0] == pytest.approx(np.pi**2 * YOUNG / 48e4, rel=0.002)
+
+
+@pytest.mark.long
 def test_a_thin_ring_breathes_and_is_free_along_its_axis():
     mesh = jf.rectangle((1, 1), (1, 1)).mapped(lambda points: points + np.array([99.5, 0, 0]))
     frequencies = jf.modes(jf.Model(mesh, STEEL, section="axisymmetric"), 3).frequencies

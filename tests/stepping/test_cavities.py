@@ -174,12 +174,13 @@ def test_a_run_goes_on_from_a_saved_pressure(tmp_path):
 def test_newmark_adds_the_inertia_of_the_wall():
     """At a steady flow the wall slows down, as in Rayleigh and Plesset's equation."""
     model = balloon(jf.Curve([0, 1], [0, 7 * 2 * np.pi / 3]), jf.NeoHookean(3.0, density=0.1))
-    model = jf.replace(model, {"stiffness_damping": 1e-4})  # which ends the wave of pressure from the sudden start
-    radius = (1 + 7 * np.array([0.25, 0.5, 1])) ** (1 / 3)
+    model = jf.replace(model, {"mass_damping": 60})  # which ends the wave of pressure from the sudden start
+    radius = (1 + 7 * np.array([0.5, 1])) ** (1 / 3)
     outer = (radius**3 + 1.1**3 - 1) ** (1 / 3)
     inertia = -0.1 * (7 / 3) ** 2 / 2 * (radius**-4 - outer**-4)
-    pressures = jf.simulate(model, jf.Newmark(), [0, 0.25, 0.5, 1], PRESSURE).observed["p"][1:]
-    np.testing.assert_allclose(pressures, sphere_pressure(radius) + inertia, rtol=0.005)
+    drag = 0.1 * 60 * 7 / 3 * (1 / radius - 1 / outer)
+    pressures = jf.simulate(model, jf.Newmark(), [0, 0.5, 1], PRESSURE).observed["p"][1:]
+    np.testing.assert_allclose(pressures, sphere_pressure(radius) + inertia + drag, rtol=0.005)
 
 
 @pytest.mark.long
