@@ -71,7 +71,7 @@ class ControlTerm(Term):
         """The advance. Only a static run makes any in no time."""
         wanted = self.drive(increment.time) - self.earlier(increment).progress
         if self.jump is None:
-            wanted = jnp.where(increment.dt > 0, wanted, 0)
+            wanted = jnp.where(jnp.greater(increment.dt, 0), wanted, 0)
         else:
             wanted -= self.jump[0] * (1 - self.jump[1])
         is_rounding = jnp.abs(wanted) <= 8 * precision().eps * jnp.abs(self.earlier(increment).progress)
@@ -244,6 +244,11 @@ class ArcTerm(ControlTerm):
             return ControlState(jnp.zeros(()), jnp.zeros(()), self.first_heading)
         return earlier
 
+    def _heading(self, increment: Increment) -> Nodal:
+        heading = self.earlier(increment).heading
+        assert heading is not None
+        return heading
+
     def spring(self, increment: Increment) -> Number:
         """While the length stays, so does the factor."""
         return (self.wanted(increment) != 0) * super().spring(increment)
@@ -251,7 +256,7 @@ class ArcTerm(ControlTerm):
     def advance(self, increment: Increment) -> Number:
         """A chord that points back is negative, so that a step cannot return the way that it came."""
         chord = increment.displacement - increment.before.displacement
-        onwards = inner(self.weights * chord, self.earlier(increment).heading)
+        onwards = inner(self.weights * chord, self._heading(increment))
         square = inner(self.weights * chord, chord)
         has_moved = square > (1e-3 * self.wanted(increment)) ** 2
         return jnp.where(has_moved, jnp.where(onwards < 0, -1, 1) * jnp.sqrt(jnp.where(has_moved, square, 1)), onwards)
@@ -259,7 +264,7 @@ class ArcTerm(ControlTerm):
     def after(self, increment: Increment, size: Number) -> ControlState:
         wanted = self.wanted(increment)
         heading = jnp.sign(wanted) * self._unit(increment.displacement - increment.before.displacement)
-        heading = jnp.where(wanted == 0, self.earlier(increment).heading, heading)
+        heading = jnp.where(wanted == 0, self._heading(increment), heading)
         return super().after(increment, size)._replace(heading=heading)
 
 

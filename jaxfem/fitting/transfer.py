@@ -160,7 +160,7 @@ def _of_condition(condition: Condition, model: Model, refinement: Refinement) ->
     old = model.mesh
     match condition:
         case ArcLength():
-            return _of_conditions(condition.scaled, ".loads.", old, refinement)
+            return _of_conditions(condition.scaled, ".loads.", model, refinement)
         case Prescribed():
             nodal = {"xyz"[axis]: each for axis, each in condition.displacements.items() if shape_at_one_time(each)}
             matrix = _between_nodes(condition.set, old, refinement)

@@ -97,7 +97,7 @@ def check_axis(support: Prescribed, mesh: Mesh) -> None:
 
 def in_space(owner: Owner, mesh: Mesh) -> Owner:
     """A condition or an observable with three numbers in each vector. Raises if one does not suit the mesh."""
-    changes = {}
+    changes: dict[str, object] = {}
     for field in dataclasses.fields(owner):
         value = getattr(owner, field.name)
         declaration = field.metadata.get("declaration")

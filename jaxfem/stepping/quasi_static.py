@@ -99,11 +99,8 @@ class QuasiStatic(Implicit):
 
 
 def _drives(body: Body, held: Nodal, time: Time, onset: AnyArray | float) -> list[AnyArray]:
-    return [
-        held,
-        *(onset * each.drive(time) for each in (*body.loads, *body.controls)),
-        *(each.drive(time) for each in body.contacts),
-    ]
+    rising = [*(load.drive(time) for load in body.loads), *(term.drive(time) for term in body.controls)]
+    return [held, *(onset * each for each in rising), *(each.drive(time) for each in body.contacts)]
 
 
 def _trend_of(attempt: Attempt, change: Nodal) -> _Trend:

@@ -5,6 +5,7 @@ import pytest
 from scipy.special import ellipk
 
 import jaxfem as jf
+from jaxfem.io.refining import refined
 from tests.scenes import called
 
 STEEL = jf.Elastic(2e5, 0)
@@ -149,3 +150,9 @@ def test_bad_input_is_named(call, message):
 def test_a_load_that_moves_nothing_is_named():
     with pytest.raises(jf.SimulationError, match="can move nothing"):
         jf.simulate(arch([pushed(1, 0.0)]), jf.QuasiStatic(), np.linspace(0, 1, 11), OBSERVE)
+
+
+def test_a_finer_mesh_keeps_the_total_of_nodal_forces():
+    push = jf.ArcLength(jf.NodalForces((0, -1), "xmax"), 1)
+    finer = refined(arch([push]), 1, {})
+    np.testing.assert_allclose(finer.conditions[2].loads[0].array.sum(axis=0), [0, -3, 0], atol=1e-12)
