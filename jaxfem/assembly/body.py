@@ -7,7 +7,8 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
 
 from jaxfem.assembly.constraints import Constraints
-from jaxfem.assembly.contact import Contact
+from jaxfem.assembly.contact.making import Firmness, contact_term
+from jaxfem.assembly.contact.term import ContactTerm
 from jaxfem.assembly.control import ArcTerm, ControlTerm, Surroundings, control_terms
 from jaxfem.assembly.dynamics import Damping, Inertia
 from jaxfem.assembly.solid import Solid
@@ -17,9 +18,9 @@ from jaxfem.assembly.term import AppliedLoad, Increment, LoadTangent, Response, 
 from jaxfem.assembly.thinning import EdgePressure
 from jaxfem.kernels import Struct
 from jaxfem.mesh.arranged import ArrangedMesh
-from jaxfem.model import Load, Model, Obstacle, PointMass, Pressure
+from jaxfem.model import Load, Model, PointMass, Pressure
 from jaxfem.shapes import Nodal, Time
-from jaxfem.tensors import safe_sqrt, total
+from jaxfem.tensors import total
 
 
 class Body(Struct):
@@ -34,7 +35,7 @@ class Body(Struct):
     constraints: Constraints
     solid: Solid
     loads: tuple[AppliedLoad, ...]
-    contacts: tuple[Contact, ...]
+    contacts: tuple[ContactTerm, ...]
     controls: tuple[ControlTerm, ...]
     damping: Damping | None
     """None in a static run."""
@@ -42,7 +43,7 @@ class Body(Struct):
     def __init__(
         self, model: Model, dynamic: bool = True, linear: bool = False, contact_stiffness: Sequence[ArrayLike] = ()
     ) -> None:
-        """A `linear` run takes rotations to be small. `contact_stiffness` has a default for each obstacle."""
+        """A `linear` run takes rotations to be small. `contact_stiffness` has a default for each contact."""
         self.mesh = mesh = model.arranged()
         self.solid = solid = Solid(model, mesh)
         mass = mesh.connected * total(region.nodal_masses(mesh.points, lumped=dynamic) for region in solid.regions)
@@ -61,22 +62,20 @@ class Body(Struct):
         self.loads = tuple(map(applied, model.conditions_of(Load)))
         self.controls = control_terms(model, Surroundings(mesh, solid, self.constraints), applied)
 
-        obstacles = model.conditions_of(Obstacle)
-        moduli = solid.moduli_at_rest() if dynamic or obstacles else ()
+        touching = model.touching
+        moduli = solid.moduli_at_rest() if dynamic or touching else ()
         viscous = None if model.stiffness_damping is None else solid
         damping = Damping(model.mass_damping, model.stiffness_damping, self.mass, viscous, moduli)
         self.damping = damping if dynamic else None
-        contacts = []
-        for number, (obstacle, default) in enumerate(
-            zip(obstacles, contact_stiffness or [1] * len(obstacles), strict=True)
-        ):
-            factor = jnp.asarray(default if obstacle.stiffness is None else obstacle.stiffness, float)
-            springs = jnp.zeros(mesh.node_count).at[mesh.nodes(obstacle.set)].set(factor) * solid.nodal_stiffness(
-                moduli
+        self.contacts = ()
+        if touching:
+            firmness = Firmness.of(solid, moduli)
+            mobility = self.mobility.max(axis=1) if dynamic else None
+            pairs = enumerate(zip(touching, contact_stiffness or [1] * len(touching), strict=True))
+            self.contacts = tuple(
+                contact_term(condition, number, mesh, firmness, default, mobility)
+                for number, (condition, default) in pairs
             )
-            dashpots = 2 * dynamic * obstacle.damping * safe_sqrt(springs * mass)
-            contacts.append(Contact(obstacle, number, mesh, factor, springs, dashpots))
-        self.contacts = tuple(contacts)
 
     @property
     def node_count(self) -> int:

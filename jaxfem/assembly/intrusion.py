@@ -1,4 +1,4 @@
-"""How far an obstacle has entered the faces between the nodes, which alone can feel it."""
+"""How far an obstacle has entered the faces between the nodes, as it does if they are coarse beside its curves."""
 
 import functools
 
@@ -8,7 +8,7 @@ from jax import lax
 from jaxtyping import Array, Float
 
 from jaxfem.assembly.body import Body
-from jaxfem.assembly.contact import Contact
+from jaxfem.assembly.contact.obstacles import NodesOnObstacle
 from jaxfem.assembly.region import Region
 from jaxfem.assembly.state import State
 from jaxfem.basis import LAYOUTS
@@ -25,7 +25,8 @@ def intrusion_shares(body: Body, state: State) -> Float[Array, " cells"]:
     """The share of the motion that is missing because an obstacle lies inside faces, spread over their cells."""
     regions = body.solid.regions
     depths = jnp.zeros(body.mesh.cell_count)
-    for contact in body.contacts:
+    interfaces = (lining.interface for contact in body.contacts for lining in contact.linings.values())
+    for contact in (each for each in interfaces if isinstance(each, NodesOnObstacle)):
         depths = jnp.maximum(depths, body.by_cell(_depths(region, contact, state) for region in regions))
     depths = jnp.where(depths > 64 * precision().eps * largest(body.mesh.points), depths, 0)
     is_entered = depths.any()
@@ -33,16 +34,16 @@ def intrusion_shares(body: Body, state: State) -> Float[Array, " cells"]:
     return share * depths / jnp.where(is_entered, depths.sum(), 1)
 
 
-def _depths(region: Region, contact: Contact, state: State) -> Float[Array, " cells"]:
+def _depths(region: Region, contact: NodesOnObstacle, state: State) -> Float[Array, " cells"]:
     """By how much the obstacle is deeper in each cell's faces than at any node that it acts on."""
-    offsets = contact.offsets + state.displacement - contact.drive(state.time)
-    acts = contact.springs > 0
-    at_nodes = jnp.max(-contact.obstacle.gap(Vector.of(offsets))[0], where=acts, initial=0)
+    offsets = contact.placed.offsets + contact.placed.moves(state.displacement, state.time)
+    acts = contact.members
+    at_nodes = jnp.max(-contact.placed.obstacle.gap(Vector.of(offsets))[0], where=acts, initial=0)
     positions = take(offsets, region.nodes)
     ignored = take(~acts, region.nodes)
 
     def deepen(depths: Array, values: Array) -> tuple[Array, None]:
-        gaps, _ = contact.obstacle.gap(Vector.of(jnp.sum(values[:, None, None] * positions, axis=0)))
+        gaps, _ = contact.placed.obstacle.gap(Vector.of(jnp.sum(values[:, None, None] * positions, axis=0)))
         is_ignored = (ignored & (values[:, None] != 0)).any(axis=0)
         return jnp.maximum(depths, jnp.where(is_ignored, 0, -gaps - at_nodes)), None
 

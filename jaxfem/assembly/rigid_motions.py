@@ -9,18 +9,17 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from jaxfem.assembly.constraints import Constraints
+from jaxfem.assembly.contact.holding import could_hold
 from jaxfem.assembly.term import AppliedLoad, LoadTangent
 from jaxfem.kernels import kernel
 from jaxfem.mesh import Mesh
 from jaxfem.mesh.arranged import ArrangedMesh
-from jaxfem.model import Load, Model, Obstacle
+from jaxfem.model import Load, Model
 from jaxfem.model.supports import AXES
-from jaxfem.parameters import at_time
 from jaxfem.shapes import AnyArray, Nodal, Time
 from jaxfem.solvers.indexing import add_up
 from jaxfem.tensors import Vector, precision
 
-_TOUCHING = 1e-6  # of the size of the mesh
 _LEAST_GRIP = {32: 5e-6, 64: 5e-8}  # on a motion that is held, over that on the best held
 
 Motions = Float[Array, "nodes 3 6"]
@@ -55,18 +54,14 @@ def _held_directions(
 ) -> Float[Array, "nodes 3 3"]:
     """A matrix for each node, whose null space is what nothing holds.
 
-    An obstacle holds the nodes that touch it: along its normal, or with friction in every direction. A load holds them
-    along each axis on which it acts as a spring.
+    A load holds nodes along each axis on which it acts as a spring.
     """
     supports = constraints.supports
     positions = mesh.points + displacement
     held = jnp.eye(3) - supports.matrices
     held += np.diag(~mesh.slides)
-    for obstacle in model.conditions_of(Obstacle):
-        nodes = mesh.nodes(obstacle.set)
-        gap, normal = obstacle.gap(Vector.of(positions[nodes] - at_time(obstacle.point_from(mesh.origin), time)))
-        directions = jnp.where(obstacle.friction > 0, jnp.eye(3), normal.outer(normal).array)
-        held = held.at[nodes].add((gap <= _TOUCHING * jnp.ptp(positions, axis=0).max())[:, None, None] * directions)
+    for condition in model.touching:
+        held += could_hold(condition, mesh, positions, time)
     for load in model.conditions_of(Load):
         if load.is_stiffness and not load.is_local:
             as_given = eqx.tree_at(lambda at: at.points, mesh, mesh.origin + mesh.points)

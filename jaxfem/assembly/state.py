@@ -15,22 +15,42 @@ Histories: TypeAlias = tuple[History, ...]
 """The history of each region, with leaves of shape (points, cells, ...)."""
 
 
+class Springs(NamedTuple):
+    """The traction at each of a contact's sites, in two parts."""
+
+    elastic: Nodal
+    viscous: Nodal
+
+    @property
+    def traction(self) -> Nodal:
+        return self.elastic + self.viscous
+
+
 class ContactState(NamedTuple):
-    """An obstacle's forces on the nodes, their parts from friction and damping, and the energy held and lost."""
+    """That of an obstacle or of a `Contact`."""
 
     forces: Nodal
-    friction: Nodal
-    damping: Float[Array, " nodes"]
+    """On the nodes."""
+    pressing: Nodal
+    """Those without friction's."""
+    at_sites: Nodal
+    """The forces on the first side, by the site that carries them."""
+    at_nodes: Springs
+    on_faces: Springs
+    slip: Float[Array, " nodes"]
     stored: Number
     dissipated: Number
     stiffness: Number
-    """The obstacle's, or 0 before any step. A run that goes on under another integrator keeps it."""
+    """The penalty's, or 0 before any step. A run that goes on under another integrator keeps it."""
+    crowded: Number
+    """1 if the search for pairs of faces ran out of room, which fails the step."""
 
     @staticmethod
     def apart(node_count: int) -> "ContactState":
         vectors = jnp.zeros((node_count, 3))
+        springs = Springs(vectors, vectors)
         zero = jnp.zeros(())
-        return ContactState(vectors, vectors, jnp.zeros(node_count), zero, zero, zero)
+        return ContactState(vectors, vectors, vectors, springs, springs, jnp.zeros(node_count), zero, zero, zero, zero)
 
 
 class ControlState(NamedTuple):
@@ -98,7 +118,7 @@ class State(eqx.Module):
         displacement, velocity: a vector for each node.
         history: what the laws remember at each quadrature point.
         reaction: the force of the supports on each node.
-        contacts: the forces and energies of each obstacle.
+        contacts: the forces and energies of each obstacle and `Contact`.
         dissipated: the energy that damping has taken.
         acceleration_lag: generalised-α's acceleration, less the true one.
         pacing: what the choice of steps remembers.

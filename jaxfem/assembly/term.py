@@ -15,7 +15,7 @@ from jaxfem.kernels import Struct, kernel
 from jaxfem.mesh.arranged import ArrangedMesh
 from jaxfem.model import Load
 from jaxfem.paths import replace
-from jaxfem.shapes import AnyArray, Blocks, Nodal, Time
+from jaxfem.shapes import AnyArray, Blocks, Nodal, Number, Time
 from jaxfem.solvers.linear import VolumeTerm
 from jaxfem.solvers.newton import Pending
 from jaxfem.solvers.sparsity import Sparsity
@@ -87,6 +87,10 @@ class Tangent(Struct):
 
     def multiplier_change(self, direction: Nodal) -> PyTree:
         """That of its term's multipliers, in a step of Newton's method. The host calls it."""
+        return None
+
+    def longest_step(self, direction: Nodal) -> Number | None:
+        """The share of such a step beyond which this tangent is known to mislead, if it can tell."""
         return None
 
 

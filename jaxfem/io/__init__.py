@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from jaxfem.io.cards import material_card
     from jaxfem.io.config import Config, read_config
     from jaxfem.io.journals import load_journal, save_journal
-    from jaxfem.io.meshes import read_mesh
+    from jaxfem.io.meshes import read_facets, read_mesh
     from jaxfem.io.paraview import Series
     from jaxfem.io.saved import load_state, save_state
     from jaxfem.io.tables import Table, read_table
@@ -23,6 +23,7 @@ __all__ = [
     "load_state",
     "material_card",
     "read_config",
+    "read_facets",
     "read_mesh",
     "read_table",
     "save_journal",

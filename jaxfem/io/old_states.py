@@ -1,8 +1,14 @@
-"""What changed at version 4 of the format of states: plasticity at finite strain, hex8, and a rubber's bulk modulus."""
+"""What changed in the format of states.
+
+At version 4: plasticity at finite strain, hex8, and a rubber's bulk modulus. At version 6: contact.
+"""
 
 import dataclasses
+import re
+from collections.abc import Mapping
 
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 
 from jaxfem.assembly import Body
@@ -17,6 +23,28 @@ from jaxfem.stepping import State
 from jaxfem.tensors import Symmetric, Tensor, volume_change
 
 _CORRECTIONS = 30  # each multiplies the error by about the elastic strain
+
+
+def with_springs_of_contact(arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """An obstacle touched nodes alone. It kept their `friction`, and the size of each dashpot's force as `damping`."""
+    arrays = dict(arrays)
+    for prefix in [match[1] for name in arrays if (match := re.fullmatch(r"(state\.contacts\.\d+\.)forces", name))]:
+        forces = arrays[prefix + "forces"]
+        pressing = forces - arrays.pop(prefix + "friction", 0)
+        size = np.linalg.norm(pressing, axis=-1)
+        viscous = pressing * (arrays.pop(prefix + "damping", 0) / np.where(size > 0, size, 1))[..., None]
+        added = {
+            "pressing": pressing,
+            "at_sites": forces,
+            "at_nodes.elastic": forces - viscous,
+            "at_nodes.viscous": viscous,
+            "on_faces.elastic": 0 * forces,
+            "on_faces.viscous": 0 * forces,
+            "slip": 0 * size,
+            "crowded": np.zeros(()),
+        }
+        arrays |= {prefix + name: each for name, each in added.items()}
+    return arrays
 
 
 def with_rubbers_as_stored(model: Model) -> Model:

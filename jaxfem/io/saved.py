@@ -14,12 +14,12 @@ from jaxtyping import PyTree
 
 from jaxfem.errors import InputError, located
 from jaxfem.io.files import replacing
-from jaxfem.io.old_states import with_stresses_as_stored
+from jaxfem.io.old_states import with_springs_of_contact, with_stresses_as_stored
 from jaxfem.model import Model
 from jaxfem.stepping import State
 from jaxfem.stepping.state import state_shapes
 
-STATE_VERSION = 5
+STATE_VERSION = 6
 _NEW_IN_VERSION_4 = re.compile(r"^state\.pacing\.|\.plastic_inverse\.")
 _REMAINDERS = "state.remainders."
 
@@ -61,6 +61,8 @@ def state_from(arrays: Mapping[str, np.ndarray], model: Model) -> State:
     shapes = state_shapes(model)
     expected = named_leaves(shapes, "state")
     version = int(arrays["version"])
+    if version < 6:
+        arrays = with_springs_of_contact(arrays)
     if version < 5:
         arrays = {**arrays, "state.pacing.travel": np.zeros(())}
     if version < 4:

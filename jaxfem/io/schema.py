@@ -12,7 +12,7 @@ from jaxfem import model, stepping
 from jaxfem.dimensions import InTime
 from jaxfem.errors import ConfigError, InputError, check_number, located, unknown
 from jaxfem.io.catalogue import Catalogue, owner_of
-from jaxfem.io.meshes import read_mesh
+from jaxfem.io.meshes import read_facets, read_mesh
 from jaxfem.io.own_laws import ENTRY_POINTS
 from jaxfem.io.toml import flattened
 from jaxfem.io.units import Units, in_units
@@ -204,6 +204,8 @@ def _argument(key: str, value: object, place: str, units: Units | None) -> Any:
         return _conditions(value, place, units) if isinstance(value, list) else build(value, CONDITIONS, place, units)
     if key == "solver":
         return build(value, SOLVERS, place, units)
+    if key == "facets" and isinstance(value, dict):
+        return build(value, {"": read_facets}, place, units)
     if key == "mesh":
         return build_mesh(value, place, units)
     if key == "parts":

@@ -40,7 +40,7 @@ class Faces(NamedTuple):
     @property
     def area_vectors(self) -> Vector:
         """The outward normal, times the area within the corners, or the length of a line."""
-        corners = [self.positions.map(lambda entry, k=k: entry[k]) for k in range(corner_count(self.layout))]
+        corners = [Vector(*entries) for entries in zip(*self.corners, strict=True)]
         if len(corners) == 2:
             along_x, along_y, _ = corners[1] - corners[0]
             return Vector(along_y, -along_x, 0 * along_x)

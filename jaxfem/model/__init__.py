@@ -1,6 +1,7 @@
 """A mesh with its materials, supports and loads."""
 
 from jaxfem.model.condition import Condition, InitialVelocity, PointMass
+from jaxfem.model.contacts import Contact, Touching
 from jaxfem.model.controls import ArcLength, Cavity
 from jaxfem.model.equations import Equation
 from jaxfem.model.frames import CylindricalAxes, InclinedAxes
@@ -8,13 +9,16 @@ from jaxfem.model.loads import BodyForce, Force, Gravity, Load, NodalForces, Pre
 from jaxfem.model.model import Model
 from jaxfem.model.obstacles import Obstacle, RigidCylinder, RigidPlane, RigidSphere
 from jaxfem.model.supports import Fixed, Prescribed, PrescribedRotation, Support
+from jaxfem.model.surfaces import RigidSurface
 from jaxfem.model.ties import Tie
+from jaxfem.model.tools import RigidCone, RigidRevolution
 
 __all__ = [
     "ArcLength",
     "BodyForce",
     "Cavity",
     "Condition",
+    "Contact",
     "CylindricalAxes",
     "Equation",
     "Fixed",
@@ -30,10 +34,14 @@ __all__ = [
     "Prescribed",
     "PrescribedRotation",
     "Pressure",
+    "RigidCone",
     "RigidCylinder",
     "RigidPlane",
+    "RigidRevolution",
     "RigidSphere",
+    "RigidSurface",
     "Support",
     "Tie",
+    "Touching",
     "Traction",
 ]

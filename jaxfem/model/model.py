@@ -14,6 +14,7 @@ from jaxfem.mesh import Mesh
 from jaxfem.mesh.arranged import ArrangedMesh
 from jaxfem.mesh.arrangement import Arrangement
 from jaxfem.model.condition import Condition
+from jaxfem.model.contacts import Touching
 from jaxfem.model.controls import Control, check_controls
 from jaxfem.model.equations import MOST_EQUATIONS, Equation
 from jaxfem.model.plane import check_axis, check_mirror_symmetry, check_section, in_space
@@ -142,6 +143,11 @@ class Model(Declared):
 
     def conditions_of(self, kind: type[Kind]) -> list[Kind]:
         return [condition for condition in self.conditions if isinstance(condition, kind)]
+
+    @property
+    def touching(self) -> list[Touching]:
+        """The obstacles and contacts."""
+        return [condition for condition in self.conditions if isinstance(condition, Touching)]
 
     def check(self) -> None:
         _check_type("mesh", self.mesh, Mesh)

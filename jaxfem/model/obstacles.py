@@ -1,10 +1,12 @@
 """Rigid obstacles, which may translate, with Coulomb friction."""
 
 import abc
+from typing import ClassVar, Protocol
 
 import equinox as eqx
 import jax.numpy as jnp
 from jax import Array
+from jax.typing import ArrayLike
 
 from jaxfem.mesh import Mesh
 from jaxfem.model.condition import Condition
@@ -14,16 +16,25 @@ from jaxfem.parameters import Curve, Value, parameter, precise
 from jaxfem.tensors import Vector, safe_sqrt
 
 
+class Shape(Protocol):
+    """An obstacle, or the piece of it that is nearest to each of some points."""
+
+    def gap_after(self, offset: Vector, move: Vector, less: ArrayLike = 0.0) -> tuple[Array, Vector]:
+        """The gap, `less` a little, and the normal after a `move` from an `offset`."""
+
+
 class Obstacle(Condition, Positioned):
-    """A rigid body that pushes on nodes through penalty springs.
+    """A rigid body that the nodes and faces of the mesh cannot enter.
 
     Args:
         friction: Coulomb's coefficient.
-        stiffness: of a spring, over that of its node. By default it is 10, or 2 under `Explicit`, whose steps a stiffer
-            spring would shorten.
-        damping: in a dynamic run, a spring's dashpot over the critical one for its node.
-        set: the nodes that it can touch; by default, all.
+        stiffness: of the penalty, over that of the cells. By default it is so high that penetration is negligible,
+            except under `Explicit`, whose steps that would shorten.
+        damping: in a dynamic run, the dashpots beside the penalty, over the critical ones.
+        set: the nodes that it can touch, and the faces among them; by default, all of the boundary.
     """
+
+    is_flat: ClassVar[bool] = False
 
     point: Value = precise(dimension="length", shapes=((3,),), varies=Curve)
     friction: Value = parameter(dimension="number", at_least=0, default=0.0, kw_only=True)
@@ -35,15 +46,35 @@ class Obstacle(Condition, Positioned):
     def gap(self, offset: Vector) -> tuple[Array, Vector]:
         """The distance to the surface, negative inside, and the outward normal, at `offset` from `point`."""
 
-    @abc.abstractmethod
-    def opening(self, offset: Vector, move: Vector) -> Array:
-        """What a `move` from `offset` adds to the gap, with all its digits even if the offset is far longer."""
+    @property
+    def least_radius(self) -> Array | None:
+        """Of the surface's curvature, or None if it may have corners."""
+        return None
+
+    def near(self, offset: Vector) -> Shape:
+        """Whatever gives the gaps of points that stay close to these. It is found without derivatives."""
+        return self
+
+    def gap_after(self, offset: Vector, move: Vector, less: ArrayLike = 0.0) -> tuple[Array, Vector]:
+        gap, normal = self.gap(offset + move)
+        return gap - less, normal
 
     def check_on(self, mesh: Mesh) -> None:
         mesh.nodes(self.set)
 
 
-class RigidPlane(Obstacle):
+class _Smooth(Obstacle):
+    """One whose gap keeps all its digits, even if the offset is far longer than the move."""
+
+    @abc.abstractmethod
+    def opening(self, offset: Vector, move: Vector) -> Array:
+        """What a `move` from `offset` adds to the gap."""
+
+    def gap_after(self, offset: Vector, move: Vector, less: ArrayLike = 0.0) -> tuple[Array, Vector]:
+        return (self.gap(offset)[0] - less) + self.opening(offset, move), self.gap(offset + move)[1]
+
+
+class RigidPlane(_Smooth):
     """An obstacle that fills the space behind a plane.
 
     Args:
@@ -55,9 +86,14 @@ class RigidPlane(Obstacle):
     """
 
     normal: Value = parameter(dimension="number", shapes=((3,),))
+    is_flat: ClassVar[bool] = True
 
     def check(self) -> None:
         check_direction("normal", self.normal)
+
+    @property
+    def least_radius(self) -> Array:
+        return jnp.array(jnp.inf)
 
     def gap(self, offset: Vector) -> tuple[Array, Vector]:
         _, normal = _length_and_direction(Vector.of(self.normal))
@@ -67,7 +103,7 @@ class RigidPlane(Obstacle):
         return self.gap(move)[0]
 
 
-class RigidSphere(Obstacle):
+class RigidSphere(_Smooth):
     """An obstacle in the shape of a ball.
 
     Args:
@@ -80,6 +116,10 @@ class RigidSphere(Obstacle):
 
     radius: Value = parameter(dimension="length", above=0)
 
+    @property
+    def least_radius(self) -> Array:
+        return self.radius
+
     def gap(self, offset: Vector) -> tuple[Array, Vector]:
         distance, normal = _length_and_direction(offset)
         return distance - self.radius, normal
@@ -88,7 +128,7 @@ class RigidSphere(Obstacle):
         return _lengthening(offset, move)
 
 
-class RigidCylinder(Obstacle):
+class RigidCylinder(_Smooth):
     """An obstacle in the shape of an endless rod.
 
     Args:
@@ -102,6 +142,10 @@ class RigidCylinder(Obstacle):
 
     axis: Value = parameter(dimension="number", shapes=((3,),))
     radius: Value = parameter(dimension="length", above=0)
+
+    @property
+    def least_radius(self) -> Array:
+        return self.radius
 
     def check(self) -> None:
         check_direction("axis", self.axis)

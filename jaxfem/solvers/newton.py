@@ -54,12 +54,20 @@ class Balance(NamedTuple, Generic[Details]):
     details: Details
     pending: Pending | None = None
 
+    @property
+    def alone(self) -> "Balance[None]":
+        """Without its details, which a kernel would be slow to take."""
+        return Balance(self.residual, self.force_scale, self.gap, None, self.pending)
+
 
 class Problem(Protocol[Details, Preconditioner]):
     def balance(self, displacement: Nodal, multipliers: PyTree) -> Balance[Details]: ...
 
     def multiplier_change(self, balance: Balance[Details], direction: Nodal) -> PyTree:
         """That which goes with a correction in this `direction`."""
+
+    def longest_steps(self, balance: Balance[Details], direction: Nodal) -> list[Number]:
+        """Shares of the `direction` beyond which the linearisation is known to fail."""
 
     def preconditioner(self, balance: Balance[Details]) -> Preconditioner: ...
 
@@ -153,13 +161,14 @@ def newton(
         balance = problem.balance(last.iterate.displacement, last.iterate.multipliers)
         is_definite = np.False_ if last.preconditioner is None else last.preconditioner.is_definite
         iterate, needs_correction, usable = _judged(
-            last.iterate, balance._replace(details=None), tolerance, needs_preconditioner, is_definite
+            last.iterate, balance.alone, tolerance, needs_preconditioner, is_definite
         )
 
         def corrected() -> tuple[Iterate, Preconditioner]:
             direction, preconditioner = problem.correction(balance, last.preconditioner, usable, iterate.converged)
             change = problem.multiplier_change(balance, direction)
-            return _redirected(iterate, balance.residual, direction, change), preconditioner
+            limits = problem.longest_steps(balance, direction)
+            return _redirected(iterate, balance.residual, direction, change, limits), preconditioner
 
         following, preconditioner = branch(needs_correction, corrected, lambda: (iterate, last.preconditioner))
         return Solution(following, preconditioner, balance.details)
@@ -222,12 +231,13 @@ def _tested(last: Iterate, balance: Balance, tolerance: Number | float) -> Itera
     admissible = last.admissible | (gap <= 8 * eps * extent) | (corrected & (last.length == 1))
     settled = corrected & (stride <= jnp.maximum(tolerance, eps**0.6) * extent)
     allowed = tolerance * force_scale
-    if balance.pending is not None:
-        allowed += balance.pending.rounding
-        admissible_multipliers = balance.pending.error <= jnp.maximum(allowed, eps**0.6 * force_scale)
-    else:
-        admissible_multipliers = jnp.array(True)
-    converged = admissible & admissible_multipliers & jnp.isfinite(residual) & ((residual <= allowed) | settled)
+    pending = balance.pending
+    if pending is not None:
+        allowed += pending.rounding
+    converged = admissible & jnp.isfinite(residual) & ((residual <= allowed) | settled)
+    if pending is not None:
+        converged &= pending.error <= jnp.maximum(allowed, eps**0.6 * force_scale)
+        force_scale = jnp.where(converged, force_scale, last.force_scale)  # a penalty's forces on the way are no scale
     return last._replace(
         displacement=jnp.where(converged, last.displacement + balance.gap, last.displacement),
         force_scale=force_scale,
@@ -239,18 +249,21 @@ def _tested(last: Iterate, balance: Balance, tolerance: Number | float) -> Itera
 
 
 @kernel
-def _redirected(last: Iterate, residual: Nodal, direction: Nodal, multiplier_change: PyTree) -> Iterate:
+def _redirected(
+    last: Iterate, residual: Nodal, direction: Nodal, multiplier_change: PyTree, limits: list[Number]
+) -> Iterate:
+    length = functools.reduce(jnp.minimum, limits, jnp.ones(()))
     # The first step is never shortened: a turning body overshoots in it, and then recovers at once.
     searching = last.admissible & (last.corrections > 0)
     return last._replace(
-        displacement=jnp.where(last.finished, last.displacement, last.displacement + direction),
+        displacement=jnp.where(last.finished, last.displacement, last.displacement + length * direction),
         origin=last.displacement,
         direction=direction,
-        length=jnp.ones(()),
+        length=length,
         slope=jnp.where(searching, inner(residual, direction), 0),
         searches=jnp.zeros_like(last.searches),
         corrections=last.corrections + 1,
         has_preconditioner=jnp.array(True),
-        multipliers=_along(last.multipliers, multiplier_change, ~last.finished),
+        multipliers=_along(last.multipliers, multiplier_change, length * ~last.finished),
         multiplier_change=multiplier_change,
     )

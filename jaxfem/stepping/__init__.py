@@ -1,5 +1,6 @@
 """Integrators, observables and `simulate`."""
 
+from jaxfem.stepping.contact_observables import ContactForce, ContactPressure, ContactSlip
 from jaxfem.stepping.control_observables import CavityPressure, LoadFactor
 from jaxfem.stepping.driver import Frame, Run
 from jaxfem.stepping.explicit import Explicit
@@ -9,7 +10,6 @@ from jaxfem.stepping.linear_static import LinearStatic
 from jaxfem.stepping.modes import natural_frequencies
 from jaxfem.stepping.newmark import Newmark
 from jaxfem.stepping.observables import (
-    ContactForce,
     Displacements,
     Energy,
     Moment,
@@ -28,6 +28,8 @@ from jaxfem.stepping.status import Failure, Status
 __all__ = [
     "CavityPressure",
     "ContactForce",
+    "ContactPressure",
+    "ContactSlip",
     "Displacements",
     "Energy",
     "ErrorEstimate",

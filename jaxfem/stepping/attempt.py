@@ -10,6 +10,8 @@ from jaxtyping import Array, Int, PyTree
 
 from jaxfem.assembly import Body
 from jaxfem.assembly.constraints import Constraints
+from jaxfem.assembly.contact.approach import approach
+from jaxfem.assembly.contact.term import ContactTangent
 from jaxfem.assembly.state import State
 from jaxfem.assembly.system import Preconditioner, Stabilised, System
 from jaxfem.assembly.term import Increment, Response, Sum, Tangent, Term, changed
@@ -95,12 +97,20 @@ class Attempt(Struct):
     def multiplier_change(self, balance: Balance[Linearised], direction: Nodal) -> tuple[PyTree, ...]:
         return tuple(tangent.multiplier_change(direction) for tangent in balance.details.tangents)
 
+    def longest_steps(self, balance: Balance[Linearised], direction: Nodal) -> list[Number]:
+        limits = (tangent.longest_step(direction) for tangent in balance.details.tangents)
+        return [limit for limit in limits if limit is not None]
+
     def balance(self, displacement: Nodal, multipliers: Sequence[PyTree] | None = None) -> Balance[Linearised]:
         increment = self.increment(displacement)
         pairs = zip(self.terms, multipliers or [None] * len(self.terms), strict=True)
         linearised = [term.linearise(increment._replace(multipliers=own)) for term, own in pairs]
         responses, tangents = zip(*linearised, strict=True)
         balance = _balance(self.body.constraints, self.held, increment, responses)
+        if self.body.contacts and self.body.loads and not self.integrator.has_inertia:
+            touching = [tangent for tangent in tangents if isinstance(tangent, ContactTangent)]
+            springs, balance = approach(self.body, increment, self.span.onset, balance, touching)
+            tangents += (springs,)
         return balance._replace(details=Linearised(responses, self.body.system(Sum(tangents), displacement)))
 
     def preconditioner(self, balance: Balance[Linearised], definite: Flag | bool = False) -> Preconditioner:
@@ -119,7 +129,7 @@ class Attempt(Struct):
             preconditioner = branch(renew, lambda: self.preconditioner(balance, definite), lambda: last.preconditioner)
             budget = xp.where(renew, solver.most_products, solver.patience)
             inverse = Stabilised(balance.details.system, preconditioner, _CORRECTION_TOLERANCE, budget)
-            direction, failed = _direction(inverse, balance._replace(details=None))
+            direction, failed = _direction(inverse, balance.alone)
             return _Correction(direction, preconditioner, xp.where(fetched(failed), last.tries_left - 1, 0))
 
         tries = xp.where(fetched(usable) & (solver.patience > 0), np.int32(2), np.int32(1))

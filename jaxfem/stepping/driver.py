@@ -14,7 +14,7 @@ from jaxfem.assembly import Body
 from jaxfem.assembly.renumbering import converted_memory, inward, outward, sharded
 from jaxfem.assembly.rigid_motions import free_motions
 from jaxfem.kernels import Struct, fetched, frozen, hot_kernel, is_differentiated, kernel, on_host, on_one_cpu
-from jaxfem.model import Model, Obstacle
+from jaxfem.model import Model
 from jaxfem.parameters import curves_in
 from jaxfem.paths import replace
 from jaxfem.shapes import AnyArray, Flag, Times
@@ -151,7 +151,7 @@ def _set_up(integrator: Integrator, model: Model, times: Times, state: State | N
     model, state = jax.tree.map(lambda x: x.astype(float) if eqx.is_inexact_array(x) else x, (model, state))
     default = integrator.contact_stiffness
     earlier = [jnp.where(each.stiffness > 0, each.stiffness, default) for each in contacts_of(model, state) or ()]
-    defaults = [default] * len(model.conditions_of(Obstacle))
+    defaults = [default] * len(model.touching)
     body = Body(model, integrator.has_inertia, integrator.is_linear, earlier or defaults)
     start = replace(starting_state(model, body, state), {"time": times[0]})
     corners = jnp.concatenate([times[:0], *(curve.times for curve in curves_in(model.conditions))])

@@ -12,11 +12,11 @@ from jaxfem.assembly.term import changed
 from jaxfem.kernels import kernel, select
 from jaxfem.shapes import Nodal, Number
 from jaxfem.stepping.attempt import Attempt, Linearised
+from jaxfem.stepping.contact_checks import passes_through
 from jaxfem.stepping.implicit import Verdict
 from jaxfem.stepping.lag import Lag, lag_of
 from jaxfem.stepping.stability import Stability
 from jaxfem.stepping.static_error import REJECTED_SIZE
-from jaxfem.stepping.tunnelling import passes_through
 from jaxfem.tensors import precision
 
 _ROOM = 0.24

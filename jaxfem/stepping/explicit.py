@@ -1,6 +1,6 @@
 """Central differences with lumped mass."""
 
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -13,6 +13,7 @@ from jaxfem.assembly.term import Increment, changed
 from jaxfem.shapes import AnyArray, Flag, Nodal, Number, Time, Times
 from jaxfem.solvers.krylov import inner, worst_row
 from jaxfem.solvers.loops import repeat
+from jaxfem.stepping.contact_checks import is_crowded
 from jaxfem.stepping.integrator import Adaptive, Carry, is_unfinished
 from jaxfem.stepping.spans import Pace, Span
 from jaxfem.stepping.status import Failure, Status
@@ -60,19 +61,20 @@ class Explicit(Adaptive):
         integrator = jf.Explicit()
     """
 
-    contact_stiffness: ClassVar[float] = 2.0
+    @property
+    def contact_stiffness(self) -> float:
+        return 2.0
 
     def plan(self, body: Body, stops: Times, state: State, given: bool) -> _Plan:
         fixed, spans = jax.lax.stop_gradient((body, jnp.diff(stops)))
         counts = spans > 16 * precision().eps * jnp.abs(stops[1:])  # a corner may fall on a time
         assert fixed.damping is not None
         frequency, node = highest_frequency(fixed)
-        springs = sum((contact.springs for contact in fixed.contacts), jnp.zeros(body.node_count))
-        dashpots = sum((contact.dashpots for contact in fixed.contacts), jnp.zeros(body.node_count))
+        contact_square, contact_drag = _limits_of_contact(fixed)
         return _Plan(
             frequency=frequency,
-            contact_square=jnp.max(springs[:, None] * fixed.mobility),
-            contact_drag=jnp.max(dashpots[:, None] * fixed.mobility),
+            contact_square=contact_square,
+            contact_drag=contact_drag,
             viscosity=jnp.zeros(()) if fixed.damping.viscosity is None else fixed.damping.viscosity,
             stiffest_node=node,
             uneven=spans.max(initial=0) > 1.01 * spans.min(initial=jnp.inf, where=counts),
@@ -170,7 +172,20 @@ class Explicit(Adaptive):
         )
         runaway = ~(2 * dt * jnp.abs(kick) < _RUNAWAY * plan.extent).all()
         node = jax.lax.cond(runaway, lambda: worst_row(kick), lambda: jnp.zeros((), int))  # the search is slow
+        status = status.failing_if(is_crowded(state), Failure.CROWDED_CONTACT, time)
         return Carry(state, forces, status.failing_if(runaway, Failure.UNSTABLE, time, node))
+
+
+def _limits_of_contact(body: Body) -> tuple[Number, Number]:
+    """Bounds on the square of the frequency, and on the rate of damping, that contact adds at any node."""
+    squares = drags = jnp.zeros(body.node_count)
+    for contact in body.contacts:
+        assert contact.inertial is not None
+        _, highest_square, damping = contact.inertial
+        for lining in contact.linings.values():
+            squares += lining.interface.members * highest_square
+            drags += lining.interface.members * 2 * damping * jnp.sqrt(highest_square)
+    return squares.max(), drags.max()
 
 
 def _paced(plan: _Plan, leg: Span, count: AnyArray, status: Status) -> tuple[Pace, Status]:

@@ -21,6 +21,7 @@ from jaxfem.solvers.implicit import has_derivatives, varying_with
 from jaxfem.solvers.loops import kept, within_budget
 from jaxfem.solvers.newton import Iterate, Solution
 from jaxfem.stepping.attempt import Attempt, tangent_inverse, with_derivatives
+from jaxfem.stepping.contact_checks import is_crowded
 from jaxfem.stepping.integrator import Adaptive, Carry, Solving, is_unfinished
 from jaxfem.stepping.last_digits import precise_outcome
 from jaxfem.stepping.onset import Onset
@@ -174,6 +175,9 @@ def _attempted(
     state, memory = branch(ruling.accepted, moved, lambda: (state, memory))
     pacing = _pacing_after(problem, verdict, ruling) if estimates else problem.before.pacing
     hopeless = active & ~ruling.accepted & ruling.is_shortest
+    if body.contacts:
+        crowded = kept(fetched(is_crowded(changed(problem.before, solution.details.responses))))
+        status = status.failing_if(hopeless & crowded, Failure.CROWDED_CONTACT, problem.time)
     status = _status_after(status, problem, ruling, hopeless, found.worst_node, verdict.stability)
     following = select(active & ~hopeless, _pace_after(pace, ruling, fetched(verdict.has_room)), pace)
     return Carry(dataclasses.replace(state, pacing=pacing), memory, status), following

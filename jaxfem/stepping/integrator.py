@@ -45,7 +45,11 @@ class Integrator(Declared):
     """Whether it takes displacements and rotations to be small, whatever the laws do."""
     iterates: ClassVar[bool] = False
     """Whether a step is made of several kernels, which the host may drive."""
-    contact_stiffness: ClassVar[float] = 10.0
+
+    @property
+    def contact_stiffness(self) -> float:
+        """The default of a contact's penalty, over the stiffness of its cells."""
+        return {32: 100.0, 64: 1000.0}[precision().bits]
 
     def check_on(self, model: Model) -> None:
         """Raise if this integrator cannot step the model."""

@@ -10,7 +10,7 @@ from jaxfem.assembly.system import Conjugate
 from jaxfem.assembly.term import changed
 from jaxfem.errors import InputError
 from jaxfem.materials import Elastic, LinearElastic
-from jaxfem.model import Model, Obstacle
+from jaxfem.model import Model
 from jaxfem.shapes import Nodal, Time
 from jaxfem.solvers.krylov import largest
 from jaxfem.solvers.linear import default_solver
@@ -51,7 +51,7 @@ class LinearStatic(Solving):
                     f"LinearStatic is for Elastic materials; it would ignore what {type(material).__name__} adds"
                 )
 
-        if model.conditions_of(Obstacle):
+        if model.touching:
             raise InputError("contact is not linear; use QuasiStatic")
 
     def step(self, body: Body, plan: None, carry: Carry, time: Time, dt: Time) -> Carry:

@@ -14,7 +14,7 @@ from jaxfem.assembly.system import Stabilised
 from jaxfem.assembly.term import Diagonal, Sum
 from jaxfem.errors import SimulationError, check_count
 from jaxfem.kernels import hot_kernel
-from jaxfem.model import Model, Obstacle
+from jaxfem.model import Model, Touching
 from jaxfem.parameters import is_traced
 from jaxfem.paths import replace
 from jaxfem.shapes import AnyArray, Flag, Nodal, Number
@@ -51,7 +51,7 @@ def natural_frequencies(model: Model, count: int = 6) -> Float[Array, " count"]:
 
 
 def without_contact(model: Model) -> Model:
-    return replace(model, {"conditions": [each for each in model.conditions if not isinstance(each, Obstacle)]})
+    return replace(model, {"conditions": [each for each in model.conditions if not isinstance(each, Touching)]})
 
 
 @hot_kernel

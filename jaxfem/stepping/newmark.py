@@ -15,6 +15,7 @@ from jaxfem.solvers.newton import Iterate, Solution, newton, unsolved
 from jaxfem.stepping.attempt import Attempt
 from jaxfem.stepping.dynamic_error import judged
 from jaxfem.stepping.implicit import Implicit, Memory, Verdict
+from jaxfem.stepping.static_error import unestimated
 
 _VISCOUS_RADIUS = 0.8
 _LARGEST_OFFSET = 0.1  # of γ. More would be an error of first order where mass damping outweighs inertia
@@ -65,7 +66,7 @@ class Newmark(Implicit):
     ) -> tuple[Solution, Verdict]:
         solution = newton(attempt, unsolved(attempt, start), self.solve_tolerance, needs_preconditioner)
         if not estimates:
-            return solution, Verdict.passing(attempt.before.pacing)
+            return solution, unestimated(attempt, solution)
         return solution, judged(attempt, solution.iterate.displacement, solution.details)
 
     def predict(self, attempt: Attempt, cautious: AnyArray) -> Nodal:

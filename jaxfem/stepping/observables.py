@@ -15,11 +15,11 @@ from jaxtyping import Array, PyTree
 
 from jaxfem.assembly import Body
 from jaxfem.assembly.renumbering import outward
-from jaxfem.errors import InputError, located
+from jaxfem.errors import located
 from jaxfem.materials import History, Material
 from jaxfem.mesh import Location, Mesh
 from jaxfem.mesh.location import check_inside, locate_rounded
-from jaxfem.model import Model, Obstacle, PrescribedRotation
+from jaxfem.model import Model, PrescribedRotation
 from jaxfem.model.plane import in_space
 from jaxfem.model.positions import Positioned
 from jaxfem.parameters import Declared, Precise, Value, internal, option, precise
@@ -123,7 +123,7 @@ def column_names(observe: Mapping[str, Observable], mesh: Mesh) -> dict[str, lis
     }
 
 
-class _AtNodes(Observable):
+class AtNodes(Observable):
     set: str | None = eqx.field(static=True, default=None)
 
     def on(self, model: Model) -> Self:
@@ -134,7 +134,7 @@ class _AtNodes(Observable):
         return [mesh.nodes(self.set).tolist(), "xyz"]
 
 
-class Displacements(_AtNodes):
+class Displacements(AtNodes):
     """The displacement of each node, as (nodes, 3).
 
     Args:
@@ -150,7 +150,7 @@ class Displacements(_AtNodes):
         return now.state.displacement[now.body.mesh.nodes(self.set)]
 
 
-class Velocities(_AtNodes):
+class Velocities(AtNodes):
     """The velocity of each node, as (nodes, 3).
 
     Args:
@@ -311,28 +311,3 @@ class Moment(_OfSupports, Positioned):
         point = next(pivots, -origin) if self.point is None else self.point_from(origin)
         positions = now.body.mesh.points + now.body.is_finite * now.state.displacement
         return jnp.cross(positions[now.body.mesh.nodes(self.set)] - point, self._forces(now)).sum(axis=0)
-
-
-class ContactForce(Observable):
-    """The total force of an obstacle on the body, as (3,).
-
-    Args:
-        obstacle: its number among the model's obstacles, from 0.
-
-    Example:
-        observe = {"force": jf.ContactForce(0)}
-    """
-
-    obstacle: int = eqx.field(static=True, default=0)
-    dimension: ClassVar[str] = "force"
-
-    def on(self, model: Model) -> Self:
-        if self.obstacle not in range(count := len(model.conditions_of(Obstacle))):
-            raise InputError(f"the model has {count} obstacles, counted from 0, and no obstacle {self.obstacle!r}")
-        return self
-
-    def measure(self, now: Instant) -> Array:
-        return now.state.contacts[self.obstacle].forces.sum(axis=0)
-
-    def labels(self, mesh: Mesh) -> list[Sequence[int | str]]:
-        return ["xyz"]

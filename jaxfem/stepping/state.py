@@ -12,7 +12,7 @@ from jaxfem.assembly.state import ContactState, Pacing, Remainders, State
 from jaxfem.assembly.term import Increment
 from jaxfem.errors import InputError
 from jaxfem.kernels import kernel
-from jaxfem.model import InitialVelocity, Model, Obstacle
+from jaxfem.model import InitialVelocity, Model
 from jaxfem.parameters import as_floats
 from jaxfem.paths import replace
 from jaxfem.shapes import Nodal
@@ -56,8 +56,8 @@ def _initial_state(model: Model, given: dict[str, Nodal]) -> State:
 
 
 def contacts_of(model: Model, given: State | None) -> tuple[ContactState, ...] | None:
-    """A state's contacts, if it has as many as the model has obstacles."""
-    return given.contacts if given and len(given.contacts) == len(model.conditions_of(Obstacle)) else None
+    """A state's contacts, if it has as many as the model has obstacles and contacts."""
+    return given.contacts if given and len(given.contacts) == len(model.touching) else None
 
 
 def starting_state(model: Model, body: Body, given: State | None) -> State:

@@ -13,6 +13,7 @@ import numpy as np
 from jaxtyping import Array, Float, PyTree
 
 from jaxfem.assembly import Body
+from jaxfem.assembly.contact.approach import without_drift
 from jaxfem.assembly.state import State
 from jaxfem.assembly.term import changed
 from jaxfem.kernels import fetched, kernel, loop, numerics, select
@@ -20,9 +21,9 @@ from jaxfem.shapes import AnyArray, Flag, Nodal, Number
 from jaxfem.solvers.krylov import inner, largest
 from jaxfem.solvers.newton import Iterate, Solution, newton, unsolved
 from jaxfem.stepping.attempt import Attempt
+from jaxfem.stepping.contact_checks import passes_through
 from jaxfem.stepping.implicit import Verdict
 from jaxfem.stepping.stability import Stability, stability_of
-from jaxfem.stepping.tunnelling import passes_through
 from jaxfem.tensors import precision
 
 _BEND = 0.03  # how far the middle may be from the chord, over the size so far
@@ -55,6 +56,15 @@ def _ends_of_parts(body: Body, before: State) -> tuple[float, ...]:
     return LAGGING_PARTS if body.solid.rate_dependent else (0.5, 1)
 
 
+def unestimated(attempt: Attempt, solution: Solution) -> Verdict:
+    """The verdict on a step whose error is not asked for. It must still not pass through an obstacle."""
+    verdict = Verdict.passing(attempt.before.pacing)
+    if not attempt.body.contacts:
+        return verdict
+    passes = fetched(passes_through(attempt, solution.iterate.displacement))
+    return verdict._replace(error=numerics(passes).where(passes, np.inf, verdict.error))
+
+
 def allowed_error(attempt: Attempt, change: Number) -> Number:
     """For a step that makes this relative `change`. Errors add up, so a short step is allowed less than a long one."""
     return attempt.integrator.accuracy / 4 * jnp.sqrt(jnp.maximum(change, _SMALLEST_CHANGE))
@@ -72,7 +82,7 @@ def examined(
     if not part_ends:
         solution = newton(attempt, unsolved(attempt, start), tolerance, watches or needs_preconditioner)
         stability = stability_of(attempt, solution, fetched(solution.iterate.converged))
-        return solution, Verdict.passing(before.pacing)._replace(stability=stability)
+        return solution, unestimated(attempt, solution)._replace(stability=stability)
 
     rough = max(tolerance, 1e-6 if len(part_ends) > 1 else 1e-4)
     phases = np.array([(0, 1, tolerance), *((*part, rough) for part in pairwise((0, *part_ends))), (0, 1, tolerance)])
@@ -135,7 +145,7 @@ def _judged(
     pacing = attempt.before.pacing
     earlier = jnp.array([pacing.reach, pacing.force])
     loads = attempt.span.onset * attempt.body.applied_forces(attempt.time, whole.displacement)
-    own = jnp.stack([_sizes(first), _sizes(last), _sizes(last.at[1].set(loads))]).max(axis=0)
+    own = jnp.stack([_sizes(first), _sizes(last), _sizes(jnp.stack([0 * loads, loads]))]).max(axis=0)
     sizes = jnp.maximum(earlier, own)
     # Loads may balance each other, and a body may move rigidly. The supports then have only rounding to bear.
     rounding = 1e4 * precision().eps * sizes[0] * diagonal.max()
@@ -160,9 +170,17 @@ def _judged(
 
 
 def _fields(body: Body, state: State) -> Float[Array, "2 nodes 3"]:
-    """The displacements, and the forces of the supports, contacts and controls."""
-    forces = [*(each.forces for each in state.contacts), *(term.forces_in(state) for term in body.controls)]
-    return jnp.stack([state.displacement, sum(forces, state.reaction)])
+    """The displacements, and the forces of the supports, controls and contacts."""
+    displacement = state.displacement
+    if body.contacts and body.loads:  # the least load takes a loose body across a gap, which is no snap
+        displacement = without_drift(body, displacement)
+    fields = jnp.stack([displacement, sum((term.forces_in(state) for term in body.controls), state.reaction)])
+    if not body.contacts:
+        return fields
+    # A contact's nodes take turns to bear it, so only its total counts, as if spread over one side of the body.
+    side = body.node_count ** (1 - 1 / body.mesh.dimension)
+    totals = jnp.stack([contact.at_sites.sum(axis=0) for contact in state.contacts]) / side**0.5
+    return jnp.concatenate([fields, jnp.stack([0 * totals, totals])], axis=1)
 
 
 def _sizes(fields: Float[Array, "2 nodes 3"]) -> Float[Array, "2"]:

@@ -48,6 +48,7 @@ class Failure(enum.IntEnum):
     OVERLAP = enum.auto()
     OPEN_CAVITY = enum.auto()
     IDLE_CONTROL = enum.auto()
+    CROWDED_CONTACT = enum.auto()
 
 
 _USE_FLOAT64 = 'call jax.config.update("jax_enable_x64", True) first, or leave out --float32'
@@ -127,6 +128,10 @@ _MESSAGES = {
     Failure.OVERLAP: (
         "at t = {time:g} the mesh overlaps itself: the cell at {node} has entered the cell at {other}. Give a Contact "
         "whose sets hold the faces of both, or give the Model may_overlap=True if they are to pass through each other"
+    ),
+    Failure.CROWDED_CONTACT: (
+        "at t = {time:g}, more pairs of faces are near each other than a Contact has room for. That takes faces that "
+        "are very long and narrow, or crushed. Mesh them more evenly, or name fewer in its sets"
     ),
     Failure.GAUGE_LAGS: (
         "no equilibrium was found with the extensometer's reading at t = {time:g}; the forces are worst at {node}. "

@@ -22,7 +22,6 @@ from jaxfem.materials import SmallStrainLaw
 from jaxfem.mesh import Location
 from jaxfem.model import Model, Prescribed
 from jaxfem.model.equations import Extensometer
-from jaxfem.model.obstacles import Obstacle
 from jaxfem.parameters import Curve, curves_in
 from jaxfem.shapes import AnyArray, Times
 from jaxfem.stepping import Probe, Reaction
@@ -231,7 +230,7 @@ class ForceDisplacement(SpecimenTest):
             self.nuisance,
             linear_range=np.inf if all(isinstance(law, SmallStrainLaw) for law in laws) else 0.0,
             relaxes=bool(timed),
-            gap=bool(specimen.conditions_of(Obstacle)) or self.integrator.has_inertia,
+            gap=bool(specimen.touching) or self.integrator.has_inertia,
         )
         record = read_record(displacement, force, np.flatnonzero(complete[: rows[-1] + 1]), approach)
         readings, rows = record.trimmed(Readings(displacement[rows], force[rows, None], ["force"], left_out), rows)

@@ -23,8 +23,7 @@ _READERS = {
     ".mesh": "medit:read_medit",
     **dict.fromkeys([".e", ".exo", ".ex2", ".g", ".gen"], "exodus:read_exodus"),
     **dict.fromkeys([".xdmf", ".xmf"], "xdmf:read_xdmf"),
-    ".stl": "surface:read_stl",
-    ".obj": "surface:read_obj",
+    **dict.fromkeys([".stl", ".obj"], "surface:read_filled"),
 }
 
 
@@ -43,8 +42,7 @@ def read_mesh(path: str | PathLike[str], scale: float = 1.0, ignore: Sequence[st
         part = jf.read_mesh("part.vtu", scale=0.001)
         print(part.cell_count, list(part.node_sets), part.repairs)
     """
-    if isinstance(scale, bool) or not isinstance(scale, numbers.Real) or not 0 < float(scale) < np.inf:
-        raise MeshError(f"scale must be a positive number, not {scale!r}")
+    _check_scale(scale)
     names = [ignore] if isinstance(ignore, str) else ignore
     if not isinstance(names, Sequence) or not all(isinstance(name, str) for name in names):
         raise MeshError(f'ignore must be a list of names, such as ["*TIE"], not {ignore!r}')
@@ -64,3 +62,32 @@ def read_mesh(path: str | PathLike[str], scale: float = 1.0, ignore: Sequence[st
         raise MeshError(f"{file}: {error}") from None
     except MemoryError:
         raise MeshError(f"{file}: there is not enough memory to read it") from None
+
+
+def read_facets(path: str | PathLike[str], scale: float = 1.0) -> np.ndarray:
+    """The triangles of an STL or OBJ file, for a `RigidSurface`, as (triangles, 3, 3). Those of no area are left out.
+
+    Args:
+        path: the file.
+        scale: multiplies the coordinates, as 0.001 does from millimetres to metres.
+
+    Example:
+        from pathlib import Path
+
+        Path("tool.obj").write_text("v 0 0 0\\nv 1 0 0\\nv 0 1 0\\nf 1 2 3")
+        tool = jf.RigidSurface((0, 0, 0), jf.read_facets("tool.obj"))
+    """
+    from jaxfem.io.meshes.surface import facets_in
+
+    _check_scale(scale)
+    try:
+        check_file(Path(path))
+        facets = scale * facets_in(Path(path))
+    except (InputError, OSError) as error:
+        raise MeshError(f"{path}: {error}") from None
+    return facets[np.cross(facets[:, 1] - facets[:, 0], facets[:, 2] - facets[:, 0]).any(axis=1)]
+
+
+def _check_scale(scale: object) -> None:
+    if isinstance(scale, bool) or not isinstance(scale, numbers.Real) or not 0 < float(scale) < np.inf:
+        raise MeshError(f"scale must be a positive number, not {scale!r}")

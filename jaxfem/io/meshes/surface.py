@@ -1,4 +1,4 @@
-"""A closed STL or OBJ surface, filled with tets."""
+"""The triangles of an STL or OBJ file, and a closed surface of them filled with tets."""
 
 import importlib.util
 import re
@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from jaxfem.errors import MeshError
+from jaxfem.errors import MeshError, unknown
 from jaxfem.io.meshes.isolated import run_isolated
 from jaxfem.io.meshes.raw import RawMesh, labelled
 from jaxfem.io.meshes.scanner import Scanner, read_text, within
@@ -17,21 +17,36 @@ _MOST_SECONDS = 3600
 _MOST_VOLUME_CHANGE = 0.05
 
 
-def read_stl(path: Path) -> RawMesh:
+def read_filled(path: Path) -> RawMesh:
+    return _filled(facets_in(path))
+
+
+def facets_in(path: Path) -> np.ndarray:
+    """The corners of each triangle, as (triangles, 3, 3)."""
+    readers = {".stl": _of_stl, ".obj": _of_obj}
+    if path.suffix.lower() not in readers:
+        raise MeshError(unknown("format of facets", path.suffix, readers))
+    facets = readers[path.suffix.lower()](path)
+    if not (np.abs(facets) < 1e30).all():
+        raise MeshError("a vertex has a coordinate that is not finite or is beyond 1e30")
+    return facets
+
+
+def _of_stl(path: Path) -> np.ndarray:
     data = path.read_bytes()
     count = int.from_bytes(data[80:84], "little")
     if count and 0 <= len(data) - 84 - count * _FACET.itemsize < _FACET.itemsize:  # some binary files begin "solid"
-        return _filled(np.frombuffer(data, _FACET, count, 84)["corners"].astype(float))
+        return np.frombuffer(data, _FACET, count, 84)["corners"].astype(float)
     text = read_text(path).lower()
     if not text.lstrip().startswith("solid") or "endsolid" not in text:
         raise MeshError("it is neither a whole binary STL file nor text from 'solid' to 'endsolid'")
     corners = _coordinates(text, "vertex")
     if len(corners) % 3:
         raise MeshError(f"{len(corners)} vertices do not make triangles")
-    return _filled(corners.reshape(-1, 3, 3))
+    return corners.reshape(-1, 3, 3)
 
 
-def read_obj(path: Path) -> RawMesh:
+def _of_obj(path: Path) -> np.ndarray:
     text = read_text(path).replace("\\\n", " ")
     points = _coordinates(text, "v")
     seen = 0
@@ -45,7 +60,7 @@ def read_obj(path: Path) -> RawMesh:
             if len(corners) < 3 or not all(0 <= corner < len(points) for corner in corners):
                 raise MeshError(f"line {number}: a face needs three or more vertices that exist, not {line[:60]!r}")
             triangles += [(corners[0], *corners[index : index + 2]) for index in range(1, len(corners) - 1)]
-    return _filled(points[np.array(triangles, int).reshape(-1, 3)])
+    return points[np.array(triangles, int).reshape(-1, 3)]
 
 
 def _coordinates(text: str, keyword: str) -> np.ndarray:
@@ -55,8 +70,6 @@ def _coordinates(text: str, keyword: str) -> np.ndarray:
 
 
 def _filled(facets: np.ndarray) -> RawMesh:
-    if not (np.abs(facets) < 1e30).all():
-        raise MeshError("a vertex has a coordinate that is not finite or is beyond 1e30")
     points, merged = np.unique(facets.reshape(-1, 3) + 0.0, axis=0, return_inverse=True)  # −0 + 0 is 0
     triangles = merged.reshape(-1, 3)
     triangles = triangles[~repeat_a_node(triangles)]

@@ -1,0 +1,117 @@
+"""The law at a site: a penalty against penetration, with Coulomb's friction by return mapping.
+
+Given a multiplier λ, the return map acts on λ + θ(trial − λ) in place of the trial traction. That has the same fixed
+point for any θ. With a small θ it is Alart and Curnier's augmented Lagrangian, with which Newton's method finds what
+touches and what sticks however stiff the penalty is.
+"""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Bool
+
+from jaxfem.assembly.contact.sites import AtNodes, Sites
+from jaxfem.assembly.state import Springs
+from jaxfem.shapes import Flag, Nodal, Number
+from jaxfem.tensors import IDENTITY, Tensor, Vector, safe_sqrt
+
+
+class Penalty(NamedTuple):
+    """Tractions for a unit of penetration."""
+
+    elastic: AtNodes
+    viscous: AtNodes
+    """That of a dashpot, over this step."""
+    augmenting: AtNodes
+    """The moderate one of the augmented Lagrangian."""
+
+
+class _Traction(NamedTuple):
+    pressure: AtNodes
+    shear: Vector
+
+
+class Return(NamedTuple):
+    """The return map's result."""
+
+    sites: Sites
+    penalty: Penalty
+    friction: Number
+    theta: AtNodes | float
+    trial: _Traction
+    viscous: _Traction
+    """The dashpot's part of the trial."""
+    touches: Bool[Array, " nodes"]
+    sticks: Bool[Array, " nodes"]
+    pressure: AtNodes
+    pull: Vector
+    share: AtNodes
+    """The shear traction is this share of the `pull`."""
+
+    @property
+    def traction(self) -> Nodal:
+        return (self.pressure * self.sites.normal + self.share * self.pull).array
+
+    @property
+    def slope(self) -> Tensor:
+        """The derivative of the traction with respect to what the map acts on."""
+        normal = self.sites.normal
+        size = safe_sqrt(self.pull.dot(self.pull))
+        slides = self.pull * jnp.where(self.sticks | (size == 0), 0, 1 / jnp.where(size > 0, size, 1))
+        across = IDENTITY - normal.outer(normal) - slides.outer(slides)
+        return ((normal + self.friction * slides).outer(normal) + self.share * across) * self.touches.astype(float)
+
+    @property
+    def slip(self) -> AtNodes:
+        """During the step."""
+        lost = self.trial.shear - self.share * self.pull
+        stiffness = self.penalty.elastic + self.penalty.viscous
+        return jnp.where((self.pressure > 0) & ~self.sticks, safe_sqrt(lost.dot(lost)) / stiffness, 0)
+
+    @property
+    def springs(self) -> Springs:
+        """The traction, parted between spring and dashpot."""
+        trial = self.trial
+        size = safe_sqrt(trial.shear.dot(trial.shear))
+        limit = self.friction * self.pressure
+        kept = jnp.where(self.sticks | (size <= limit), 1, limit / jnp.where(size > 0, size, 1))
+        pushing = self.viscous.pressure * self.sites.normal + kept * self.viscous.shear
+        viscous = jnp.where((self.pressure > 0)[:, None], pushing.array, 0)
+        return Springs(self.traction - viscous, viscous)
+
+
+def returned(
+    sites: Sites, penalty: Penalty, friction: Number, earlier: Springs, takes_time: Flag, multipliers: Nodal | None
+) -> Return:
+    """At the end of a step from the `earlier` springs. In one that `takes_time` the dashpots act anew."""
+    normal = sites.normal
+
+    def parted(vector: Vector) -> _Traction:
+        along = vector.dot(normal)
+        return _Traction(along, vector - along * normal)
+
+    # A site that only just touches has the spring's stiffness, which holds a body, but no force.
+    depth = lax.stop_gradient(jnp.clip(sites.gap, -sites.rounding, sites.rounding)) - sites.gap
+    opening, sliding = parted(sites.motion)
+    sinking = depth - jnp.maximum(depth + opening, 0)
+    kept = parted(Vector.of(jnp.where(takes_time, 0, earlier.viscous)))
+    viscous = _Traction(kept.pressure + penalty.viscous * sinking, kept.shear - penalty.viscous * sliding)
+    held = parted(Vector.of(earlier.elastic)).shear
+    trial = _Traction(penalty.elastic * depth + viscous.pressure, held - penalty.elastic * sliding + viscous.shear)
+
+    push, pull = trial
+    theta: AtNodes | float = 1.0
+    if multipliers is not None:
+        theta = lax.stop_gradient(jnp.minimum(penalty.augmenting / (penalty.elastic + penalty.viscous), 1))
+        estimate = parted(Vector.of(multipliers))
+        push = (1 - theta) * estimate.pressure + theta * push
+        pull = (1 - theta) * estimate.shear + theta * pull
+
+    touches = (push >= 0) & (sites.area > 0)
+    pressure = jnp.where(touches, push, 0)
+    size = safe_sqrt(pull.dot(pull))
+    limit = friction * pressure
+    sticks = touches & (friction > 0) & (size <= limit)
+    share = jnp.where(sticks, 1, limit / jnp.where(sticks | (size == 0), 1, size))
+    return Return(sites, penalty, friction, theta, trial, viscous, touches, sticks, pressure, pull, share)

@@ -1,0 +1,41 @@
+"""Contact between faces of the mesh."""
+
+from typing import TypeAlias
+
+import equinox as eqx
+
+from jaxfem.mesh import Mesh
+from jaxfem.model.condition import Condition
+from jaxfem.model.obstacles import Obstacle
+from jaxfem.parameters import Value, parameter
+
+
+class Contact(Condition):
+    """Two surfaces that cannot pass through each other, or one that cannot pass through itself.
+
+    Args:
+        set: faces. Contact is enforced round each of their nodes, so they should be the finer side.
+        other: the faces that they may touch; by default, themselves.
+        friction: Coulomb's coefficient.
+        stiffness: of the penalty, over that of the cells. By default it is so high that penetration is negligible,
+            except under `Explicit`, whose steps that would shorten.
+        damping: in a dynamic run, the dashpots beside the penalty, over the critical ones.
+
+    Example:
+        folds = jf.Contact("zmax", friction=0.2)
+    """
+
+    set: str = eqx.field(static=True)
+    other: str | None = eqx.field(static=True, default=None)
+    friction: Value = parameter(dimension="number", at_least=0, default=0.0)
+    stiffness: Value = parameter(dimension="number", above=0, default=None, kw_only=True)
+    damping: Value = parameter(dimension="number", at_least=0, default=1.0, kw_only=True)
+
+    def check_on(self, mesh: Mesh) -> None:
+        mesh.faces(self.set)
+        if self.other is not None:
+            mesh.faces(self.other)
+
+
+Touching: TypeAlias = Obstacle | Contact
+"""The conditions that a state has a contact for, in the order of the model's."""
