@@ -17,6 +17,7 @@ from jaxfem.model.condition import Condition
 from jaxfem.model.contacts import Touching
 from jaxfem.model.controls import Control, check_controls
 from jaxfem.model.equations import MOST_EQUATIONS, Equation
+from jaxfem.model.loads import Force
 from jaxfem.model.plane import check_axis, check_mirror_symmetry, check_section, in_space
 from jaxfem.model.supports import Prescribed, Support, check_agreement
 from jaxfem.model.ties import Purpose, Tie, TiePlan, plan_ties
@@ -184,7 +185,7 @@ class Model(Declared):
         try:
             condition = in_space(condition, self.mesh)
             condition.check_on(self.mesh)
-            if self.section == "axisymmetric" and isinstance(condition, Prescribed):
+            if self.section == "axisymmetric" and isinstance(condition, Prescribed | Force):
                 check_axis(condition, self.mesh)
         except InputError as error:
             raise type(error)(f"conditions.{index} ({type(condition).__name__}): {error}") from None

@@ -15,6 +15,7 @@ from jaxfem.materials.part import in_each_cell
 from jaxfem.mesh import Mesh
 from jaxfem.mesh.section import ON_AXIS, SECTIONS
 from jaxfem.model.condition import Condition
+from jaxfem.model.loads import Force
 from jaxfem.model.supports import Prescribed
 from jaxfem.parameters import Curve, Declared, PerCell, is_traced, numbers_of
 from jaxfem.paths import replace
@@ -81,18 +82,22 @@ def _shear_out_of_plane(material: Material) -> jax.Array:
     return in_each_cell(share, material)
 
 
-def check_axis(support: Prescribed, mesh: Mesh) -> None:
-    """Raise if the `support` would move a node off the axis of revolution."""
+def check_axis(condition: Prescribed | Force, mesh: Mesh) -> None:
+    """Raise if the `condition` would move a node off the axis of revolution, or spread a force over the axis alone."""
     with jax.ensure_compile_time_eval():
-        nodes = mesh.nodes(support.set)
-    if support.x is None or support.frame is not None or is_traced(support.x, mesh.points, nodes):
+        nodes = mesh.nodes(condition.set)
+    if is_traced(mesh.points, nodes):
         return
     radii = mesh.exact_points[:, 0]
-    motions = np.abs(np.asarray(numbers_of(support.x)))
-    motions = motions.max(axis=0) if isinstance(support.x, Curve) else motions
-    moved = (motions > _ROUNDING * motions.max()) & (radii[nodes] <= ON_AXIS * radii.max())
-    if moved.any():
-        raise ParameterError(f"node {nodes[moved.argmax()]} is on the axis, and cannot move along x")
+    on_axis = radii[nodes] <= ON_AXIS * radii.max()
+    if isinstance(condition, Force):
+        if on_axis.all():
+            raise ParameterError(f"the set {condition.set!r} lies on the axis, which has no area; use NodalForces")
+    elif condition.x is not None and condition.frame is None and not is_traced(condition.x):
+        motions = np.abs(np.asarray(numbers_of(condition.x)))
+        motions = motions.max(axis=0) if isinstance(condition.x, Curve) else motions
+        if (moved := on_axis & (motions > _ROUNDING * motions.max())).any():
+            raise ParameterError(f"node {nodes[moved.argmax()]} is on the axis, and cannot move along x")
 
 
 def in_space(owner: Owner, mesh: Mesh) -> Owner:

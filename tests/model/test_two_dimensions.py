@@ -39,6 +39,7 @@ def test_vectors_gain_their_z():
         (lambda: plane(section="axisymmetric", thickness=2), "has no thickness"),
         (lambda: jf.Model(jf.moved(SQUARE, (-0.5, 0)), LAW, section="axisymmetric"), "node 0 has x = -0.5"),
         (lambda: plane(jf.Prescribed("ymax", x=0.1), section="axisymmetric"), "node 1 is on the axis"),
+        (lambda: plane(jf.Force("xmin", (0, 1)), section="axisymmetric"), "which has no area"),
         (lambda: plane(jf.Gravity((0, 0, -9.81))), "vector has a part along z"),
         (lambda: plane(jf.Prescribed("xmax", z=1)), "cannot move along z"),
         (lambda: plane(jf.BodyForce(lambda at: at[::-1])), "gives a force along z"),

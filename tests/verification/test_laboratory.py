@@ -36,8 +36,9 @@ def curves(folder, experiment):
 
 
 @pytest.mark.long
-def test_304l_through_necking(public_data, tmp_path):
-    summary = fitted("304l_necking", public_data("measurements/steel_304l_tension"), tmp_path, *QUICK)
+@pytest.mark.parametrize("config", ["304l_necking", "304l_axisymmetric"])
+def test_304l_through_necking(public_data, tmp_path, config):
+    summary = fitted(config, public_data("measurements/steel_304l_tension"), tmp_path, *QUICK)
     for name, limit in {"R1S2": 0.011, "R2S2": 0.015}.items():
         displacement, measured, predicted = curves(tmp_path, name)
         assert summary["experiments"][name]["held_out"]
