@@ -58,7 +58,7 @@ def buckling(model: Model, count: int = DEFAULT_FACTORS) -> Buckling:
     """The lowest positive factors on the loads and prescribed displacements of time 1 at which a body buckles.
 
     The body is taken to be linear until then, with each law's moduli at rest. A failure raises `SimulationError`, or
-    gives NaN under `jit`. Factors and shapes have first derivatives.
+    gives NaN under `jit`. Factors and shapes have derivatives.
 
     Args:
         model: the body, which its supports must hold.

@@ -13,6 +13,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
+from jax.custom_derivatives import SymbolicZero
 from jaxtyping import Array, Bool, Int
 
 from jaxfem.assembly.constraints import Constraints
@@ -198,21 +199,45 @@ def _aligned(vectors: Vectors, groups: Bool[Array, "vectors vectors"], points: N
 
 @kernel
 def eigenvalues(pencil: Pencil, spectrum: Spectrum) -> Values:
-    """The values of λ, with first derivatives. Rayleigh's quotient is stationary, so its vectors need none.
+    """The values of λ, with first and second derivatives.
 
-    Values that are the same have no derivatives of their own if a change parts them. Each gets that of their mean,
-    which is what a central difference gives for a pair, and is exact if they stay together.
+    Values that are the same have no derivatives of their own if a change parts them. Each gets those of their mean,
+    which are what central differences give for a pair, and are exact if they stay together.
     """
+    return _eigenvalues(pencil, spectrum)
+
+
+def _quotients(pencil: Pencil, spectrum: Spectrum, vectors: Vectors) -> Values:
+    """Rayleigh's."""
 
     def energies(vector: Nodal) -> tuple[Number, Number]:
         allowed = pencil.constraints.project(vector)
         return inner(allowed, pencil.stiffness @ allowed), inner(allowed, pencil.mass @ allowed)
 
-    by_stiffness, by_mass = pencil.each(energies, spectrum.vectors)
+    by_stiffness, by_mass = pencil.each(energies, vectors)
     counts = spectrum.is_found & ~spectrum.is_zero & (by_mass != 0)
-    values = jnp.where(counts, by_stiffness, 0) / jnp.where(counts, by_mass, 1)
-    means = (spectrum.groups * values).sum(axis=1) / spectrum.groups.sum(axis=1)
-    return lax.stop_gradient(values) + (means - lax.stop_gradient(means))
+    return jnp.where(counts, by_stiffness, 0) / jnp.where(counts, by_mass, 1)
+
+
+@jax.custom_jvp
+def _eigenvalues(pencil: Pencil, spectrum: Spectrum) -> Values:
+    return _quotients(pencil, spectrum, spectrum.vectors)
+
+
+@functools.partial(_eigenvalues.defjvp, symbolic_zeros=True)
+def _eigenvalues_jvp(primals: tuple[Pencil, Spectrum], tangents: tuple[Pencil, Spectrum]) -> tuple[Values, Values]:
+    """The quotient is stationary, so only second derivatives pay for those of the vectors."""
+    pencil, spectrum = primals
+    vectors = eigenvectors(pencil, spectrum, len(spectrum.vectors))
+    slopes = _change(lambda changed: _quotients(changed, spectrum, vectors), pencil, tangents[0])
+    return _eigenvalues(pencil, spectrum), (spectrum.groups * slopes).sum(axis=1) / spectrum.groups.sum(axis=1)
+
+
+def _change(function: Callable[[Pencil], Result], pencil: Pencil, tangent: Pencil) -> Result:
+    """Only what varies is differentiated: the geometry usually does not."""
+    varies = jax.tree.map(lambda leaf: not isinstance(leaf, SymbolicZero), tangent)
+    point, direction = (eqx.filter(each, varies) for each in (pencil, tangent))
+    return jax.jvp(lambda varying: function(eqx.combine(varying, pencil)), (point,), (direction,))[1]
 
 
 def eigenvectors(pencil: Pencil, spectrum: Spectrum, count: int) -> Vectors:
@@ -228,16 +253,15 @@ def _eigenvectors(fixed: Pencil, spectrum: Spectrum, count: int, pencil: Pencil)
 @functools.partial(_eigenvectors.defjvp, symbolic_zeros=True)
 def _eigenvectors_jvp(count: int, primals: tuple, tangents: tuple) -> tuple[Vectors, Vectors]:
     fixed, spectrum, pencil = primals
-    varies = jax.tree.map(lambda leaf: not isinstance(leaf, jax.custom_derivatives.SymbolicZero), tangents[2])
     vectors = spectrum.vectors[:count]
+    is_found = spectrum.is_found[:count, None, None]
 
-    def imbalances(varying: Pencil) -> tuple[Vectors, Vectors]:
-        changed = eqx.combine(varying, pencil)
+    def imbalances(changed: Pencil) -> tuple[Vectors, Vectors]:
         allowed = changed.projected(vectors)
-        by_mass, by_stiffness = changed.products(allowed)
-        return allowed, by_mass / spectrum.inverses[:count, None, None] - by_stiffness
+        by_mass, by_stiffness = changed.products(allowed * is_found)
+        return allowed, by_mass / jnp.where(is_found, spectrum.inverses[:count, None, None], 1) - by_stiffness
 
-    _, (moves, forces) = jax.jvp(imbalances, (eqx.filter(pencil, varies),), (eqx.filter(tangents[2], varies),))
+    moves, forces = _change(imbalances, pencil, tangents[2])
     return vectors, moves + linear_map(_responses, _responses, (fixed, spectrum), forces, like=forces)
 
 
@@ -272,4 +296,5 @@ def _responses(known: tuple[Pencil, Spectrum], forces: Vectors) -> Vectors:
         )
 
     count = len(forces)
-    return lax.map(response, (forces, spectrum.inverses[:count], spectrum.groups[:count]))
+    owns = jnp.where(spectrum.is_found, spectrum.inverses, 2 * spectrum.inverses[0])  # the others have no forces
+    return lax.map(response, (forces, owns[:count], spectrum.groups[:count]))

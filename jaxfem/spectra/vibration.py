@@ -55,7 +55,7 @@ class Modes(eqx.Module):
 def modes(model: Model, count: int = DEFAULT_MODES, state: State | None = None) -> Modes:
     """The lowest modes of undamped vibration, with consistent mass. A free body's rigid motions come first.
 
-    A failure raises `SimulationError`, or gives NaN under `jit`. Frequencies and shapes have first derivatives.
+    A failure raises `SimulationError`, or gives NaN under `jit`. Frequencies and shapes have derivatives.
 
     Args:
         model: the body. Its materials need a density.

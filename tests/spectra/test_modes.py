@@ -108,6 +108,16 @@ def test_derivatives_of_frequencies_and_shapes_pass_through_a_state(element):
 
 
 @pytest.mark.long
+def test_a_second_derivative_follows_the_change_of_shape():
+    def frequency(share):
+        model = strip([jf.Fixed("xmin"), jf.Fixed("ymin", "y"), jf.PointMass("xmax", share * 100 * DENSITY)])
+        return jf.modes(model, 1).frequencies[0] * 200 * np.pi / np.sqrt(YOUNG / DENSITY)
+
+    roots = [brentq(lambda k, share=share: k * np.tan(k) - 1 / share, 0, 1.57) for share in (0.49, 0.5, 0.51)]
+    assert jax.hessian(frequency)(0.5) == pytest.approx(np.diff(roots, 2)[0] / 0.01**2, rel=2e-3)
+
+
+@pytest.mark.long
 def test_modes_under_vmap_and_a_failure_under_jit():
     model = strip([jf.Fixed("xmin")])
     lowest = jax.jit(jax.vmap(lambda density: jf.modes(jf.replace(model, {"material.density": density}), 1)))
