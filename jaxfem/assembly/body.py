@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
@@ -57,6 +58,7 @@ class Body(Struct):
         def applied(load: Load) -> AppliedLoad:
             if thins and isinstance(load, Pressure):
                 return EdgePressure(load, mesh, self.mass, solid)
+            load = load if linear or model.is_finite else load.under_small_displacements()
             return AppliedLoad(load, mesh if load.is_local else model.arranged(local=False), self.mass)
 
         self.loads = tuple(map(applied, model.conditions_of(Load)))
@@ -76,6 +78,12 @@ class Body(Struct):
                 contact_term(condition, number, mesh, firmness, default, mobility)
                 for number, (condition, default) in pairs
             )
+
+    def at(self, displacement: Nodal) -> "Body":
+        """With its constraints about a `displacement`."""
+        if self.constraints.is_linear:
+            return self
+        return eqx.tree_at(lambda body: body.constraints, self, self.constraints.at(displacement))
 
     @property
     def node_count(self) -> int:

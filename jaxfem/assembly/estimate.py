@@ -122,6 +122,8 @@ def _unloaded(body: Body, state: State) -> Bool[Array, "nodes 3"]:
     unloaded = body.constraints.supports.free & (state.reaction == 0)
     for each in (*forces, *(contact.forces for contact in state.contacts)):
         unloaded &= each == 0
+    for part in body.constraints.parts:
+        unloaded = unloaded.at[part.nodes].set(False)
     if (ties := body.constraints.ties) is not None:
         unloaded = unloaded.at[ties.members].set(False)
     if (equations := body.constraints.equations) is not None:

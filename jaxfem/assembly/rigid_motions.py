@@ -31,6 +31,7 @@ def free_motions(
     model: Model, mesh: ArrangedMesh, constraints: Constraints, time: Time, displacement: Nodal
 ) -> Float[Array, "pieces 6 6"]:
     """The projector onto the free translations and rotations of each body, and then of each part of `mesh.joints`."""
+    constraints = constraints.at(displacement)
     positions = mesh.points + displacement
     held = _held_directions(model, mesh, constraints, time, displacement)
     arrangement = mesh.arrangement
@@ -96,6 +97,12 @@ def _free(
         rows.append(joining(equations.nodes[:taking_force], equations.weights[:taking_force]))
     if constraints.ties is not None:
         rows.append(joining(*constraints.ties.as_equations()))
+    for part in constraints.parts:
+        by_piece = (pieces[part.nodes] == jnp.arange(count)[:, None])[:, None, :, None] * motions[part.nodes].transpose(
+            2, 0, 1
+        )
+        fields = by_piece.reshape(6 * count, -1, 3)
+        rows.append((fields - jax.vmap(part.allowed)(fields)).reshape(len(fields), -1).T)
     if twins is not None:
         differences = jnp.stack([jnp.eye(3), -jnp.eye(3)], axis=1)
         rows.append(joining(twins.repeat(3, axis=0), jnp.tile(differences, (len(twins), 1, 1))))

@@ -7,12 +7,13 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, ArrayLike, Float, Int
+from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from jaxfem.assembly.constraints import Constraints, pseudo_inverse
 from jaxfem.assembly.term import Tangent
 from jaxfem.kernels import Struct, kernel
 from jaxfem.shapes import Flag, Nodal
+from jaxfem.solvers.condensed import Condensed
 from jaxfem.solvers.implicit import at_root
 from jaxfem.solvers.krylov import Convergence, biconjugate_gradients, conjugate_gradients, negative_curvature
 from jaxfem.solvers.linear import Approximate, BlockJacobi, LinearSolver, Matrix, Multigrid, shifted_if
@@ -60,8 +61,8 @@ class Preconditioner(Struct):
 
 def _within_ties(constraints: Constraints, inverse: Approximate, forces: Nodal, transposed: bool = False) -> Nodal:
     """The motion under some `forces`, as all constraints but the equations allow it."""
-    project = constraints.supports.project
-    return constraints.tied(project(inverse(project(constraints.less_ties(forces)), transposed)))
+    free = constraints.unheld(constraints.less_ties(forces), is_force=True)
+    return constraints.tied(constraints.unheld(inverse(free, transposed)))
 
 
 class System(Struct):
@@ -102,9 +103,13 @@ class System(Struct):
         diagonal = matrix.diagonal
         if (ties := self.constraints.ties) is not None and ties.links is not None:
             matrix = dataclasses.replace(matrix, blocks=matrix.blocks + solver.penalty * ties.springs(matrix))
+        for part in self.constraints.parts:
+            matrix = dataclasses.replace(matrix, free=matrix.free.at[part.nodes].set(False))
         inverse = solver.preconditioner(matrix) if definite is None else shifted_if(definite, solver, matrix)
         if low_rank_terms := self.tangent.low_rank_terms():
-            inverse = Woodbury(inverse, low_rank_terms, project)
+            inverse = Woodbury(inverse, low_rank_terms, lambda nodal: matrix.free * project(nodal))
+        if self.constraints.parts:
+            inverse = self._with_rigid_parts(inverse, matrix.free)
         if equations is None:
             return Preconditioner(inverse, diagonal)
 
@@ -123,6 +128,18 @@ class System(Struct):
         counts = jnp.diag(self.constraints.trial.inverse_gram) != 0
         amounts = pseudo_inverse(effects * counts * counts[:, None])
         return Preconditioner(inverse, diagonal, responses, amounts)
+
+    def _with_rigid_parts(self, inverse: Approximate, free: Bool[Array, "nodes 3"]) -> Condensed:
+        """From an `inverse` that holds them still."""
+        constraints = self.constraints
+
+        def balancing(motion: Nodal) -> Nodal:
+            forces = free * constraints.less_ties(self.tangent @ motion)
+            return constraints.tied(free * constraints.supports.project(inverse(constraints.supports.project(forces))))
+
+        motions = jnp.concatenate([part.fields(len(free), only_free=True) for part in constraints.parts])
+        motions = jax.vmap(constraints.tied)(motions)
+        return Condensed.of(inverse, free, motions - jax.vmap(balancing)(motions), self.tangent.__matmul__)
 
     @kernel
     def unstable_motion(self, solver: LinearSolver, preconditioner: Preconditioner) -> Nodal:

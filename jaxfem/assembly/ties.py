@@ -4,12 +4,15 @@ A static run moves those nodes alone. A dynamic one moves both sides, each by th
 solve with C M⁻¹ Cᵀ. That matrix is as well conditioned as a mass matrix, however large the tie is.
 """
 
+from collections.abc import Sequence
+
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
+from jaxfem.assembly.rigid import RigidPart
 from jaxfem.kernels import Struct, kernel
 from jaxfem.mesh.arranged import ArrangedMesh
 from jaxfem.model.ties import Links, TiePlan
@@ -32,6 +35,7 @@ class Ties(Struct):
     """As their `TiePlan`, with the `members` as places."""
 
     count: int = eqx.field(static=True)
+    node_count: int = eqx.field(static=True)
     members: Int[Array, " members"]
     dependents: Int[Array, " rows"]
     masters: Int[Array, "rows terms"]
@@ -42,13 +46,14 @@ class Ties(Struct):
     mobility: Float[Array, "members 3 3"] | None
     """The inverse of the mass, in the directions that supports leave free. None in a static run."""
     inverse: Float[Array, "3 rows rows"] | None
-    """Of C M⁻¹ Cᵀ along each axis, if that is small and no support couples the axes."""
+    """Of C M⁻¹ Cᵀ along each axis, if that is small and no support or rigid part couples the axes."""
 
     def __init__(
         self, plan: TiePlan, mesh: ArrangedMesh, mobility: Float[Array, "nodes 3 3"] | None, along_axes: bool
     ) -> None:
         """Unless it acts `along_axes`, a force on one axis may move a node along another."""
         self.count = len(plan.purpose.ties)
+        self.node_count = mesh.node_count
         self.members = mesh.places(plan.members)
         self.dependents = plan.dependents
         self.masters = plan.masters
@@ -80,11 +85,23 @@ class Ties(Struct):
         assert self.mobility is not None
         return jnp.sum(self.mobility * forces[:, None, :], axis=2)
 
-    def _gram(self, multipliers: OfRows) -> OfRows:
+    def _motion_under(self, forces: Nodal, parts: Sequence[RigidPart]) -> Nodal:
+        """M⁻¹ times the `forces`, at the members and on rigid `parts`."""
+        motion = jnp.zeros_like(forces).at[self.members].set(self._moved_by(take(forces, self.members)))
+        for part in parts:
+            motion = motion.at[part.nodes].set(part.accelerations(forces))
+        return motion
+
+    def _on_nodes(self, multipliers: OfRows) -> Nodal:
+        return add_up(self._forces(multipliers), self.members, self.node_count)
+
+    def _gram(self, multipliers: OfRows, parts: Sequence[RigidPart] = ()) -> OfRows:
         """C M⁻¹ Cᵀ times the `multipliers`, with a diagonal of the same size where a node is not tied."""
-        return jnp.where(
-            self._is_tied, self._misses(self._moved_by(self._forces(multipliers))), self._own * multipliers
-        )
+        if parts:
+            motion = take(self._motion_under(self._on_nodes(multipliers), parts), self.members)
+        else:
+            motion = self._moved_by(self._forces(multipliers))
+        return jnp.where(self._is_tied, self._misses(motion), self._own * multipliers)
 
     @property
     def _own(self) -> Float[Array, "rows 1"]:
@@ -92,7 +109,9 @@ class Ties(Struct):
         assert self.mobility is not None
         return take(self.mobility, self.dependents).max(axis=(1, 2))[:, None]
 
-    def _multipliers(self, misses: OfRows) -> OfRows:
+    def _multipliers(self, motion: Nodal, parts: Sequence[RigidPart]) -> OfRows:
+        """Those whose forces would cause what a `motion` misses."""
+        misses = self._misses(take(motion, self.members))
         if self.inverse is not None:
             return jnp.einsum("irs,si->ri", self.inverse, misses, precision="highest")
         own = lax.stop_gradient(self._own)
@@ -101,25 +120,23 @@ class Ties(Struct):
         def solve(product: Operator, right_side: OfRows) -> OfRows:
             return conjugate_gradients(product, lambda each: each / own, right_side, tolerance, _MOST_ITERATIONS)[0]
 
-        return lax.custom_linear_solve(self._gram, misses, solve, symmetric=True)
+        return lax.custom_linear_solve(lambda each: self._gram(each, parts), misses, solve, symmetric=True)
 
     @jax.jit
-    def closed(self, motion: Nodal) -> Nodal:
-        """The `motion`, changed so that the ties hold. What the supports hold stays as it is."""
-        misses = self._misses(take(motion, self.members))
-        if self.mobility is None:
-            return motion.at[take(self.members, self.dependents)].add(-misses)
-        return motion.at[self.members].add(-self._moved_by(self._forces(self._multipliers(misses))))
-
-    @jax.jit
-    def passed_on(self, forces: Nodal) -> Nodal:
-        """The `forces`, with those of the ties: the transpose of `closed`."""
-        own = take(forces, self.members)
+    def closed(self, motion: Nodal, parts: Sequence[RigidPart]) -> Nodal:
+        """The `motion`, changed so that the ties hold, in a way that the supports and rigid `parts` allow."""
         if self.mobility is not None:
-            return forces.at[self.members].add(-self._forces(self._multipliers(self._misses(self._moved_by(own)))))
-        passed = self._is_tied * take(own, self.dependents)
-        changes = add_up(self.weights * passed[:, None], self.masters, len(own)).at[self.dependents].add(-passed)
-        return forces.at[self.members].add(changes)
+            return motion - self._motion_under(self._on_nodes(self._multipliers(motion, parts)), parts)
+        return motion.at[take(self.members, self.dependents)].add(-self._misses(take(motion, self.members)))
+
+    @jax.jit
+    def passed_on(self, forces: Nodal, parts: Sequence[RigidPart]) -> Nodal:
+        """The `forces`, with those of the ties: the transpose of `closed`."""
+        if self.mobility is not None:
+            return forces - self._on_nodes(self._multipliers(self._motion_under(forces, parts), parts))
+        passed = self._is_tied * take(forces, take(self.members, self.dependents))
+        changes = add_up(self.weights * passed[:, None], self.masters, len(self.members))
+        return forces.at[self.members].add(changes.at[self.dependents].add(-passed))
 
     def springs(self, matrix: Matrix) -> Blocks:
         """A penalty in place of each tie, as stiff as its dependent nodes are in the `matrix`."""

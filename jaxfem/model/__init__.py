@@ -8,6 +8,7 @@ from jaxfem.model.frames import CylindricalAxes, InclinedAxes
 from jaxfem.model.loads import BodyForce, Force, Gravity, Load, NodalForces, Pressure, Traction
 from jaxfem.model.model import Model
 from jaxfem.model.obstacles import Obstacle, RigidCylinder, RigidPlane, RigidSphere
+from jaxfem.model.rigid import Coupling, Rigid
 from jaxfem.model.supports import Fixed, Prescribed, PrescribedRotation, Support
 from jaxfem.model.surfaces import RigidSurface
 from jaxfem.model.ties import Tie
@@ -19,6 +20,7 @@ __all__ = [
     "Cavity",
     "Condition",
     "Contact",
+    "Coupling",
     "CylindricalAxes",
     "Equation",
     "Fixed",
@@ -35,6 +37,7 @@ __all__ = [
     "PrescribedRotation",
     "Pressure",
     "RigidCone",
+    "Rigid",
     "RigidCylinder",
     "RigidPlane",
     "RigidRevolution",

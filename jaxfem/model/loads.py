@@ -2,7 +2,7 @@
 
 import abc
 from collections.abc import Callable
-from typing import Any, ClassVar, NamedTuple, TypeAlias
+from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 
 import equinox as eqx
 import jax
@@ -51,6 +51,10 @@ class Load(Condition):
             if isinstance(leaf, str):
                 name = jax.tree_util.keystr(path, simple=True, separator=".")
                 raise ParameterError(f"{name} is text, so declare it with equinox.field(static=True)")
+
+    def under_small_displacements(self) -> Self:
+        """This load, for a model whose laws take displacements to be small."""
+        return self
 
     def prepare(self, mesh: ArrangedMesh, mass: Shares) -> Any:
         """What is worked out once for a run and then given to `forces`: by default, the `mesh` itself."""

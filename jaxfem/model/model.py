@@ -19,6 +19,7 @@ from jaxfem.model.controls import Control, check_controls
 from jaxfem.model.equations import MOST_EQUATIONS, Equation
 from jaxfem.model.loads import Force
 from jaxfem.model.plane import check_axis, check_mirror_symmetry, check_section, in_space
+from jaxfem.model.rigid import check_rigid_parts
 from jaxfem.model.supports import Prescribed, Support, check_agreement
 from jaxfem.model.ties import Purpose, Tie, TiePlan, plan_ties
 from jaxfem.parameters import Declared, PerCell, Value, as_floats, internal, is_traced, option, parameter
@@ -165,6 +166,7 @@ class Model(Declared):
             raise ParameterError(f"the conditions make {count:,} equations, and the limit is {MOST_EQUATIONS:,}")
         check_controls(self.conditions_of(Control))
         check_agreement({i: each for i, each in enumerate(self.conditions) if isinstance(each, Support)}, self.mesh)
+        check_rigid_parts(tuple(self.conditions), self.mesh, self.section)
         object.__setattr__(self, "tie_plan", self._tie_plan())
         object.__setattr__(self, "mixed", tuple(name for name in self.materials if self._is_mixed(name)))
 

@@ -21,6 +21,7 @@ from jaxfem.mesh.interface import Facets, Fits, facing, fits
 from jaxfem.mesh.section import ON_AXIS
 from jaxfem.model.condition import Condition
 from jaxfem.model.equations import MOST_EQUATIONS, Rows
+from jaxfem.model.rigid import Rigid
 from jaxfem.model.supports import Support
 from jaxfem.parameters import Value, as_floats, is_traced, parameter
 from jaxfem.tensors import precision
@@ -115,7 +116,7 @@ def plan_ties(conditions: Iterable[Condition], mesh: Mesh, is_axisymmetric: bool
         ties, mesh = frozen((ties, mesh))
     if is_traced(ties, mesh):
         return None
-    held, taken = _supported([each for each in conditions if isinstance(each, Support)], mesh, is_axisymmetric)
+    held, taken = _supported([each for each in conditions if isinstance(each, Support | Rigid)], mesh, is_axisymmetric)
     purpose = Purpose.of(conditions, mesh)
     faces = [mesh.faces(name) for tie in ties.values() for name in (tie.set, tie.other)]
     digest = hashlib.sha256(repr((purpose, is_axisymmetric, precision().bits, mesh.devices)).encode())
@@ -130,7 +131,7 @@ def plan_ties(conditions: Iterable[Condition], mesh: Mesh, is_axisymmetric: bool
     return _recent[key]
 
 
-def _supported(supports: Sequence[Support], mesh: Mesh, is_axisymmetric: bool) -> tuple[np.ndarray, np.ndarray]:
+def _supported(supports: Sequence[Support | Rigid], mesh: Mesh, is_axisymmetric: bool) -> tuple[np.ndarray, np.ndarray]:
     """Along which axes each node is held; and the nodes that are held in some other way."""
     held = np.zeros((mesh.node_count, 3), bool)
     taken = np.zeros(mesh.node_count, bool)
@@ -139,7 +140,7 @@ def _supported(supports: Sequence[Support], mesh: Mesh, is_axisymmetric: bool) -
         held[:, 0] = np.abs(radii) <= ON_AXIS * np.abs(radii).max()
     for support in supports:
         nodes = np.asarray(mesh.nodes(support.set))
-        if support.held_axes is None:
+        if isinstance(support, Rigid) or support.held_axes is None:
             taken[nodes] = True
         else:
             held[nodes] |= np.isin(range(3), support.held_axes)

@@ -235,6 +235,7 @@ def _tested(last: Iterate, balance: Balance, tolerance: Number | float) -> Itera
     if pending is not None:
         allowed += pending.rounding
     converged = admissible & jnp.isfinite(residual) & ((residual <= allowed) | settled)
+    converged &= gap <= eps**0.5 * extent  # a correction does not close the gap of a rigid part that it turns
     if pending is not None:
         converged &= pending.error <= jnp.maximum(allowed, eps**0.6 * force_scale)
         force_scale = jnp.where(converged, force_scale, last.force_scale)  # a penalty's forces on the way are no scale

@@ -137,7 +137,9 @@ def _loaded(body: Body) -> _Loaded:
     rounding = precision().eps ** 0.7 * largest(displacement) / jnp.ptp(body.mesh.points, axis=0).max()
     of_stress = StressStiffness(body.solid.regions, hookes_stresses(body.solid, gradients))
     followers = [LoadTangent(term, time, rest) for term in body.loads if not term.load.is_stiffness]
-    softening = _Negative(Sum((of_stress, *followers)))
+    net = body.applied_forces(time, rest) - stiffness @ displacement if body.constraints.parts else None
+    turning = [] if net is None else [body.constraints.turning(rest, lambda about: about.reduce(net))]
+    softening = _Negative(Sum((of_stress, *followers, *turning)))
     # With no tension yet, but of the form that a later search needs.
     slack = StressStiffness(of_stress.regions, [jnp.zeros_like(each) for each in of_stress.stresses])
     inverse = dataclasses.replace(inverse, system=lax.stop_gradient(body.system(Sum((stiffness, slack)))))

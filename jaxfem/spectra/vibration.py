@@ -112,7 +112,7 @@ def _solved(model: Model, count: int, state: State | None) -> _Solved:
         check_belongs(state, model)
         QuasiStatic().check_on(model)
         start = begun(QuasiStatic(), model, state)
-    body = start.course.body
+    body = start.course.body.at(start.carry.state.displacement)
     # A contact counts as holding a body, although it may be open.
     rigid = np.array(np.inf, precision().dtype) if body.contacts else _rigid_count(start)
     pencil = (_pencil_at_rest if state is None else _pencil_in_state)(body, start.carry.state, rigid > 0)
@@ -161,6 +161,9 @@ def _pencil_in_state(body: Body, state: State, is_free: AnyArray) -> Pencil:
     if small := [index for index, region in enumerate(regions) if not region.material.strain_measure.finite]:
         stresses = body.solid.working_stresses(state.displacement, Stress().at_points(Instant(body, state)))
         parts.append(StressStiffness([regions[index] for index in small], [stresses[index] for index in small]))
+    if body.constraints.parts:
+        net = body.forces_at(state)
+        parts.append(body.constraints.turning(body.is_finite * state.displacement, lambda about: about.reduce(net)))
     return _pencil(body, Sum(tuple(parts)), state.displacement, is_free, is_symmetric=False)
 
 

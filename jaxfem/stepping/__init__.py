@@ -17,6 +17,7 @@ from jaxfem.stepping.observables import (
     Observable,
     Probe,
     Reaction,
+    RigidMotion,
     Velocities,
 )
 from jaxfem.stepping.quasi_static import QuasiStatic
@@ -47,6 +48,7 @@ __all__ = [
     "Probe",
     "QuasiStatic",
     "Reaction",
+    "RigidMotion",
     "Run",
     "SemiImplicit",
     "State",

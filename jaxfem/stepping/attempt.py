@@ -4,8 +4,10 @@ import dataclasses
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 from jaxtyping import Array, Int, PyTree
 
 from jaxfem.assembly import Body
@@ -81,6 +83,10 @@ class Attempt(Struct):
     def solver(self) -> LinearSolver:
         return self.integrator.solver or default_solver(self.body.mesh.sparsity)
 
+    def at(self, displacement: Nodal) -> "Attempt":
+        """With its constraints about a `displacement`."""
+        return self if self.body.constraints.is_linear else dataclasses.replace(self, body=self.body.at(displacement))
+
     def increment(self, displacement: Nodal) -> Increment:
         return Increment(self.before, self.time, self.dt, displacement, self.integrator.motion(self, displacement))
 
@@ -102,16 +108,33 @@ class Attempt(Struct):
         return [limit for limit in limits if limit is not None]
 
     def balance(self, displacement: Nodal, multipliers: Sequence[PyTree] | None = None) -> Balance[Linearised]:
-        increment = self.increment(displacement)
+        turned = self.at(displacement)
+        increment = turned.increment(displacement)
         pairs = zip(self.terms, multipliers or [None] * len(self.terms), strict=True)
         linearised = [term.linearise(increment._replace(multipliers=own)) for term, own in pairs]
         responses, tangents = zip(*linearised, strict=True)
-        balance = _balance(self.body.constraints, self.held, increment, responses)
+        balance = _balance(turned.body.constraints, self.held, increment, responses)
         if self.body.contacts and self.body.loads and not self.integrator.has_inertia:
             touching = [tangent for tangent in tangents if isinstance(tangent, ContactTangent)]
-            springs, balance = approach(self.body, increment, self.span.onset, balance, touching)
+            springs, balance = approach(turned.body, increment, self.span.onset, balance, touching)
             tangents += (springs,)
-        return balance._replace(details=Linearised(responses, self.body.system(Sum(tangents), displacement)))
+        if not turned.body.constraints.is_linear:
+            tangents += (turned._turning(displacement, responses),)
+        return balance._replace(details=Linearised(responses, turned.body.system(Sum(tangents), displacement)))
+
+    @kernel
+    def _turning(self, displacement: Nodal, responses: Sequence[Response]) -> Tangent:
+        """The stiffness of rigid parts that turn. It reaches inertia and damping too, through the motion."""
+        increment = self.increment(displacement)
+        static_count = len(self.terms) - (len(self.body.terms) - len(self.body.static_terms))
+        static = total(response.forces for response in responses[:static_count])
+        static += _lead(self.body.constraints, increment, responses)
+
+        def residual(constraints: Constraints) -> Nodal:
+            moving = eqx.tree_at(lambda attempt: attempt.body.constraints, self, constraints).increment(displacement)
+            return constraints.reduce(sum((term.respond(moving).forces for term in self.terms[static_count:]), static))
+
+        return self.body.constraints.turning(displacement, residual)
 
     def preconditioner(self, balance: Balance[Linearised], definite: Flag | bool = False) -> Preconditioner:
         asked = numerics(definite).asarray(fetched(definite)) if self.integrator.watches_stability(self.body) else None
@@ -137,17 +160,19 @@ class Attempt(Struct):
 
     def equations(self, unknowns: Nodal) -> tuple[Nodal, tuple[State, PyTree]]:
         """The residual, and the new state and memory, as functions of this attempt and of the free displacements."""
-        increment = self.increment(self.body.constraints.blend(unknowns, self.held))
-        return self.outcome(increment.displacement, [term.respond(increment) for term in self.terms])
+        displacement = self.body.constraints.at(lax.stop_gradient(unknowns)).placed(unknowns, self.held)
+        increment = self.at(displacement).increment(displacement)
+        return self.outcome(displacement, [term.respond(increment) for term in self.terms])
 
     @kernel
     def outcome(self, displacement: Nodal, responses: Sequence[Response]) -> tuple[Nodal, tuple[State, PyTree]]:
-        constraints = self.body.constraints
-        increment = self.increment(displacement)
+        turned = self.at(displacement)
+        constraints = turned.body.constraints
+        increment = turned.increment(displacement)
         lead = _lead(constraints, increment, responses)
         net = total(response.forces for response in responses) + lead
         state = changed(self.before, responses, displacement=increment.displacement, reaction=constraints.reaction(net))
-        return constraints.reduce(net), self.integrator.conclude(self, increment, state, lead)
+        return constraints.reduce(net), self.integrator.conclude(turned, increment, state, lead)
 
 
 class _Correction(NamedTuple):
@@ -169,7 +194,7 @@ def _balance(constraints: Constraints, held: Nodal, increment: Increment, respon
     residual = constraints.reduce(total(forces) + _lead(constraints, increment, responses))
     # A force that is not finite fails the step, even if it acts on a node that is held.
     residual += 0 * total(forces)
-    gap = constraints.blend(increment.displacement, held) - increment.displacement
+    gap = constraints.placed(increment.displacement, held) - increment.displacement
     return Balance(residual, jnp.abs(jnp.stack(forces)).max(), gap, None, pending_of(responses))
 
 

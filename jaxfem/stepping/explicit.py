@@ -137,7 +137,7 @@ class Explicit(Adaptive):
 
     def step(self, body: Body, plan: _Plan, carry: Carry, time: Time, dt: Time) -> Carry:
         before, forces, status = carry
-        constraints = body.constraints
+        constraints = body.constraints.at(before.displacement)
         damping = body.damping
         assert damping is not None
 
@@ -147,13 +147,16 @@ class Explicit(Adaptive):
         first_kick = dt * plan.mobility * (forces / 2 + viscous) - drag * before.velocity
         midway = before.velocity + first_kick
         displacement, travel_left = before.plus("displacement", dt * midway)
-        displacement = constraints.enforce(displacement, time)
+        displacement = constraints.placed(displacement, body.constraints.prescribed(time))
         mean_velocity = constraints.blend(midway, (displacement - before.displacement) / dt)
 
         responses = body.static_responses(Increment(before, time, dt, displacement), travel_left)
         forces = total(response.forces for response in responses)
         kick = dt / 2 * plan.mobility * forces
         velocity, speed_left = before.plus("velocity", (first_kick + kick - drag * before.velocity) / (1 + drag))
+        if not constraints.is_linear:  # as in RATTLE, the impulse that kept a part rigid counts in its new pose
+            velocity += (mean_velocity - midway) / (1 + drag)
+            constraints = constraints.at(displacement)
         velocity = constraints.blend(velocity, mean_velocity)
 
         resistance = viscous - damping.rate * body.mass * (before.velocity + velocity) / 2
@@ -211,7 +214,7 @@ def _with_pacing(body: Body, carry: Carry, dt: Time) -> Carry:
     """With the state's motion, and its travel in a step `dt`, counted in its pacing."""
     body, state, forces = jax.lax.stop_gradient((body, carry.state, carry.memory))
     weights = body.mass / body.mass.sum()
-    acceleration = body.constraints.project(body.mobility * forces)
+    acceleration = body.constraints.at(state.displacement).accelerations(body.mobility * forces, state.velocity)
 
     def size(nodal: Nodal) -> Number:
         return jnp.sqrt(jnp.sum(weights * nodal**2))

@@ -219,10 +219,10 @@ def _status_after(
 
 def _turns_too_far(attempt: Attempt) -> AnyArray:
     """Newton's method sees only where the nodes end, and would twist the body the shorter way."""
-    supports = attempt.body.constraints.supports
-    if not supports.turns:
+    constraints = attempt.body.constraints
+    if not constraints.angles:
         return np.array(False)
-    turn = fetched(supports.largest_turn(attempt.before.time, attempt.time))
+    turn = fetched(constraints.largest_turn(attempt.before.time, attempt.time))
     return turn > _LARGEST_TURN
 
 

@@ -56,7 +56,7 @@ class Newmark(Implicit):
     def remember(self, body: Body, state: State) -> Memory:
         assert body.damping is not None
         forces = body.forces_at(state) + body.damping.forces(state.displacement, state.velocity)
-        true = body.constraints.project(body.mobility * forces)
+        true = body.constraints.at(state.displacement).accelerations(body.mobility * forces, state.velocity)
         # The trapezoidal rule has no lag, and would never lose one.
         filtered = true + (self._radius(body) < 1) * state.acceleration_lag
         return Memory(jnp.zeros(()), _Accelerations(true, filtered))
@@ -67,7 +67,8 @@ class Newmark(Implicit):
         solution = newton(attempt, unsolved(attempt, start), self.solve_tolerance, needs_preconditioner)
         if not estimates:
             return solution, unestimated(attempt, solution)
-        return solution, judged(attempt, solution.iterate.displacement, solution.details)
+        displacement = solution.iterate.displacement
+        return solution, judged(attempt.at(displacement), displacement, solution.details)
 
     def predict(self, attempt: Attempt, cautious: AnyArray) -> Nodal:
         return attempt.before.displacement + jnp.where(cautious, 0, attempt.dt) * attempt.before.velocity
@@ -125,7 +126,7 @@ class Newmark(Implicit):
 
         # The rule would ring for ever after a kink in a support's curve, so what is held gets differences.
         blend = attempt.body.constraints.blend
-        velocity = blend(velocity, mean_velocity)
+        velocity = blend(velocity, attempt.body.constraints.held_velocity(mean_velocity, before.displacement, dt))
         mean_acceleration = (velocity - before.velocity) / dt
         motion = Motion(
             velocity=velocity,

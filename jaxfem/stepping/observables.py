@@ -15,13 +15,15 @@ from jaxtyping import Array, PyTree
 
 from jaxfem.assembly import Body
 from jaxfem.assembly.renumbering import outward
-from jaxfem.errors import located
+from jaxfem.assembly.rigid import RigidPart
+from jaxfem.errors import InputError, located, unknown
 from jaxfem.materials import History, Material
 from jaxfem.mesh import Location, Mesh
 from jaxfem.mesh.location import check_inside, locate_rounded
 from jaxfem.model import Model, PrescribedRotation
 from jaxfem.model.plane import in_space
 from jaxfem.model.positions import Positioned
+from jaxfem.model.rigid import FREEDOMS, Rigid
 from jaxfem.parameters import Declared, Precise, Value, internal, option, precise
 from jaxfem.shapes import Nodal, Number
 from jaxfem.stepping.state import State
@@ -257,6 +259,38 @@ class Momentum(Observable):
         return ["xyz"]
 
 
+def _part_of(name: str, body: Body) -> RigidPart | None:
+    return next((part for part in body.constraints.parts if part.condition.set == name), None)
+
+
+class RigidMotion(Observable):
+    """The displacement of a `Rigid` part's reference point, and its rotation, as (6,).
+
+    The rotation is a vector along the axis, whose length is the angle in radians. It is at most π.
+
+    Args:
+        set: the part's.
+
+    Example:
+        observe = {"platen": jf.RigidMotion("xmax")}
+    """
+
+    set: str = eqx.field(static=True)
+
+    def on(self, model: Model) -> Self:
+        if self.set not in (names := [each.set for each in model.conditions_of(Rigid)]):
+            raise InputError(unknown("Rigid part", self.set, names))
+        return self
+
+    def measure(self, now: Instant) -> Array:
+        part = _part_of(self.set, now.body)
+        assert part is not None
+        return part.motion_of_point(now.state.displacement, now.body.is_finite).ravel()
+
+    def labels(self, mesh: Mesh) -> list[Sequence[int | str]]:
+        return [FREEDOMS]
+
+
 class _OfSupports(Observable):
     set: str = eqx.field(static=True)
 
@@ -265,6 +299,8 @@ class _OfSupports(Observable):
         return self
 
     def _forces(self, now: Instant) -> Array:
+        if part := _part_of(self.set, now.body):
+            return now.state.reaction[part.nodes]
         return now.body.constraints.supports.share_of(self.set, now.body.mesh.nodes(self.set), now.state.reaction)
 
     def labels(self, mesh: Mesh) -> list[Sequence[int | str]]:
@@ -294,8 +330,8 @@ class Moment(_OfSupports, Positioned):
 
     Args:
         set: as for `Reaction`.
-        point: the position that it is taken about; by default that of the set's `PrescribedRotation`, or else the
-            origin.
+        point: the position that it is taken about; by default that of the set's `Rigid` part or
+            `PrescribedRotation`, or else the origin.
 
     Example:
         observe = {"torque": jf.Moment("xmin", point=(0, 0.5, 0.5))}
@@ -310,4 +346,6 @@ class Moment(_OfSupports, Positioned):
         origin = now.body.mesh.origin
         point = next(pivots, -origin) if self.point is None else self.point_from(origin)
         positions = now.body.mesh.points + now.body.is_finite * now.state.displacement
+        if self.point is None and (part := _part_of(self.set, now.body)):
+            point = part.point_in(positions)
         return jnp.cross(positions[now.body.mesh.nodes(self.set)] - point, self._forces(now)).sum(axis=0)

@@ -40,6 +40,9 @@ class Onset(Struct):
         self.time = state.time
         self.at_rest = (state.displacement == 0).all()
         self.gap = state.displacement - constraints.enforce(state.displacement, state.time)
+        if not constraints.is_linear:  # so that a share of it is that share of each angle
+            self.gap = jnp.where(self.at_rest, -constraints.prescribed(state.time), self.gap)
+            constraints = constraints.at(state.displacement)
         standstill = Increment(state, state.time, 0.0, state.displacement)
         loads = sum((load.respond(standstill).forces for load in body.loads), jnp.zeros_like(state.displacement))
         others = [term.respond(standstill).forces for term in (*body.controls, *body.contacts, *[body.solid] * given)]

@@ -17,7 +17,7 @@ from jaxfem.assembly.rigid_motions import place_in
 from jaxfem.assembly.state import State
 from jaxfem.kernels import fetched, kernel, numerics
 from jaxfem.mesh import Location
-from jaxfem.model import Fixed, Model, Support
+from jaxfem.model import Fixed, Model, Rigid, Support
 from jaxfem.model.equations import Equation
 from jaxfem.model.positions import positions_in
 from jaxfem.model.supports import AlongAxes
@@ -57,8 +57,8 @@ def screen(
         first = (freedoms > 0.5).argmax()
         checks.append(_Check(freedoms[first] > 0.5, Failure.NOT_HELD, place_in(body.mesh, first), freedoms[first]))
     supports = body.constraints.supports
-    if supports.turns:
-        turn = fetched(supports.largest_turn(None, times[0]))
+    if body.constraints.angles:
+        turn = fetched(body.constraints.largest_turn(None, times[0]))
         checks.append(_Check((turn > _HALF_TURN) & (state.displacement == 0).all(), Failure.SUDDEN_TURN, detail=turn))
     if body.constraints.test.inverse_gram is not None:
         checks.append(_Check(fetched(body.constraints.is_rough(body.mesh.points)), Failure.ROUGH_EQUATIONS))
@@ -109,7 +109,7 @@ def _of_body(xp: ModuleType, model: Model, body: Body) -> Iterator[_Check]:
     unsound = xp.stack([xp.where(each.volumes > 0, none, each.cells.numbers).min() for each in body.solid.regions])
     yield _Check(unsound.min() < none, Failure.INVALID_CELL, unsound.min())
 
-    constraints = [*model.conditions_of(Support), *model.conditions_of(Equation)]
+    constraints = [*model.conditions_of(Support), *model.conditions_of(Equation), *model.conditions_of(Rigid)]
     # The model itself compares the supports along the mesh's axes, if it can see their values.
     checked = xp is np and all(isinstance(each, AlongAxes) and each.frame is None for each in constraints)
     if constraints and not checked and not all(isinstance(each, Fixed) for each in constraints):

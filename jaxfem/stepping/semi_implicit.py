@@ -42,6 +42,8 @@ class SemiImplicit(Solving):
 
     def step(self, body: Body, plan: None, carry: Carry, time: Time, dt: Time) -> Carry:
         before, _, status = carry
+        held = body.constraints.prescribed(time)
+        body = body.at(before.displacement)
         constraints = body.constraints
         damping = body.damping
         assert damping is not None
@@ -58,7 +60,8 @@ class SemiImplicit(Solving):
         system = body.system(Sum((stiffness, Diagonal(inertia))), before.displacement)
 
         # Solving for the change of velocity starts the iteration from the last velocity.
-        guess = constraints.blend(before.velocity, (constraints.prescribed(time) - before.displacement) / dt)
+        goal = held if constraints.is_linear else constraints.placed(before.displacement, held)
+        guess = constraints.blend(before.velocity, (goal - before.displacement) / dt)
         impulse = dt * (forces - damping.rate * body.mass * guess) - stiffness @ guess
         impulse -= body.mass * (guess - before.velocity)
         inverse = Conjugate(system, self.solver, self.solve_tolerance, self.max_iterations, inertia)
@@ -71,7 +74,7 @@ class SemiImplicit(Solving):
             before,
             responses,
             time=time,
-            displacement=constraints.enforce(displacement, time),
+            displacement=constraints.placed(displacement, held),
             velocity=velocity,
             reaction=constraints.reaction(impulse - system.tangent @ change) / dt,
             dissipated=dissipated,

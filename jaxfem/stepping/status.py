@@ -69,7 +69,7 @@ _MESSAGES = {
     Failure.INVALID_CELL: "cell {place} is flat, tangled or inside out at rest",
     Failure.INVALID_TIMES: "times must be finite and increase, which fails after t = {time:g}",
     Failure.INVALID_CURVE: "the times of a Curve must increase, which fails after t = {time:g}",
-    Failure.SUPPORTS_DISAGREE: "two supports or equations give {node} different displacements",
+    Failure.SUPPORTS_DISAGREE: "two supports, equations or rigid parts give {node} different displacements",
     Failure.NOT_FINITE: "the motion is not finite at t = {time:g}, at {node}",
     Failure.STEP_TOO_LONG: (
         "the explicit step from t = {time:g} is too long to be stable, worst near {node}. "
@@ -107,7 +107,7 @@ _MESSAGES = {
     Failure.IDLE_CONTROL: "a Cavity or an ArcLength can move nothing: its load is zero, or acts on nodes that are held",
     Failure.PROBE_OUTSIDE: "point {place} of a Probe is outside the mesh",
     Failure.SUDDEN_TURN: (
-        "a PrescribedRotation starts at {detail:.3g} radians, and half a turn or more from rest could go either way. "
+        "a prescribed rotation starts at {detail:.3g} radians, and half a turn or more from rest could go either way. "
         "Make its angle a Curve from 0"
     ),
     Failure.ROUGH_EQUATIONS: "the equations depend on each other too closely to be met in this precision",
