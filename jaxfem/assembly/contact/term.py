@@ -85,7 +85,8 @@ class ContactTerm(Term):
         multipliers = increment.multipliers or _tractions(step.returns_at(sites, None))
         returns = step.returns_at(sites, multipliers)
         weight = jnp.asarray(1.0 if increment.motion is None else 1 + increment.motion.lead)
-        condensers = {kind: _condenser(each) for kind, each in returns.items()}
+        doubt = _doubt(returns, multipliers)
+        condensers = {kind: _condenser(each, doubt) for kind, each in returns.items()}
         tangent = ContactTangent(step, weight, multipliers, returns, condensers)
         return step.response(returns)._replace(pending=tangent.pending()), tangent
 
@@ -127,10 +128,22 @@ def _forces(returns: Mapping[str, Return], tractions: ByKind) -> Nodal:
     return total(each.sites.spread(each.sites.area[:, None] * tractions[kind]) for kind, each in returns.items())
 
 
-def _condenser(result: Return) -> Tensor:
-    """Newton's change of a multiplier, for a unit by which the traction differs from it."""
+def _doubt(returns: Mapping[str, Return], multipliers: ByKind) -> Number:
+    """How far the multipliers are from the tractions, from 0 to 1."""
+    areas = jnp.stack([each.sites.area for each in returns.values()])[..., None]
+    tractions = areas * jnp.stack([each.traction for each in returns.values()])
+    estimates = areas * jnp.stack([multipliers[kind] for kind in returns])
+    return largest(tractions - estimates) / (largest(jnp.abs(tractions) + jnp.abs(estimates)) + precision().tiny)
+
+
+def _condenser(result: Return, doubt: Number) -> Tensor:
+    """Newton's change of a multiplier, for a unit by which the traction differs from it.
+
+    While they differ much, the `doubt` softens the contact, as in stabilised SQP. Otherwise sites that vie with each
+    other would make the multipliers leap, and a plastic body would not recover. It vanishes with the error.
+    """
     slope = result.slope
-    return (IDENTITY - slope + result.theta * slope).inverse
+    return (IDENTITY - slope + jnp.minimum(result.theta + doubt, 1) * slope).inverse
 
 
 class _Step(Struct):
