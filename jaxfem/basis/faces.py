@@ -36,7 +36,7 @@ def edges(layout: str) -> np.ndarray:
 @functools.cache
 def _polynomials(layout: str) -> tuple[list[tuple[int, int]], np.ndarray]:
     """The powers of ξ and η in each term, and the terms' coefficients for each node."""
-    powers = [(int(first), int(second)) for first, second in _POWERS[layout].split()]
+    powers = [(int(digits[0]), int(digits[1])) for digits in _POWERS[layout].split()]
     xi, eta, _ = Basis.named(layout).nodes.T
     return powers, np.linalg.inv([xi**first * eta**second for first, second in powers]).round(12)
 

@@ -18,7 +18,7 @@ _MOST_FINENESS = 64
 class Level:
     """Each experiment on a mesh, by name, has one of the `meshes`. `refinements` lead from those to finer ones.
 
-    Each of its steps is divided into `fineness`. If something `acts_on_nodes`, as a mass or an obstacle does, quadratic
+    Each of its steps is divided into `fineness`. If something `acts_on_nodes`, as a point mass does, quadratic
     cells must be complete: the corners of a hex20's face take a negative share of a pressure.
     """
 

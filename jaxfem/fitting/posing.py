@@ -23,7 +23,7 @@ from jaxfem.fitting.result import Prediction
 from jaxfem.fitting.transfer import carried
 from jaxfem.materials import Material
 from jaxfem.mesh import Mesh
-from jaxfem.model import Model, Obstacle, PointMass
+from jaxfem.model import Model, PointMass
 from jaxfem.paths import replace
 
 _FEW_COLUMNS = 12
@@ -75,9 +75,7 @@ def pose(
     check_measures(comparisons)
     tests = {name: each.experiment for name, each in comparisons.items()}
     specimens = {name: each.specimen(model) for name, each in tests.items() if isinstance(each, SpecimenTest)}
-    acts_on_nodes = any(
-        isinstance(part, PointMass | Obstacle) for each in specimens.values() for part in each.conditions
-    )
+    acts_on_nodes = any(isinstance(part, PointMass) for each in specimens.values() for part in each.conditions)
     level = Level({name: each.mesh for name, each in specimens.items()}, acts_on_nodes)
     problem = _problem(Objective.of(fitted, model, parameters, functions), fitted, batched, grid, starts)
     return Posed(problem, comparisons, level, functions)

@@ -37,17 +37,17 @@ class Boxes(NamedTuple):
 
 
 class Pairs(NamedTuple):
-    """The first `count` entries are real, and the rest are 0."""
+    """The first `found` entries are real, and the rest are 0."""
 
     first: Int[Array, " capacity"]
     second: Int[Array, " capacity"]
-    count: Int[Array, ""]
+    found: Int[Array, ""]
     overflowed: Flag
     """Whether some were left out for lack of room."""
 
     @property
     def real(self) -> Bool[Array, " capacity"]:
-        return jnp.arange(len(self.first)) < self.count
+        return jnp.arange(len(self.first)) < self.found
 
     def only(self, chosen: Bool[Array, " capacity"], capacity: int) -> "Pairs":
         return _packed(self.first, self.second, chosen & self.real, capacity, self.overflowed)

@@ -17,11 +17,11 @@ _AT_ONCE = 16  # right sides
 
 
 class LowRank(NamedTuple):
-    """The matrix Σ forces[k] ⊗ measures[k]. Only the first `count` of the `forces` may differ from zero."""
+    """The matrix Σ forces[k] ⊗ measures[k]. Only the first `used` of the `forces` may differ from zero."""
 
     forces: Float[Array, "rank nodes 3"]
     measures: Float[Array, "rank nodes 3"]
-    count: Int[Array, ""] | int
+    used: Int[Array, ""] | int
 
 
 class Woodbury(Struct):
@@ -67,7 +67,7 @@ def _where_it_counts(function: Callable[[Array], tuple[Array, Array]], term: Low
         return jax.tree.map(lambda old, new: lax.dynamic_update_slice_in_dim(old, new, number * size, 0), results, some)
 
     blank = jax.tree.map(jnp.zeros_like, jax.eval_shape(function, term.forces))
-    return lax.fori_loop(0, -(-term.count // size), extend, blank)
+    return lax.fori_loop(0, -(-term.used // size), extend, blank)
 
 
 def _rows(fields: Float[Array, "rank nodes 3"]) -> Float[Array, "rank unknowns"]:

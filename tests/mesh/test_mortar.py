@@ -21,7 +21,7 @@ def test_the_search_finds_what_trying_every_pair_finds_or_says_that_it_has_no_ro
     search = jax.jit(overlapping, static_argnums=2)
     found = search(first, second, 16_000)
     assert len(expected) > 500 and not found.overflowed
-    assert sorted(np.column_stack(found[:2])[: found.count].tolist()) == expected.tolist()
+    assert sorted(np.column_stack(found[:2])[: found.found].tolist()) == expected.tolist()
     assert search(first, second, len(expected) - 1).overflowed
 
 

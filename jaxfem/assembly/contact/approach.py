@@ -30,11 +30,11 @@ _PRESSED_IN = 0.02  # of what the force would move one node by, so that the body
 def approach(
     body: Body, increment: Increment, onset: AnyArray, balance: Balance, tangents: Sequence[ContactTangent]
 ) -> tuple[BlockDiagonal, Balance]:
-    """The springs, for an `onset` share of the loads and the `tangents` of the contacts; and the `balance` with them."""
+    """The springs, for an `onset` share of the loads and the contacts' `tangents`; and the `balance` with them."""
     bodies = body.mesh.arrangement.bodies
     summed = functools.partial(_summed, body)
     is_loose = _loose_axes(body)
-    loads = onset * body.applied_forces(increment.time, increment.displacement)
+    loads = body.applied_forces(increment.time, increment.displacement) * onset
     net = summed(balance.residual) * is_loose
 
     couplings = [coupling for tangent in tangents for coupling in tangent.couplings()]

@@ -172,7 +172,7 @@ def averaged(
     sliver = _SLIVER[precision().bits] * whole_area
     exists = (area > sliver) & (weight > precision().tiny ** 0.25 * area)
     reciprocal = jnp.where(exists, 1 / jnp.where(exists, weight, 1), 0)
-    sites = Sites(
+    found = Sites(
         gap=least + softness * jnp.log(jnp.where(exists, area * reciprocal, 1)),
         rounding=rounding,
         normal=unit(Vector(*normal) * reciprocal),
@@ -180,7 +180,7 @@ def averaged(
         motion=Vector.of(motion),
         rows=tuple(rows._replace(weights=rows.weights * take(reciprocal, rows.sites)[:, None]) for rows in unscaled),
     )
-    return sites._replace(motion=Vector.of(sites.gathered(motion)))
+    return found._replace(motion=Vector.of(found.gathered(motion)))
 
 
 def smooth_step(value: Array, start: ArrayLike, end: ArrayLike) -> Array:

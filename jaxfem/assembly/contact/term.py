@@ -172,7 +172,7 @@ class _Step(Struct):
                 term.friction,
                 getattr(self.earlier, kind),
                 takes_time,
-                multipliers and multipliers[kind],
+                None if multipliers is None else multipliers[kind],
             )
             for kind, own in sites.items()
         }
