@@ -146,7 +146,7 @@ class System(Struct):
         """A motion that the tangent drives on rather than resists, or zeros. The `preconditioner` must be definite."""
         scatter = jnp.sin(jnp.arange(self.points.size, dtype=float) ** 2).reshape(self.points.shape)
         return negative_curvature(
-            self.product,
+            dataclasses.replace(self, tangent=self.tangent.conservative()).product,
             lambda forces: preconditioner(self.constraints, forces),
             self.constraints.reduce(scatter * jnp.sqrt(preconditioner.diagonal)),
             preconditioner.diagonal,

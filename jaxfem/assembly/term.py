@@ -72,6 +72,10 @@ class Tangent(Struct):
     def __matmul__(self, nodal: Nodal) -> Nodal:
         """The exact product."""
 
+    def conservative(self) -> "Tangent":
+        """For stability and vibration: without any stiff part that is not symmetric, which would seem indefinite."""
+        return self
+
     def added_to(self, blocks: Blocks, sparsity: Sparsity) -> Blocks:
         """The `blocks`, plus as much of this tangent as is worth having in a preconditioner."""
         return blocks
@@ -99,6 +103,9 @@ class Sum(Tangent):
 
     def __matmul__(self, nodal: Nodal) -> Nodal:
         return total(part @ nodal for part in self.parts)
+
+    def conservative(self) -> "Sum":
+        return Sum(tuple(part.conservative() for part in self.parts))
 
     def added_to(self, blocks: Blocks, sparsity: Sparsity) -> Blocks:
         for part in self.parts:

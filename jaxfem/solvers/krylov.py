@@ -63,6 +63,17 @@ def conjugate_gradients(
     )
 
 
+class _Search(NamedTuple):
+    products: Array
+    goes_on: Array
+    is_negative: Array
+    residual: Array
+    direction: Array
+    image: Array
+    curvature: Array
+    goal: Array
+
+
 def negative_curvature(
     product: Operator, precondition: Operator, start: Array, diagonal: Array, tolerance: ArrayLike, most_products: int
 ) -> Array:
@@ -73,23 +84,23 @@ def negative_curvature(
     that of the step, which an exact preconditioner keeps positive even if the matrix is far from symmetric.
     """
 
-    def iterate(carry: tuple[Array, ...]) -> tuple[Array, ...]:
-        count, _, _, residual, direction, last_alignment, goal = carry
-        preconditioned = precondition(residual)
-        alignment = inner(residual, preconditioned)
-        goal = jnp.where(count == 0, tolerance**2 * jnp.abs(alignment), goal)
-        direction = preconditioned + alignment / last_alignment * direction
+    def iterate(at: _Search) -> _Search:
+        preconditioned = precondition(at.residual)
+        alignment, overlap = _inners(preconditioned, at.residual, at.image)
+        goal = jnp.where(at.products == 0, tolerance**2 * jnp.abs(alignment), at.goal)
+        # The flexible form, for a preconditioner that is not quite symmetric.
+        direction = preconditioned - overlap / at.curvature * at.direction
         image = product(direction)
         curvature, rounding = _inners(direction, image, jnp.finfo(image.dtype).eps * diagonal * direction)
         goes_on = (alignment > goal) & (jnp.abs(curvature) > rounding)
         negative = goes_on & (curvature < 0)
-        residual -= alignment / curvature * image
-        return count + 1, goes_on & ~negative, negative, residual, direction, alignment, goal
+        residual = at.residual - alignment / curvature * image
+        return _Search(at.products + 1, goes_on & ~negative, negative, residual, direction, image, curvature, goal)
 
     one = jnp.ones(())
-    first: tuple[Array, ...] = (jnp.array(0), jnp.array(True), jnp.array(False), start, 0 * start, one, one)
-    _, _, negative, _, direction, _, _ = lax.while_loop(lambda at: at[1] & (at[0] < most_products), iterate, first)
-    return jnp.where(negative, direction, 0)
+    first = _Search(jnp.array(0), jnp.array(True), jnp.array(False), start, 0 * start, 0 * start, one, one)
+    last = lax.while_loop(lambda at: at.goes_on & (at.products < most_products), iterate, first)
+    return jnp.where(last.is_negative, last.direction, 0)
 
 
 class _Stabilised(NamedTuple):

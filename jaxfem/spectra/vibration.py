@@ -156,7 +156,7 @@ def _pencil_at_rest(body: Body, rest: State, is_free: AnyArray) -> Pencil:
 @kernel
 def _pencil_in_state(body: Body, state: State, is_free: AnyArray) -> Pencil:
     """For a change too sudden for any law to relax, and too small for any to flow."""
-    parts = [term.linearise(_standstill(state))[1] for term in body.static_terms]
+    parts = [term.linearise(_standstill(state))[1].conservative() for term in body.static_terms]
     regions = body.solid.regions
     if small := [index for index, region in enumerate(regions) if not region.material.strain_measure.finite]:
         stresses = body.solid.working_stresses(state.displacement, Stress().at_points(Instant(body, state)))

@@ -14,6 +14,7 @@ from jaxtyping import Array, Bool, Float
 from jaxfem.assembly.contact.sites import AtNodes, Sites
 from jaxfem.mesh.arranged import ArrangedMesh
 from jaxfem.model.frames import normals_to
+from jaxfem.shapes import Nodal
 from jaxfem.solvers.indexing import take
 from jaxfem.solvers.woodbury import LowRank
 from jaxfem.tensors import precision
@@ -39,6 +40,9 @@ class Coupling(NamedTuple):
     body_stiffness: AtNodes
     rank: int
     dimension: int
+
+    def __matmul__(self, nodal: Nodal) -> Nodal:
+        return self.sites.spread(jnp.sum(self.blocks * self.sites.gathered(nodal)[:, None, :], axis=2))
 
     def lumped(self, blocks: Float[Array, "nodes 3 3"]) -> Float[Array, "nodes 3 3"]:
         """`blocks` of the sites, on their nodes."""

@@ -237,6 +237,12 @@ class ContactTangent(Tangent):
 
         return -self.weight * jax.jvp(forces, (self.step.stride.displacement,), (nodal,))[1]
 
+    def conservative(self) -> Tangent:
+        # Without friction's coefficient, the force of sliding no longer follows the pressure.
+        returns = {kind: each._replace(friction=jnp.zeros(())) for kind, each in self.returns.items()}
+        condensers = {kind: _condenser(each, jnp.zeros(())) for kind, each in returns.items()}
+        return _Conservative(self.step, self.weight, self.multipliers, returns, condensers)
+
     @kernel
     def multiplier_change(self, direction: Nodal) -> ByKind:
         def tractions(displacement: Nodal) -> ByKind:
@@ -291,3 +297,19 @@ class ContactTangent(Tangent):
 
     def low_rank_terms(self) -> tuple[LowRank, ...]:
         return tuple(coupling.low_rank() for coupling in self.couplings() if coupling.rank)
+
+
+class _Conservative(ContactTangent):
+    """Its springs measure a motion with the same weights by which they spread a force."""
+
+    def __matmul__(self, nodal: Nodal) -> Nodal:
+        def turning(displacement: Nodal) -> Nodal:
+            forces = []
+            for kind, sites in self.step.sites(displacement).items():
+                result = self.returns[kind]
+                traction = result.pressure * sites.normal + result.share * result.pull
+                forces.append(sites.spread(sites.area[:, None] * traction.array))
+            return total(forces)
+
+        geometric = -self.weight * jax.jvp(turning, (self.step.stride.displacement,), (nodal,))[1]
+        return geometric + total(coupling @ nodal for coupling in self.couplings())
