@@ -11,9 +11,11 @@ from jax import Array
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components, reverse_cuthill_mckee
 
+from jaxfem.basis.elements import dimension_of
 from jaxfem.devices import Grid, on_device
 from jaxfem.kernels import Struct
 from jaxfem.mesh.geometry import Cells, dimension, numbered
+from jaxfem.mesh.quality import are_mostly_flat
 from jaxfem.solvers.indexing import Indices, rearranged, take
 from jaxfem.solvers.pattern import graph_of
 from jaxfem.solvers.sparsity import Sparsity
@@ -73,18 +75,20 @@ class Arrangement(Struct):
     grid: Grid | None = eqx.field(static=True, default=None)
 
 
-def arranged(cells: Cells, cell_rows: CellRows, node_count: int, has_flat_cells: bool) -> Arrangement:
-    """On one device."""
+def arranged(cells: Cells, cell_rows: CellRows, node_count: int, points: np.ndarray | None) -> Arrangement:
+    """On one device. The `points` are None if they are traced."""
+    has_flat_cells = points is not None and are_mostly_flat(points, cells)
     blocks = list(cells.values())
     graph = graph_of(blocks, node_count)
     ranks = [np.arange(len(block)) for block in blocks]
     places = None
     if (order := closer_order(graph, blocks)) is not None:
         places = inverse(order)
+        points = None if points is None else points[order]
         graph = graph[order][:, order].sorted_indices()
         ranks = [by_first_node(places[block]) for block in blocks]
         blocks = [places[block[each]] for block, each in zip(blocks, ranks, strict=True)]
-    (sparsity, slots) = Sparsity.of(graph, blocks, has_flat_cells, dimension(cells))
+    (sparsity, slots) = Sparsity.of(graph, blocks, has_flat_cells, dimension(cells), points)
     (body_count, bodies) = bodies_of(graph)
     groups = tuple(
         Group(element, len(block), *on_device((block.T, own_slots, first + own_ranks, own_ranks)))
@@ -103,7 +107,8 @@ def with_links(arrangement: Arrangement, pairs: np.ndarray) -> tuple[Arrangement
     pairs = pairs if arrangement.places is None else np.asarray(arrangement.places)[pairs]
     blocks = [*(np.asarray(group.nodes).T for group in arrangement.groups), pairs]
     graph = graph_of(blocks, len(arrangement.bodies))
-    sparsity, slots = Sparsity.of(graph, blocks, arrangement.sparsity.has_flat_cells)
+    axes = dimension_of(arrangement.groups[0].element)
+    sparsity, slots = Sparsity.of(graph, blocks, arrangement.sparsity.has_flat_cells, axes, None)
     groups = [
         dataclasses.replace(group, slots=on_device(own)) for group, own in zip(arrangement.groups, slots, strict=False)
     ]

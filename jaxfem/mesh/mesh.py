@@ -30,7 +30,7 @@ from jaxfem.mesh.geometry import (
 )
 from jaxfem.mesh.joints import Joints, joints_of
 from jaxfem.mesh.partition import partitioned
-from jaxfem.mesh.quality import are_mostly_flat, first_fault
+from jaxfem.mesh.quality import first_fault
 from jaxfem.mesh.selections import Selection, Within
 from jaxfem.mesh.slits import has_slit
 from jaxfem.parameters import Precise, Value, internal, is_traced, padded, precise, remainder_of
@@ -135,8 +135,8 @@ class Mesh(Precise):
         shared = shared_faces(blocks)
         if grid is None:
             self.blocks = on_device(given)
-            flat = not is_traced(points) and are_mostly_flat(np.asarray(points, float), blocks)
-            self.arrangement = arranged(blocks, rows, shape[0], flat)
+            known = None if is_traced(points) else np.asarray(points, float)
+            self.arrangement = arranged(blocks, rows, shape[0], known)
         else:  # the whole list of cells stays on the host
             self.blocks = given
             self.arrangement = partitioned(blocks, rows, shape[0], grid)

@@ -34,20 +34,31 @@ class Levels(Struct):
     dimension: int = eqx.field(static=True)
 
     @staticmethod
-    def of(graph: csr_array, dimension: int = 3) -> "Levels | None":
+    def of(graph: csr_array, dimension: int = 3, points: np.ndarray | None = None) -> "Levels | None":
         """With NumPy's arrays, or None if factorising would cost too much. A node has `dimension` unknowns."""
         size = dimension / 3
         if graph.shape[0] * size > _MOST_NODES:
             return None
-        _, bodies = connected_components(graph, directed=False)
-        roots = np.unique(bodies, return_index=True)[1]
+        body_count, bodies = connected_components(graph, directed=False)
         candidates = []
-        for _ in range(4):  # from the whole far end, the levels of a bar come out flat, and so narrow
+
+        def greatest(values: np.ndarray) -> np.ndarray:
+            found = np.full(body_count, values.min())
+            np.maximum.at(found, bodies, values)
+            return found
+
+        def far_end(roots: np.ndarray) -> np.ndarray:
             depths = dijkstra(graph, indices=roots, unweighted=True, min_only=True).astype(int)
-            deepest = np.zeros(bodies.max() + 1, int)
-            np.maximum.at(deepest, bodies, depths)
+            deepest = greatest(depths)
             candidates.append(_packed(depths + (np.cumsum(deepest + 1) - deepest - 1)[bodies]))
-            roots = np.flatnonzero(depths == deepest[bodies])
+            return np.flatnonzero(depths == deepest[bodies])
+
+        roots = np.unique(bodies, return_index=True)[1]
+        for _ in range(4):  # from the whole far end, the levels of a bar come out flat, and so narrow
+            roots = far_end(roots)
+        # Those of a square or a cube stay wrapped round a corner, unless they start from a side.
+        for heights in () if points is None else (*points.T[:dimension], *-points.T[:dimension]):
+            far_end(np.flatnonzero(heights >= greatest(heights)[bodies] - 1e-6 * np.ptp(heights)))
         places, count, width = min(candidates, key=lambda plan: plan[1] * plan[2] ** 3)
         if count * (size * width) ** 3 > _MOST_WORK or count * (size * width) ** 2 > _MOST_ENTRIES:
             return None

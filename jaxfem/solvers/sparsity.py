@@ -39,12 +39,16 @@ class Sparsity(Struct):
 
     @staticmethod
     def of(
-        graph: csr_array, cell_blocks: Sequence[np.ndarray], has_flat_cells: bool, dimension: int = 3
+        graph: csr_array,
+        cell_blocks: Sequence[np.ndarray],
+        has_flat_cells: bool,
+        dimension: int,
+        points: np.ndarray | None,
     ) -> tuple["Sparsity", list[np.ndarray]]:
-        """On one device; with the slots of the cells."""
+        """On one device; with the slots of the cells. The `points`, if they are known, help to plan."""
         pattern = Pattern.of(graph)
         diagonal, mirrored, slots = pattern.slots_on_host(graph, cell_blocks)
-        plans = (Levels.of(graph, dimension), coarsenings_of(graph))
+        plans = (Levels.of(graph, dimension, points), coarsenings_of(graph))
         sparsity = Sparsity(pattern, diagonal, diagonal[pattern.rows], mirrored, None, *plans, has_flat_cells)  # type: ignore[arg-type]
         return on_device(sparsity), slots
 

@@ -21,7 +21,7 @@ from jaxfem.shapes import AnyArray, Flag, Nodal, Number
 from jaxfem.solvers.krylov import inner, largest
 from jaxfem.solvers.newton import Iterate, Solution, newton, unsolved
 from jaxfem.stepping.attempt import Attempt
-from jaxfem.stepping.contact_checks import passes_through
+from jaxfem.stepping.contact_checks import passes_through, spreads
 from jaxfem.stepping.implicit import Verdict
 from jaxfem.stepping.stability import Stability, stability_of
 from jaxfem.tensors import precision
@@ -31,6 +31,7 @@ _SMALLEST_CHANGE = 0.01
 _MODEST_CHANGE = 0.15
 _SHARING = 0.2
 _ROOM = 0.3
+_STANDING = 0.03  # the change of the displacements, over that of the forces, in a body that only relaxes
 REJECTED_SIZE = 0.1
 """The share of a rejected step's size that counts. Without it, the first motion would have no scale."""
 LAGGING_PARTS = (0.5, 1 - 2.0**-7, 1)
@@ -153,12 +154,15 @@ def _judged(
     change = _sizes(last - first) / scales
     bend = _sizes(between - (first + last) / 2) / scales
     allowed = allowed_error(attempt, change.max())
+    # Sites that close and open put corners in the path. Those come from the mesh, and their errors are soon forgotten.
+    has_corners = spreads(attempt, whole) & (change[0] > _STANDING * change[1])
+    allowed = jnp.where(has_corners, attempt.integrator.accuracy, allowed)
     # How the forces are shared among nodes is soon forgotten, so that counts for less than their size.
     along = jnp.abs(inner(finer[1] - last[1], last[1])) / (_sizes(last)[1] + scales[1] * _SMALLEST_CHANGE)
     differences = jnp.maximum(_sizes(finer - last) * jnp.array([1, _SHARING]), jnp.array([0, along]))
     error = jnp.maximum(bend / _BEND, differences / scales / allowed).max()
     error = jnp.where(part_failed | passes_through(attempt, whole.displacement), jnp.inf, error)
-    reach, force = jnp.where(error <= 1, sizes, jnp.maximum(earlier, REJECTED_SIZE * own))
+    reach, force = jnp.where(error <= 1, sizes, jnp.maximum(earlier, jnp.where(has_corners, 1, REJECTED_SIZE) * own))
     return Verdict(
         error=error,
         has_room=error < _ROOM,

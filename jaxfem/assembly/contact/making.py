@@ -82,4 +82,5 @@ def contact_term(
     if mobility is not None:
         members = next(iter(linings.values())).interface.members
         inertial = Inertial(mobility, jnp.max(members * factors * firmness.stiffness * mobility), condition.damping)
-    return ContactTerm(linings, number, condition.friction, factor, travel, inertial)
+    is_flat = isinstance(condition, Obstacle) and condition.is_flat
+    return ContactTerm(linings, number, condition.friction, factor, travel, inertial, is_flat)

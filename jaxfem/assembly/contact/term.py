@@ -62,6 +62,8 @@ class ContactTerm(Term):
     travel: Value
     """Of an obstacle, from where it starts."""
     inertial: Inertial | None
+    is_flat: bool = eqx.field(static=True)
+    """Whether the other side is a plane."""
 
     def drive(self, time: Time) -> Float[Array, "3"]:
         return at_time(self.travel, time)
