@@ -30,6 +30,7 @@ Tree = TypeVar("Tree")
 
 _SMALL_ARRAY = 300_000  # entries
 _SMALL_HOT_ARRAY = 50_000
+_TINY_ARRAY = 20_000
 _FULL = 2  # LLVM's level of optimisation
 _CHUNK = 256  # points
 _CHUNK_OF_CELLS = 40
@@ -49,10 +50,11 @@ class Struct(eqx.Module):
     __getattribute__ = object.__getattribute__
 
 
-def kernel(function: Callable[Arguments, Result], hot: bool = False) -> Callable[Arguments, Result]:
+def kernel(function: Callable[Arguments, Result], hot_from: int = _SMALL_ARRAY) -> Callable[Arguments, Result]:
     """`function`, compiled apart. Its arguments and its result are pytrees of arrays.
 
-    On small arrays, optimising a kernel takes longer than all its runs, so it is not done unless the kernel is `hot`.
+    On small arrays, optimising a kernel takes longer than all its runs, so little is done until an array of its
+    arguments has more than `hot_from` entries.
     """
     nested = jax.jit(function)
 
@@ -67,7 +69,7 @@ def kernel(function: Callable[Arguments, Result], hot: bool = False) -> Callable
         _ROOM.keep()
         leaves = jax.tree.leaves((arguments, named))
         largest = max((math.prod(getattr(leaf, "shape", ())) for leaf in leaves), default=0)
-        level = _FULL if largest > (_SMALL_HOT_ARRAY if hot else _SMALL_ARRAY) else int(hot)
+        level = _FULL if largest > (_SMALL_ARRAY if hot_from else _SMALL_HOT_ARRAY) else int(largest > hot_from)
         if is_differentiated(leaves):
             return alone(level)(*arguments, **named)
         with jax.core.eval_context():  # or a derivative that is being taken of other values would slow the call
@@ -78,7 +80,12 @@ def kernel(function: Callable[Arguments, Result], hot: bool = False) -> Callable
 
 def hot_kernel(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """A `kernel` that does much work even on small arrays, as a loop over steps does."""
-    return kernel(function, hot=True)
+    return kernel(function, hot_from=0)
+
+
+def warm_kernel(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """A `kernel` that passes over its arrays many times, as a solver does."""
+    return kernel(function, hot_from=_TINY_ARRAY)
 
 
 def _compiler_options(level: int) -> dict[str, bool | int | str]:

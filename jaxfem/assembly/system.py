@@ -11,7 +11,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from jaxfem.assembly.constraints import Constraints, pseudo_inverse
 from jaxfem.assembly.term import Tangent
-from jaxfem.kernels import Struct, kernel
+from jaxfem.kernels import Struct, kernel, warm_kernel
 from jaxfem.shapes import Flag, Nodal
 from jaxfem.solvers.condensed import Condensed
 from jaxfem.solvers.implicit import at_root
@@ -87,7 +87,7 @@ class System(Struct):
         positions = self.points if self.displacement is None else self.points + self.displacement
         return Matrix(sparsity, blocks, self.tangent.volume_terms, supports.free, supports.projectors, positions)
 
-    @kernel
+    @warm_kernel
     def preconditioner(
         self, solver: LinearSolver, matrix: Matrix | None = None, definite: Flag | None = None
     ) -> Preconditioner:

@@ -17,7 +17,7 @@ from jaxfem.assembly.contact.term import ContactTangent
 from jaxfem.assembly.state import State
 from jaxfem.assembly.system import Preconditioner, Stabilised, System
 from jaxfem.assembly.term import Increment, Response, Sum, Tangent, Term, changed
-from jaxfem.kernels import Struct, branch, fetched, kernel, loop, numerics
+from jaxfem.kernels import Struct, branch, fetched, kernel, loop, numerics, warm_kernel
 from jaxfem.shapes import AnyArray, Flag, Nodal, Number, Time
 from jaxfem.solvers.implicit import at_root, varying_with
 from jaxfem.solvers.krylov import largest
@@ -204,7 +204,7 @@ def pending_of(responses: Sequence[Response]) -> Pending | None:
     return Pending(*map(total, zip(*pending, strict=True))) if pending else None
 
 
-@kernel
+@warm_kernel
 def _direction(inverse: Stabilised, balance: Balance) -> tuple[Nodal, Flag]:
     """The linearised step, which spreads the supports' motion smoothly over the body; and whether its solve failed."""
     forces = balance.residual
