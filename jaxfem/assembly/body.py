@@ -10,7 +10,7 @@ from jaxtyping import Array, ArrayLike, Float
 from jaxfem.assembly.constraints import Constraints
 from jaxfem.assembly.contact.making import Firmness, contact_term
 from jaxfem.assembly.contact.term import ContactTerm
-from jaxfem.assembly.control import ArcTerm, ControlTerm, Surroundings, control_terms
+from jaxfem.assembly.control import ArcTerm, ControlTerm, InflationTerm, Surroundings, control_terms
 from jaxfem.assembly.dynamics import Damping, Inertia
 from jaxfem.assembly.solid import Solid
 from jaxfem.assembly.state import State
@@ -96,8 +96,8 @@ class Body(Struct):
 
     @property
     def follows_arc(self) -> bool:
-        """Whether an `ArcLength` takes it along its path."""
-        return any(isinstance(term, ArcTerm) for term in self.controls)
+        """Whether an `ArcLength` or a gauge takes it along its path."""
+        return any(isinstance(term, ArcTerm | InflationTerm) for term in self.controls)
 
     @property
     def static_terms(self) -> tuple[Term, ...]:

@@ -5,6 +5,7 @@ multiplier, and the preconditioner takes the spring as a term of rank 1.
 """
 
 import abc
+import dataclasses
 import itertools
 from collections.abc import Callable
 from typing import NamedTuple, Self
@@ -22,9 +23,10 @@ from jaxfem.assembly.solid import Solid
 from jaxfem.assembly.state import ControlState, State
 from jaxfem.assembly.term import AppliedLoad, Increment, Response, Sum, Tangent, Term
 from jaxfem.kernels import kernel
+from jaxfem.mesh import Location
 from jaxfem.mesh.arranged import ArrangedMesh
 from jaxfem.model import ArcLength, Cavity, Load, Model, Pressure
-from jaxfem.model.controls import Control
+from jaxfem.model.controls import Control, Inflation
 from jaxfem.parameters import Value, at_time
 from jaxfem.shapes import AnyArray, Flag, Nodal, Number, Time
 from jaxfem.solvers.indexing import add_up
@@ -212,6 +214,31 @@ class CavityTerm(ControlTerm):
         return self.enclosure.gain(increment.before.displacement, increment.displacement)
 
 
+class InflationTerm(CavityTerm):
+    """Its size is the pressure, and its measure the rise of a point."""
+
+    gauge: Location
+
+    def __init__(self, inflation: Inflation, number: int, around: Surroundings) -> None:
+        super().__init__(inflation, number, around)
+        self.goal = inflation.rise
+        self.gauge = dataclasses.replace(inflation.gauge, nodes=around.mesh.places(inflation.gauge.nodes))
+        forces = lax.stop_gradient(self.enclosure.surface).areas(jnp.zeros_like(around.mesh.points))
+        self.stiffness *= jnp.linalg.norm(forces, axis=1).sum()  # the volume for a rise of 1
+
+    def starting(self, earlier: ControlState | None, displacement: Nodal) -> ControlState:
+        return ControlState(jnp.zeros(()), self._rise(displacement), None) if earlier is None else earlier
+
+    def _spring_at(self, displacement: Nodal) -> Number:
+        return _FIRMNESS[precision().bits] * self.stiffness
+
+    def advance(self, increment: Increment) -> Number:
+        return self._rise(increment.displacement - increment.before.displacement)
+
+    def _rise(self, displacement: Nodal) -> Number:
+        return self.gauge.interpolate(displacement)[0, 1]
+
+
 class ArcTerm(ControlTerm):
     """Its size is the load factor, and its measure the length of each step's chord."""
 
@@ -274,6 +301,8 @@ def control_terms(
     """Those of a `model`, whose body makes a term of a load by `applied`."""
 
     def term(number: int, control: Control) -> ControlTerm:
+        if isinstance(control, Inflation):
+            return InflationTerm(control, number, around)
         if isinstance(control, Cavity):
             return CavityTerm(control, number, around)
         assert isinstance(control, ArcLength)

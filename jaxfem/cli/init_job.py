@@ -13,7 +13,7 @@ def init_job(example: str | None, out: Path, overwrite: bool, terminal: Terminal
     configs = {path.stem: path for path in sorted(EXAMPLES.glob("*.toml"))}
     if example is None:
         for name, path in configs.items():
-            terminal.say(f"{name:10}{path.read_text(encoding='utf-8').splitlines()[0].removeprefix('# ')}")
+            terminal.say(f"{name:13}{path.read_text(encoding='utf-8').splitlines()[0].removeprefix('# ')}")
         return
     if example not in configs:
         raise InputError(unknown("example", example, configs))

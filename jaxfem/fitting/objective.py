@@ -80,10 +80,11 @@ class Objective(eqx.Module):
                 (slacks if name == "slack" else others).append(
                     Unknown(prefix + name, nuisance.start, nuisance.scale, confined=nuisance.found)
                 )
+        numbers = {each.path: number for number, each in enumerate(slacks, 1)}
+        for name, each in comparisons.items():
             residuals = Partial(_weighted_errors, each.predict, np.nan_to_num(each.readings.measured), each.weights)
-            terms.append(
-                Contribution(each.simulate, residuals, len(slacks) * ("slack" in each.nuisance), each.from_host)
-            )
+            slack_number = numbers.get(f"experiments.{each.follows or name}.slack", 0)
+            terms.append(Contribution(each.simulate, residuals, slack_number, each.from_host))
         trial = Trial(target, parameters, Coordinates(slacks))
         softness = [np.zeros(len(each.readings.columns)) for each in comparisons.values()]
         terms += map(_of_function, functions.values())

@@ -12,6 +12,7 @@ from scipy.spatial import KDTree
 from jaxfem.devices import Grid
 from jaxfem.errors import InputError, ParameterError, SimulationError, located
 from jaxfem.fitting.coordinates import Coordinates
+from jaxfem.fitting.experiments import Scan
 from jaxfem.fitting.experiments.base import Comparison
 from jaxfem.fitting.experiments.specimen import SpecimenTest, rig_of, with_rig
 from jaxfem.fitting.held_steps import borrow_steps
@@ -69,7 +70,7 @@ def pose(
     functions = {name: each for name, each in named.items() if callable(each)}
     experiments = {name: each for name, each in named.items() if name not in functions}
     comparisons = prepared(experiments, extreme) if experiments or not functions else {}
-    comparisons = _compiled_if_long(comparisons)
+    comparisons = _compiled_if_long(_sharing_slack(comparisons))
     if not (fitted := _fitted(comparisons)) and not functions:
         raise InputError("every experiment is held out, so there is nothing to fit")
     check_measures(comparisons)
@@ -79,6 +80,17 @@ def pose(
     level = Level({name: each.mesh for name, each in specimens.items()}, acts_on_nodes)
     problem = _problem(Objective.of(fitted, model, parameters, functions), fitted, batched, grid, starts)
     return Posed(problem, comparisons, level, functions)
+
+
+def _sharing_slack(comparisons: dict[str, Comparison]) -> dict[str, Comparison]:
+    """A scan takes the slack of the test that it follows, if both are fitted."""
+    names = {id(each.experiment): name for name, each in _fitted(comparisons).items()}
+    shared = {}
+    for name, each in _fitted(comparisons).items():
+        if isinstance(each.experiment, Scan) and (owner := names.get(id(each.experiment.after))):
+            nuisance = {kind: own for kind, own in each.nuisance.items() if kind != "slack"}
+            shared[name] = dataclasses.replace(each, nuisance=nuisance, follows=owner)
+    return comparisons | shared
 
 
 def _compiled_if_long(comparisons: dict[str, Comparison]) -> dict[str, Comparison]:
@@ -126,7 +138,13 @@ def comparison_at(level: Level, posed: Posed, name: str) -> Comparison:
         finer = experiment.prepare(target, steps[type(experiment)], level.fineness)
     rig = rig_of(comparison.simulate)
     simulate = with_rig(finer.simulate, transfer=transfer, repays_compiling=bool(rig and rig.repays_compiling))
-    return dataclasses.replace(finer, simulate=simulate, experiment=comparison.experiment, nuisance=comparison.nuisance)
+    return dataclasses.replace(
+        finer,
+        simulate=simulate,
+        experiment=comparison.experiment,
+        nuisance=comparison.nuisance,
+        follows=comparison.follows,
+    )
 
 
 def differences(finer: Mapping[str, Prediction], coarser: Mapping[str, Prediction]) -> dict[str, np.ndarray]:
@@ -134,12 +152,13 @@ def differences(finer: Mapping[str, Prediction], coarser: Mapping[str, Predictio
     found = {}
     for name, like in coarser.items():
         moved = finer[name]
-        predicted = moved.predicted
+        # A scan's measurement is its distance from the mesh at rest, which a finer mesh may change.
+        errors, known = (each.predicted - np.nan_to_num(each.measured) for each in (moved, like))
         if like.positions is not None and moved.positions is not None:
             places = KDTree(np.c_[moved.abscissa, moved.positions])
             distances, rows = places.query(np.c_[like.abscissa, like.positions])
-            predicted = np.where(distances[:, None] == 0, predicted[rows], like.predicted)
-        found[name] = np.nan_to_num(predicted - like.predicted)
+            errors = np.where(distances[:, None] == 0, errors[rows], known)
+        found[name] = np.nan_to_num(errors - known)
     return found
 
 

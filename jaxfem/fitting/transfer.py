@@ -14,7 +14,7 @@ from scipy import sparse
 
 from jaxfem.basis.elements import load_rule
 from jaxfem.errors import InputError
-from jaxfem.fitting.experiments import Tracks
+from jaxfem.fitting.experiments import Scan, Tracks
 from jaxfem.fitting.experiments.base import Target
 from jaxfem.fitting.experiments.specimen import SpecimenTest
 from jaxfem.materials import Material
@@ -94,6 +94,9 @@ class Transfer(eqx.Module):
 
 def carried(experiment: SpecimenTest, target: Target, refinement: Refinement) -> tuple[SpecimenTest, Transfer]:
     """The `experiment` on a `refinement` of its mesh, and what takes a `target` there. It raises if that cannot be."""
+    if isinstance(experiment, Scan) and experiment.after is not None:
+        test, transfer = carried(experiment.after, target, refinement)
+        return experiment.remeshed(after=test), transfer
     specimen = experiment.specimen(target)
     old = specimen.mesh
     refinement = _with_matching_sets(specimen, refinement)
@@ -112,7 +115,7 @@ def carried(experiment: SpecimenTest, target: Target, refinement: Refinement) ->
     }
     if isinstance(experiment, Tracks):
         changes["observe"] = {name: _observable(each, old, refinement) for name, each in experiment.observe.items()}
-    return dataclasses.replace(experiment, **changes), Transfer(new, maps)
+    return experiment.remeshed(**changes), Transfer(new, maps)
 
 
 def on_finer_mesh(model: Model, refinement: Refinement) -> Model:

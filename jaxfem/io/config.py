@@ -75,7 +75,10 @@ class Config:
     def experiments(self, model: Target | None = None) -> dict[str, Experiment]:
         """Read their files. Synthetic ones are run with the config's model, or with `model`."""
         with self.blamed():
-            return {name: spec.load(model or self.model) for name, spec in self.specs.items()}
+            loaded: dict[str, Experiment] = {}
+            for name, spec in sorted(self.specs.items(), key=lambda item: item[1].follows_another):
+                loaded[name] = spec.load(model or self.model, loaded)
+            return {name: loaded[name] for name in self.specs}
 
     def blamed(self) -> contextlib.AbstractContextManager[None]:
         """Bad input that is found inside is this file's."""

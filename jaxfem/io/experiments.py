@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from jaxfem import fitting
 from jaxfem.dimensions import AsRatio
 from jaxfem.errors import ConfigError, InputError, first_of, located, unknown
-from jaxfem.fitting import Experiment, FullField, Tracks
+from jaxfem.fitting import Experiment, FullField, Scan, Tracks
 from jaxfem.fitting.experiments.base import Target
 from jaxfem.fitting.experiments.point import PointTest
 from jaxfem.io import schema
@@ -63,7 +64,7 @@ class ExperimentSpec:
         shared = {key: value for key, value in defaults.items() if key in accepted and value is not None}
         if self._type is Tracks:
             shared |= {"time": defaults["times"] if self.synthetic else "time", "values": None}
-        elif self._type.at_one_point:
+        elif self._type.at_one_point or "after" in arguments:
             shared = {}
         labels = {key: arguments.pop(key) for key in self._type.label_names if key in arguments}
         arguments = schema.arguments_in_units(arguments, self._type, place, units) | labels
@@ -75,6 +76,8 @@ class ExperimentSpec:
     @property
     def kinds(self) -> tuple[str, str | None]:
         """Of the abscissa, and of the measured values unless those are of several kinds."""
+        if self._type is Scan:
+            return "length", "length"
         if self._type is not Tracks:
             first, second, *_ = self._columns
             # An experiment may take either quantity in another form, such as a compliance in place of a strain.
@@ -86,8 +89,12 @@ class ExperimentSpec:
     def kind_of(self, nuisance: str) -> str | None:
         return {"slack": self.kinds[0], "time_offset": "time", "zero_offset": self.kinds[1]}.get(nuisance)
 
-    def load(self, target: Target) -> Experiment:
-        """Read the data, and check them against `target`, a model or a sample."""
+    @property
+    def follows_another(self) -> bool:
+        return "after" in self._arguments
+
+    def load(self, target: Target, others: Mapping[str, Experiment] | None = None) -> Experiment:
+        """Read the data, and check them against `target`, a model or a sample. A scan may follow one of `others`."""
         with located(self._place):
             paths = self._file.get("path")
             if isinstance(paths, list) and len(paths) > 1 and self._type is not FullField:
@@ -97,6 +104,10 @@ class ExperimentSpec:
             self.lines = source.tables[0].lines if len(source.tables) == 1 else None
             self.filtered = source.filtered
             arguments = dict(self._arguments)
+            if self.follows_another:
+                if not isinstance(name := arguments["after"], str) or name not in (others or {}):
+                    raise InputError(f"after: {unknown('experiment', name, others or {})}")
+                arguments["after"] = (others or {})[name]
             for key, kind in zip(("window", "value_window"), self.kinds, strict=True):
                 arguments[key] = in_units(arguments.get(key, [-np.inf, np.inf]), self._units, key, kind)
             if isinstance(guesses := arguments.get("nuisance"), dict):
@@ -201,4 +212,6 @@ def _columns_named(given: object) -> list[Any]:
 
 
 def _built(key: str, value: object, place: str, units: Units | None) -> Any:
+    if key == "tool":
+        return build(value, schema.TOOLS, place, units)
     return schema.PARTS[key](value, place, units) if key in schema.PARTS else value

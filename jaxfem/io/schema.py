@@ -193,6 +193,7 @@ PARTS: dict[str, Callable[[object, str, Units | None], Any]] = {
     "observe": _observe,
 }
 """What both a config and an experiment may have."""
+TOOLS = _exported(model, model.Obstacle)
 
 
 def _argument(key: str, value: object, place: str, units: Units | None) -> Any:

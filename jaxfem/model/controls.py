@@ -6,10 +6,10 @@ from typing import Any
 import equinox as eqx
 
 from jaxfem.errors import ParameterError, first_of
-from jaxfem.mesh import Mesh
+from jaxfem.mesh import Location, Mesh
 from jaxfem.model.condition import Condition
 from jaxfem.model.loads import Load
-from jaxfem.parameters import Curve, Value, curves_in, parameter
+from jaxfem.parameters import Curve, Value, curves_in, internal, parameter
 
 
 class Control(Condition):
@@ -35,6 +35,13 @@ class Cavity(Control):
 
     def check_on(self, mesh: Mesh) -> None:
         mesh.faces(self.set)
+
+
+class Inflation(Cavity):
+    """A cavity that is filled until the point of its `gauge` has moved along y by the `rise`, as in a bulge test."""
+
+    rise: Value = parameter(dimension="length", varies=Curve, kw_only=True)
+    gauge: Location = internal(kw_only=True, repr=False)
 
 
 def _as_tuple(loads: Any) -> tuple[Any, ...]:

@@ -7,8 +7,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import FigureBase
 
-from jaxfem.fitting import Creep, ForceDisplacement, FrequencySweep, Prediction, Relaxation, StressStrain
+from jaxfem.fitting import Creep, FrequencySweep, Prediction, Relaxation, Scan, StressStrain
 from jaxfem.fitting.experiments.base import Omitted
+from jaxfem.fitting.experiments.driven import DrivenTest
 from jaxfem.fitting.experiments.record import REASONS
 from jaxfem.plot.curves import label, legend
 from jaxfem.plot.figure import Figure
@@ -98,7 +99,7 @@ def _only(prediction: Prediction, columns: slice, rows: np.ndarray | bool = True
 
 def _elastic_start(prediction: Prediction) -> Prediction | None:
     """The first rows, if the load rises so steeply there that they cannot be seen in the whole curve."""
-    if not isinstance(prediction.experiment, StressStrain | ForceDisplacement):
+    if not isinstance(prediction.experiment, StressStrain | DrivenTest):
         return None
     at = prediction.abscissa
     rise = abs(at[np.argmax(np.abs(prediction.measured[:, 0]) > 0.4 * prediction.peak)] - at[0])
@@ -185,7 +186,7 @@ def set_scales(axes: Axes, prediction: Prediction) -> None:
 
 
 def _maps(figure: FigureBase, prediction: Prediction, positions: np.ndarray, quantity: str) -> None:
-    last = prediction.abscissa == prediction.abscissa.max()
+    last = (prediction.abscissa == prediction.abscissa.max()) | isinstance(prediction.experiment, Scan)
     rows, columns, aspect = _arrangement(prediction, positions)
     plane = _plane(positions[last])
     grid = figure.subplots(rows, columns, sharex=True, sharey=True, squeeze=False)

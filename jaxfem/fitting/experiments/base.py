@@ -108,6 +108,8 @@ class Comparison:
     """Whether `simulate` drives kernels from the host, and so should be called as it is, not compiled."""
     rate: float | None = None
     """Of the strain, on average, if it is known. Tests at different rates are no repeats of each other."""
+    follows: str | None = None
+    """The name of another experiment, whose specimen and slack are this one's too."""
 
     @property
     def norm(self) -> float:

@@ -13,16 +13,17 @@ _CYCLIC = 0.25  # of the travel: a necked bar springs back by far less
 _SLOWER = 0.7
 
 
-def break_row(drive: np.ndarray, load: np.ndarray, relaxes: bool) -> int | None:
+def break_row(drive: np.ndarray, load: np.ndarray, relaxes: bool, stiffens: bool = False) -> int | None:
     """The first row after the break, where the load vanishes at once and for good.
 
     Unloading differs in that the drive goes back in step with the load. A law that `relaxes` may lose it in a hold.
+    If the specimen `stiffens`, its first slope says nothing of how far that would be.
     """
-    rows = (_fall_to(share, drive, load, relaxes) for share in _NO_LOAD)
+    rows = (_fall_to(share, drive, load, relaxes, stiffens) for share in _NO_LOAD)
     return next((row for row in rows if row is not None), None)
 
 
-def _fall_to(share: float, drive: np.ndarray, load: np.ndarray, relaxes: bool) -> int | None:
+def _fall_to(share: float, drive: np.ndarray, load: np.ndarray, relaxes: bool, stiffens: bool) -> int | None:
     size = np.abs(without_outliers(load))
     peak = size.max()
     little = share * peak
@@ -45,7 +46,7 @@ def _fall_to(share: float, drive: np.ndarray, load: np.ndarray, relaxes: bool) -
     goes_on = sign * (drive[-1] - drive[last]) > 0
     gradual = relaxes or empty - last > 2
     in_one_step = len(load) - empty <= 2 and 0.5 * elastic < back < 2 * elastic
-    if not goes_on and (in_one_step or (gradual and back > 0.2 * elastic)):
+    if not goes_on and (in_one_step or (gradual and back > 0.2 * elastic) or (stiffens and back > 0)):
         return None
     step = max(4 * noise_of(load), 0.005 * peak)
     while last > begin and carried[last - 1] - carried[last] > step:

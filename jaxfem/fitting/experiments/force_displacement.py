@@ -1,117 +1,43 @@
-"""Force against displacement, on a meshed specimen that the measured displacement drives."""
+"""Force against displacement, on a meshed specimen that a grip or a tool drives."""
 
 import dataclasses
-from collections.abc import Sequence
-from typing import Any, ClassVar, NamedTuple
+from typing import Annotated, ClassVar
 
-import equinox as eqx
-import jax.numpy as jnp
 import numpy as np
-from jax import Array
-from jax.tree_util import Partial
 from numpy.typing import ArrayLike
 
-from jaxfem.dimensions import InForce, InLength, InTime
-from jaxfem.errors import InputError, check_count, check_number, located, unknown
-from jaxfem.fitting.experiments.base import Comparison, Readings, Target, check_forward, divided, numbers
-from jaxfem.fitting.experiments.increments import corners, stations, steps_of
-from jaxfem.fitting.experiments.record import Approach, Record, parts_to_trim, read_record, taken_up
-from jaxfem.fitting.experiments.specimen import Rig, SpecimenTest
-from jaxfem.kernels import kernel
-from jaxfem.materials import SmallStrainLaw
+from jaxfem.dimensions import Dimension, InForce, InLength, InTime
+from jaxfem.errors import InputError, check_number, located, unknown
+from jaxfem.fitting.experiments.base import Target, divided, numbers
+from jaxfem.fitting.experiments.driven import Course, DrivenTest, Plan, Setup
+from jaxfem.fitting.experiments.drivers import AXES, Grip, Tool, number_of, sign_of
 from jaxfem.mesh import Location
-from jaxfem.model import Model, Prescribed
-from jaxfem.model.equations import Extensometer
-from jaxfem.parameters import Curve, curves_in
-from jaxfem.shapes import AnyArray, Times
-from jaxfem.stepping import Probe, Reaction
+from jaxfem.model import Model, Obstacle
+from jaxfem.model.plane import in_space
+from jaxfem.parameters import Curve
+from jaxfem.stepping import Probe
+from jaxfem.tensors import Vector
 
-_AXES = ("x", "y", "z", "-x", "-y", "-z")
-_PARTS = ("slack", "offset", "lift", "spikes", "stall", "break")
-
-
-class _Grip(eqx.Module):
-    """`drive` is the measured displacement at each of the run's times but the first, and `share` the mesh's."""
-
-    set: str = eqx.field(static=True)
-    axis: str = eqx.field(static=True)
-    drive: AnyArray
-    loose: AnyArray
-    share: float
-    gauge: Location | None
-    """The points of the extensometer, if the displacement is theirs."""
-
-    def support(self, times: Times, slack: AnyArray) -> Prescribed:
-        motion: dict[str, Any] = {self.axis: _demand(self, times, slack)}
-        return (
-            Prescribed(self.set, **motion) if self.gauge is None else Extensometer(self.set, **motion, gauge=self.gauge)
-        )
-
-
-@kernel
-def _demand(grip: _Grip, times: Times, slack: AnyArray) -> Curve:
-    return Curve(times, jnp.append(0.0, grip.share * taken_up(grip.drive, slack, grip.loose)))
-
-
-def _simulate(rig: Rig, target: Target, slack: Array) -> Array:
-    assert isinstance(rig.grip, _Grip)
-    return rig.run(target, slack)["force"][1:, "xyz".index(rig.grip.axis)]
-
-
-def _predict(lengths: Array, steps: Array, shares: Array, factor: Array, forces: Array, nuisance: dict) -> Array:
-    """Each step is a parabola with the lesser of the curvatures at its ends, so that a kink does not spread."""
-    smooth = lengths[1:] * lengths[:-1] > 0
-    slopes = jnp.diff(forces) / jnp.where(lengths != 0, lengths, 1)
-    bends = jnp.pad(jnp.where(smooth, jnp.diff(slopes), 0) / jnp.where(smooth, lengths[1:] + lengths[:-1], 1), 1)
-    lesser = jnp.where(jnp.abs(bends[:-1]) < jnp.abs(bends[1:]), bends[:-1], bends[1:])
-    bulges = jnp.where(bends[:-1] * bends[1:] > 0, lesser, 0) * lengths**2
-    between = forces[steps] + shares * (jnp.diff(forces)[steps] - (1 - shares) * bulges[steps])
-    return factor * between[:, None] + nuisance.get("zero_offset", 0)
-
-
-class _Course(NamedTuple):
-    """`along` is what places a row between two `knots`: its time if that matters, or else its steadied displacement."""
-
-    record: Record
-    readings: Readings
-    rows: np.ndarray
-    along: np.ndarray
-    knots: np.ndarray
-    times: np.ndarray
-    polyline: np.ndarray
-
-
-class _Plan(NamedTuple):
-    """The run's `times` before they are made finer, `drive` and `loose` as for `_Grip`, and the steps' `lengths`.
-
-    Each row lies in a `step`, at a `share` of it.
-    """
-
-    times: np.ndarray
-    drive: np.ndarray
-    loose: np.ndarray
-    lengths: np.ndarray
-    step: np.ndarray
-    share: np.ndarray
+_TOUCHING = 1e-3  # a gap, over the range of displacement
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class ForceDisplacement(SpecimenTest):
-    """Force against displacement, on a meshed specimen whose grip follows the measured displacement.
+class ForceDisplacement(DrivenTest):
+    """Force against displacement, on a meshed specimen whose grip or tool follows the measured displacement.
 
     Args:
         displacement: a length for each row.
-        force: a force for each row, which is the grip's reaction along the axis.
-        set: the nodes of the grip.
-        axis: along which they move, such as "z" or "-z".
+        force: a force for each row, which is the grip's or the tool's along the axis.
+        set: the nodes of the grip, or the faces that the tool may touch.
+        axis: along which it moves, such as "z" or "-z".
         time: for each row, if the rate matters.
+        tool: an obstacle, placed where the displacement is 0, which moves in place of a grip.
+        compliance: the machine's, a length over a force. Times the force, it is taken off the displacement.
         extensometer: two positions at rest. The displacement is then theirs apart, and the grip moves so as to give it.
         force_share, displacement_share: the mesh's share of what was measured, if it is a symmetric part of the
             specimen.
-        increments: the least number of steps for the whole range of displacement.
         steps_at: in place of `increments`, the displacements at which the steps end, if the test never reverses and
             its rate does not matter. Repeats that have the same ones, and no slack, share one run.
-        trim: as for `StressStrain`, but the neck is never left out.
 
     Example:
         pull = jf.ForceDisplacement(2 * strain, stress, "xmax", "x")
@@ -123,72 +49,85 @@ class ForceDisplacement(SpecimenTest):
     axis: str
     time: InTime[ArrayLike | None] = None
     _: dataclasses.KW_ONLY
+    tool: Obstacle | None = None
+    compliance: Annotated[float, Dimension("compliance")] = 0.0
     extensometer: InLength[ArrayLike | None] = None
     force_share: float = 1.0
     displacement_share: float = 1.0
-    increments: int = 25
     steps_at: InLength[ArrayLike | None] = None
-    trim: bool | Sequence[str] = True
 
     data_names: ClassVar[tuple[str, ...]] = ("displacement", "force", "time")
-    nuisance_names: ClassVar[tuple[str, ...]] = ("zero_offset", "slack")
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.axis not in _AXES:
-            raise InputError(unknown("axis", self.axis, _AXES))
+        if self.axis not in AXES:
+            raise InputError(unknown("axis", self.axis, AXES))
         check_number("force_share", self.force_share, above=0)
         check_number("displacement_share", self.displacement_share, above=0)
-        check_count("increments", self.increments)
-        parts_to_trim(self.trim, _PARTS)
+        if self.extensometer is not None and (self.tool is not None or self.compliance):
+            raise InputError("an extensometer reads the specimen itself, so it goes with no tool and no compliance")
+        if self.tool is not None and (not isinstance(self.tool, Obstacle) or isinstance(self.tool.point, Curve)):
+            raise InputError("tool must be an obstacle such as RigidSphere, with one point: where it is at the start")
+        if self.tool is not None and self.tool.set not in (None, self.set):
+            raise InputError(f"the tool's set is {self.tool.set!r}, and the experiment's is {self.set!r}; give one")
 
     @property
-    def quantities(self) -> tuple[str, str]:
-        return "displacement", "force"
+    def kind(self) -> str:
+        return super().kind if self.tool is None else f"{super().kind}, {type(self.tool).__name__}"
 
     @property
     def _first_axis(self) -> int:
-        return "xyz".index(self.axis[-1])
+        return number_of(self.axis)
+
+    @property
+    def _contact_grows(self) -> bool:
+        return self.tool is not None and not self.tool.is_flat
+
+    def _has_gap(self, specimen: Model) -> bool:
+        if self.tool is None:
+            return super()._has_gap(specimen)
+        motion, _ = self._columns()
+        return bool(self._nearest_node(specimen)[0] > _TOUCHING * (np.nanmax(motion) - np.nanmin(motion)))
+
+    def _setup(self, specimen: Model) -> Setup:
+        sign = sign_of(self.axis)
+        shares = (sign * self.displacement_share, sign * self.force_share)
+        if self.tool is None:
+            gauge = None if self.extensometer is None else self._gauge(specimen)
+            return Setup(Grip(self._first_axis, self.set, gauge), *shares)
+        self._check_approach(specimen)
+        return Setup(Tool(self._first_axis, self._placed_tool(specimen), len(specimen.touching)), *shares)
+
+    def _placed_tool(self, specimen: Model) -> Obstacle:
+        assert self.tool is not None
+        with located("tool"):
+            return in_space(dataclasses.replace(self.tool, set=self.set), specimen.mesh)
+
+    def _nearest_node(self, specimen: Model) -> tuple[float, np.ndarray]:
+        """Its gap to the tool at the start, and the tool's normal there."""
+        tool = self._placed_tool(specimen)
+        offsets = specimen.mesh.points[specimen.mesh.nodes(self.set)] - tool.point
+        gaps, normals = tool.gap(Vector.of(offsets))
+        nearest = int(np.argmin(gaps))
+        return float(gaps[nearest]), np.broadcast_to(normals.array, offsets.shape)[nearest]
+
+    def _check_approach(self, specimen: Model) -> None:
+        motion, force = self._columns()
+        peak = np.nanargmax(np.abs(force + 0 * motion))
+        travel = sign_of(self.axis) * (motion[peak] - motion[np.isfinite(motion)][0])
+        if travel * self._nearest_node(specimen)[1][self._first_axis] < 0:
+            raise InputError(
+                f"along the axis {self.axis!r}, this displacement takes the tool away from {self.set!r}; "
+                "change the sign of the axis or of the data"
+            )
 
     def least_steps(self, target: Target) -> int:
-        return 0 if self.steps_at is not None else len(stations(self._course(target).polyline, self.increments)) - 1
+        return super().least_steps(target) if self.steps_at is None else 0
 
-    def prepare(self, target: Target, steps: int, fineness: int) -> Comparison:
-        course = self._course(target)
-        record, readings, rows, *_ = course
-        plan = self._given_plan(course, fineness) if self.steps_at is not None else self._plan(course, steps, fineness)
-        sign = -1.0 if "-" in self.axis else 1.0
-        gauge = None if self.extensometer is None else self._gauge(self.specimen(target))
-        grip = _Grip(self.set, self.axis[-1], plan.drive, plan.loose, sign * self.displacement_share, gauge)
-        rig = self._rig(target, plan.times, {"force": Reaction(self.set)}, fineness, grip)
-        asked = self._nuisance(zero_offset=0.1 * np.abs(readings.measured).max(), slack=0.01 * np.ptp(plan.drive))
-        return Comparison(
-            self,
-            Partial(_simulate, rig),
-            Partial(_predict, plan.lengths, plan.step, plan.share, sign / self.force_share),
-            readings,
-            self._weights(rows, readings.abscissa, readings.measured),
-            record.with_found(asked, self.nuisance, rows),
-            record.drive[np.searchsorted(record.path, rows)],
-            ambiguities=record.ambiguities(rows),
-            from_host=rig.from_host,
-        )
+    def _plan(self, course: Course, steps: int, fineness: int) -> Plan:
+        return super()._plan(course, steps, fineness) if self.steps_at is None else self._given_plan(course, fineness)
 
-    def _plan(self, course: _Course, steps: int, fineness: int) -> _Plan:
-        record, _, rows, along, knots, knot_times, polyline = course
-        coarse = stations(polyline, self.increments, steps)
-        order = np.arange(len(knots))
-        places = divided(coarse, fineness)
-        times = np.interp(coarse, order, knot_times + 1e-9 * np.ptp(knot_times) * order)
-        # The specimen reaches its first row from rest, in one step.
-        approach = np.linspace(0, polyline[0, 0], fineness + 1)[1:-1]
-        drive = np.append(approach, np.interp(places, order, polyline[:, 0]))
-        loose = record.loose[np.searchsorted(record.path, knots[np.append(0 * approach, np.ceil(places)).astype(int)])]
-        lengths = np.append(0 * approach, np.diff(np.interp(places, order, along[knots])))
-        step, share = steps_of(rows, along, knots, places)
-        return _Plan(np.append(2 * times[0] - times[1], times), drive, loose, lengths, len(approach) + step, share)
-
-    def _given_plan(self, course: _Course, fineness: int) -> _Plan:
+    def _given_plan(self, course: Course, fineness: int) -> Plan:
         given = np.trim_zeros(numbers("steps_at", self.steps_at, 1), "f")
         direction = np.sign(given[-1:].sum())
         if len(given) < 2 or not (direction * np.diff(given, prepend=0) > 0).all():
@@ -208,43 +147,7 @@ class ForceDisplacement(SpecimenTest):
         lengths = np.diff(drive)
         step = np.maximum(np.searchsorted(direction * drive, direction * along), fineness) - 1
         loose = np.full(len(drive), course.record.loose[0] + 0.0)
-        return _Plan(np.arange(len(given) + 2.0), drive, loose, lengths, step, (along - drive[step]) / lengths[step])
-
-    def _course(self, target: Target) -> _Course:
-        displacement = numbers("displacement", self.displacement, 1)
-        force = numbers("force", self.force, 1, rows=len(displacement))
-        time = np.arange(len(displacement), dtype=float)
-        specimen = self.specimen(target)
-        laws = specimen.materials.values()
-        timed = self.integrator.has_inertia or any(law.rate_dependent for law in laws) or curves_in(specimen.conditions)
-        if timed:
-            if self.time is None:
-                raise InputError(
-                    "inertia, a condition that varies, or a law that depends on the rate needs the test's time"
-                )
-            time = numbers("time", self.time, 1, rows=len(displacement))
-        complete = np.isfinite(displacement + force + time)
-        rows, left_out = self._select(displacement, force, complete)
-        approach = Approach(
-            parts_to_trim(self.trim, _PARTS),
-            self.nuisance,
-            linear_range=np.inf if all(isinstance(law, SmallStrainLaw) for law in laws) else 0.0,
-            relaxes=bool(timed),
-            gap=bool(specimen.touching) or self.integrator.has_inertia,
-        )
-        record = read_record(displacement, force, np.flatnonzero(complete[: rows[-1] + 1]), approach)
-        readings, rows = record.trimmed(Readings(displacement[rows], force[rows, None], ["force"], left_out), rows)
-        drive = displacement.copy()
-        drive[record.path] = record.drive
-        # A step that began in the slack and ended under load would be interpolated across the corner.
-        idle = 0 if timed or not record.slack else min(record.slack.rows, np.searchsorted(record.path, rows[0]))
-        path = record.path[idle:]
-        check_forward(time, path)
-        if len(path) < 2 or not np.ptp(time[path]):
-            raise InputError("the test needs two or more rows, at different times")
-        curve = np.column_stack([drive, time, force] if timed else [drive, force])
-        knots = path[corners(curve[path])]
-        return _Course(record, readings, rows, time if timed else drive, knots, time[knots], curve[knots])
+        return Plan(np.arange(len(given) + 2.0), drive, loose, lengths, step, (along - drive[step]) / lengths[step])
 
     def _gauge(self, specimen: Model) -> Location | None:
         """With the point that is nearer to the grip second."""

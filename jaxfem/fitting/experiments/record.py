@@ -52,7 +52,8 @@ class Approach:
 
     `trim` names the parts to leave out, and `nuisance` is the experiment's. A straight part with more travel than
     `linear_range` is a soft material's, and what looks like a toe is its own. The model has a `gap` if it may itself
-    travel under no load. `neck` finds the first row of that among the given ones.
+    travel under no load. Where a tool's `contact_grows`, the curve has no straight part. `neck` finds the first row
+    of that among the given ones.
     """
 
     trim: Collection[str]
@@ -60,6 +61,7 @@ class Approach:
     linear_range: float
     relaxes: bool
     gap: bool = False
+    contact_grows: bool = False
     neck: Callable[[np.ndarray], int | None] | None = None
 
 
@@ -173,7 +175,7 @@ def _without_faults(
     if "spikes" in how.trim and (spiked := spikes(drive[path], load[path])).any():
         cuts[REASONS["spikes"]] = path[spiked]
         path = path[~spiked]
-    if "break" in how.trim and (row := break_row(drive[path], load[path], how.relaxes)):
+    if "break" in how.trim and (row := break_row(drive[path], load[path], how.relaxes, how.contact_grows)):
         cuts[REASONS["break"]] = path[row:]
         path = path[:row]
     if "stall" in how.trim and not how.relaxes and (row := stall_row(drive[path], load[path])):
@@ -214,6 +216,9 @@ def _start(drive: np.ndarray, load: np.ndarray, reading: np.ndarray, how: Approa
     at_rest = start.idle_reading(drive, load[:count]) if wanted and "offset" in how.trim else 0.0
     load = load[:count] - at_rest
 
+    if how.contact_grows:
+        slack = start.first_touch(drive, load) if wanted else None
+        return _Start(slack, at_rest=at_rest * (slack is not None))
     straight = straight_part(drive, load)
     if straight is None or straight.span > how.linear_range:
         slack = start.free_travel(drive, load) if wanted else None

@@ -18,6 +18,8 @@ _SURE_TOE = 0.3  # of the same
 _CLEAR_TOE = 8  # times the scatter about the straight part
 _SIGNIFICANCE = 0.001
 _FEWEST_IDLE = 5
+_CLEAR_TOUCH = 12  # in χ²
+_LEAST_GAP = 0.005  # of the depth
 
 
 class Slack(NamedTuple):
@@ -118,6 +120,34 @@ def free_travel(drive: np.ndarray, load: np.ndarray) -> Slack | None:
     sharp = missing > 30 and _early_share(drive, level, idle, min(travel, drive[-1] - corner)) > 0.19
     concave = missing > 12 and 5 * travel < drive[-1] - corner and _early_share(drive, level, idle, 5 * travel) > 0.25
     return Slack(corner, 1.5 * rise, idle) if sharp or concave else None
+
+
+def first_touch(drive: np.ndarray, load: np.ndarray) -> Slack | None:
+    """Where a load that grows as a power of the depth begins, unless that may as well be at 0.
+
+    The power is 1 for a flat punch, 1.5 for an elastic ball and 2 for a cone. A real curve only nearly follows one.
+    """
+    level = envelope(load)
+    count = int(np.searchsorted(level, level[-1] / 4)) + 1
+    if count <= FEWEST_ROWS:
+        count = len(load)
+    early = drive[:count]
+    loaded = drive[min(np.searchsorted(level, max(0.03 * level[-1], 3 * _noise(load))), count - 1)]
+    reach = drive[-1] - loaded
+    if not reach > 0:
+        return None
+    origins = np.append(0, loaded - reach * np.linspace(0, 0.4, 161))
+    depths = np.clip(early - origins[:, None], 0, None) / reach
+    shapes = depths[:, None] ** np.linspace(1, 2, 11)[:, None]
+    explained = (shapes @ load[:count]) ** 2 / np.maximum(np.sum(shapes**2, axis=2), 1e-300)
+    squares = load[:count] @ load[:count] - explained.max(axis=1)
+    origin = float(origins[squares.argmin()])
+    is_clear = squares[0] > squares.min() * (1 + _CLEAR_TOUCH / count)
+    # A curve that starts from zero at zero is believed, even if a power of the depth misses it.
+    is_zeroed = drive[0] == 0 and abs(load[0]) <= 3 * _noise(load) and origin < 0
+    if is_zeroed or not is_clear or abs(origin) < _LEAST_GAP * reach:
+        return None
+    return Slack(origin, _LEEWAY * reach, int(np.searchsorted(drive, origin)))
 
 
 def _early_share(drive: np.ndarray, level: np.ndarray, idle: int, reach: float) -> float:

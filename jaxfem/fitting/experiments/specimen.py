@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 
 import equinox as eqx
 import jax
@@ -31,7 +31,7 @@ from jaxfem.stepping.simulate import carried_out, check_run
 from jaxfem.stepping.spans import Steps
 
 
-class Grip(Protocol):
+class Schedule(Protocol):
     """A pytree that drives a specimen along a measured course."""
 
     def support(self, times: Times, slack: AnyArray) -> Condition: ...
@@ -48,7 +48,7 @@ class Rig(eqx.Module):
     substeps: int | None = eqx.field(static=True)
     from_host: bool = eqx.field(static=True)
     """Whether the host may drive the run's kernels, so that it should not be compiled whole."""
-    grip: Grip | None = None
+    grip: Schedule | None = None
     steps: Steps | None = None
     """Those that a fit holds."""
     transfer: Callable[[Target], Target] | None = None
@@ -175,6 +175,10 @@ class SpecimenTest(Experiment):
             thickness = target.thickness if thickness is None and section != "axisymmetric" else thickness
         return {"section": section, "thickness": thickness}
 
+    def remeshed(self, **changes: Any) -> Self:
+        """With the `changes` that a finer mesh needs."""
+        return dataclasses.replace(self, **changes)
+
     def specimen(self, target: Target) -> Model:
         target = _turned(target, self._turn(target))
         if self.mesh is not None:
@@ -186,7 +190,12 @@ class SpecimenTest(Experiment):
         return replace(target, {"conditions": (*target.conditions, *self.conditions)})
 
     def _rig(
-        self, target: Target, times: np.ndarray, observe: dict[str, Observable], fineness: int, grip: Grip | None = None
+        self,
+        target: Target,
+        times: np.ndarray,
+        observe: dict[str, Observable],
+        fineness: int,
+        grip: Schedule | None = None,
     ) -> Rig:
         specimen = self.specimen(target)
         fine = divided(times, fineness)
