@@ -59,7 +59,7 @@ def curves_of(problem: Problem, comparisons: Mapping[str, Comparison], point: np
 
 
 def specimen_names(comparisons: Mapping[str, Comparison]) -> list[str | int]:
-    """For each experiment, the name of its specimen, or else its own number. A scan's is that of the test it follows."""
+    """For each experiment, the name of its specimen, or else its own number. A scan's is that of its test."""
     own = {name: each.experiment.specimen_name or number for number, (name, each) in enumerate(comparisons.items())}
     return [
         each.experiment.specimen_name or own.get(each.follows or name, own[name]) for name, each in comparisons.items()
