@@ -17,6 +17,7 @@ CASES = (
     "multigrid",
     "bar",
     "block",
+    "contact",
     "basis",
     "devices",
 )

@@ -17,6 +17,7 @@ import jaxfem as jf
 from jaxfem.assembly.term import Increment
 from jaxfem.basis.elements import linear_layout
 from jaxfem.cli.app import app
+from jaxfem.mesh.geometry import cell_centres
 
 ROOT = Path(__file__).parents[1]
 CLAY = {"young": 5e5, "poisson": 0.33, "density": 1000.0, "yield_strain": 0.02, "creep": 5.0, "max_plastic": 0.02}
@@ -30,6 +31,14 @@ def reference(name):
 
 def bar():
     return jf.box((0.8, 0.2, 0.2), (4, 1, 1))
+
+
+def carved(mesh, is_kept):
+    """The cells of a mesh of one element whose centres are kept."""
+    ((element, cells),) = mesh.cells.items()
+    kept = np.asarray(cells)[is_kept(*cell_centres(mesh.exact_points, mesh.cells).T)]
+    used, cells = np.unique(kept, return_inverse=True)
+    return jf.Mesh(mesh.exact_points[used], {element: cells.reshape(kept.shape)})
 
 
 def cantilever(material=None, **options):

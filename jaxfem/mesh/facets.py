@@ -17,7 +17,6 @@ Corners = Float[Array, "... 3 corners 3"]
 
 _LEAF = 4  # triangles
 _POINTS_AT_ONCE = 64
-_FAR = 0.25  # of the surface's size
 
 
 class Joins(NamedTuple):
@@ -75,7 +74,7 @@ def closest(corners: Corners, points: Float[Array, "... 3"]) -> tuple[Float[Arra
 
 
 def nearest(facets: Corners, order: Int[Array, " leaves"], points: Float[Array, "... 3"]) -> Int[Array, "..."]:
-    """The triangle nearest to each point, by a walk through a tree of boxes. For a far point, any that is near it."""
+    """The triangle nearest to each point, by a walk through a tree of boxes."""
     facets, points = lax.stop_gradient((facets, points))
     leaves = take(facets, order).reshape(-1, _LEAF, 3, 3)
     levels = [Boxes.round(leaves.reshape(len(leaves), -1, 3).swapaxes(0, 1))]
@@ -107,8 +106,7 @@ def nearest(facets: Corners, order: Int[Array, " leaves"], points: Float[Array, 
 
         root = jnp.int32(1)
         guess = lax.fori_loop(1, len(levels), lambda _, box: 2 * box + (to_box(2 * box + 1) < to_box(2 * box)), root)
-        is_far = to_box(root) > _FAR**2 * _dot(high[1] - low[1], high[1] - low[1])
-        first = jnp.where(is_far | (len(leaves) == 1), root, 2)
+        first = jnp.int32(1 if len(leaves) == 1 else 2)
         return lax.while_loop(lambda at: at[0] != root, visit, (first, *in_leaf(guess)))[2]
 
     found = lax.map(of_one, points.reshape(-1, 3), batch_size=_POINTS_AT_ONCE)

@@ -65,12 +65,12 @@ conditions = [
 """  # noqa: E501
 
 
-def test_a_roller_that_sinks_between_the_nodes_shows_a_mesh_too_coarse(tmp_path):
+def test_a_roller_in_the_middle_of_a_long_face_shows_a_rough_mesh(tmp_path):
     (tmp_path / "beam.toml").write_text(BEAM_UNDER_A_ROLLER)
     done = called("run", "beam.toml", "--out", "out", cwd=tmp_path)
     assert done.returncode == 0, done.stderr
     estimate = json.loads((tmp_path / "out" / "summary.json").read_text())["error_estimate"]
-    assert (estimate["verdict"], estimate["worst_cell"]) == ("too coarse", 5)
+    assert (estimate["verdict"], estimate["worst_cell"]) == ("rough", 5)
 
 
 def test_the_summary_has_the_stress_on_the_surface_of_a_bent_beam(config):

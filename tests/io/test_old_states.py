@@ -25,3 +25,13 @@ def test_a_run_of_a_rubber_that_was_given_no_poisson_is_still_recognised():
     config = jf.read_config(FOLDER / "sheared.toml")
     with np.load(FOLDER / "state.npz") as saved:
         check_same_problem(saved, problem_checksums(config, with_rubbers_as_stored(config.model)), config.times)
+
+
+def test_friction_on_nodes_goes_on_holding():
+    """The state was stored after a cube had been pressed on a rough floor by 0.001, and sheared by 0.0001."""
+    floor = jf.RigidPlane((0, 0, 0), (0, 0, 1), friction=0.5)
+    model = jf.Model(jf.box(), jf.Elastic(1000, 0), [floor, jf.Prescribed("zmax", 1e-4, 0, -1e-3)])
+    state = jf.load_state(ROOT / "tests/formats/5/rubbed.npz", model)
+    found = jf.simulate(model, jf.QuasiStatic(), [1, 2], {"force": jf.ContactForce()}, 1, state=state).observed["force"]
+    assert found[0, 0] < -0.01
+    np.testing.assert_allclose(found[1], found[0], atol=0.002)

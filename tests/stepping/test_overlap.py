@@ -6,19 +6,10 @@ import numpy as np
 import pytest
 
 import jaxfem as jf
-from jaxfem.mesh.geometry import cell_centres
 from jaxfem.stepping import overlap
-from tests.scenes import TURN, mixed_mesh
+from tests.scenes import TURN, carved, mixed_mesh
 
 HOOKE = jf.Elastic(100, 0.25, density=1)
-
-
-def carved(mesh, is_kept):
-    """The cells of a mesh of one element whose centres are kept."""
-    ((element, cells),) = mesh.cells.items()
-    kept = np.asarray(cells)[is_kept(*cell_centres(mesh.exact_points, mesh.cells).T)]
-    used, cells = np.unique(kept, return_inverse=True)
-    return jf.Mesh(mesh.exact_points[used], {element: cells.reshape(kept.shape)})
 
 
 def fork(element="hex8"):

@@ -36,8 +36,8 @@ def test_a_metals_bricks_in_elastic_pure_bending_have_the_exact_strain_and_no_er
     np.testing.assert_allclose(found["strain"], 1e-5 * z[:, None, None] * np.diag([1, -0.3, -0.3]), atol=1e-8)
 
 
-@pytest.mark.parametrize(("cells", "is_missed"), [(20, False), (21, True)])
-def test_a_roller_between_nodes_counts_as_the_force_that_is_missed(cells, is_missed):
+@pytest.mark.parametrize("cells", [20, 21])
+def test_a_roller_on_a_node_or_between_two_has_the_error_that_is_estimated(cells):
     ends = {"left": jf.InBox(upper=(0, 10, 0)), "right": jf.InBox((120, 0, 0), (120, 10, 0))}
     mesh = jf.box((120, 10, 5), (cells, 1, 1), "hex8").with_sets(ends)
     roller = jf.RigidCylinder(jf.Curve([0, 1], [(60, 0, 10), (60, 0, 9)]), (0, 1, 0), 5)
@@ -45,7 +45,7 @@ def test_a_roller_between_nodes_counts_as_the_force_that_is_missed(cells, is_mis
     observe = {"force": jf.ContactForce(), "error": jf.ErrorEstimate(summed=True)}
     found = jf.simulate(model, jf.QuasiStatic(), [0, 1], observe, substeps=1).observed
     true = 1 - abs(float(found["force"][1, 2])) / (4 * 2e5 * 10 * 5**3 / 120**3)
-    assert (true > 0.5) == is_missed
+    assert abs(true) < 0.01
     assert found["error"][1] == pytest.approx(true, abs=0.03)
 
 

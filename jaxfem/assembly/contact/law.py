@@ -53,6 +53,14 @@ class Return(NamedTuple):
     def traction(self) -> Nodal:
         return (self.pressure * self.sites.normal + self.share * self.pull).array
 
+    def bearing(self, traction: Nodal) -> "Return":
+        """With a `traction` that is only a little different. What touches and what sticks stay the same."""
+        along = Vector.of(traction).dot(self.sites.normal)
+        presses = self.touches & (along > 0)
+        shear = Vector.of(traction) - along * self.sites.normal
+        share = (presses & (self.friction > 0)).astype(float)
+        return self._replace(pressure=jnp.where(presses, along, 0), pull=shear, share=share)
+
     @property
     def slope(self) -> Tensor:
         """The derivative of the traction with respect to what the map acts on."""

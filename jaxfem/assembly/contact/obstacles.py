@@ -37,6 +37,8 @@ from jaxfem.tensors import Vector, precision, safe_sqrt, total
 
 _SAME_SIDE = 0.9  # the cosine of the angle between the obstacle's normals
 _SOFTNESS_OF_ROUND = 0.01  # of the radius
+_WRAPS = 0.1  # the size of a face, over that radius, up to which it follows the obstacle
+_LEAST_SHRUNK = 0.2
 _LEEWAY = 0.1  # of a cell's thickness
 _SMOOTH = 0.97  # the length of the mean of the normals round a node
 _SOFTENING = 0.02
@@ -195,6 +197,12 @@ def _moved_within(faces: Faces, starts: Float[Array, "2 points 1"], moves: Vecto
     return jnp.clip(ends - jnp.maximum(ends.sum(axis=0) - 1, 0) / 2, 0, 1)
 
 
+def _softness_against(radius: Array, size: AtNodes) -> AtNodes:
+    """A round obstacle sinks about this far into a face that cannot wrap round it, so it is less on a large face."""
+    shrinking = jnp.clip(_WRAPS / jnp.maximum(size / radius, _WRAPS), _LEAST_SHRUNK, 1) ** 2
+    return jnp.minimum(size, _SOFTNESS_OF_ROUND * radius * shrinking)
+
+
 class FacesOnObstacle(Interface):
     """Mortar sites, on the faces of the obstacle's set."""
 
@@ -222,7 +230,7 @@ class FacesOnObstacle(Interface):
             areas = is_member * safe_sqrt(vectors.dot(vectors)) * _SOFTENING**coarseness
             self.faces[block.element] = _Sampled(nodes, areas, coarseness)
         size = least_at_nodes(sizes, [each.nodes for each in self.faces.values()], mesh.node_count)
-        self.softness = SOFTNESS * size if radius is None else jnp.minimum(size, _SOFTNESS_OF_ROUND * radius)
+        self.softness = SOFTNESS * size if radius is None else _softness_against(radius, size)
         self.whole_area = total(
             add_up(jnp.sum(pressure_values(layout, *_reference_points(layout)) * areas, axis=1), nodes, mesh.node_count)
             for layout, (nodes, areas, _) in self.faces.items()

@@ -95,8 +95,8 @@ class ContactTerm(Term):
     def moved_on(self, response: Response, tangent: Tangent, remainder: Nodal) -> Response:
         assert isinstance(tangent, ContactTangent)
         multipliers = jax.tree.map(jnp.add, tangent.multipliers, tangent.multiplier_change(remainder))
-        sites = {kind: each.sites for kind, each in tangent.returns.items()}
-        return tangent.step.response(tangent.step.returns_at(sites, multipliers))._replace(jump=response.jump)
+        returns = {kind: each.bearing(multipliers[kind]) for kind, each in tangent.returns.items()}
+        return tangent.step.response(returns)._replace(jump=response.jump)
 
     def _step(self, increment: Increment) -> "_Step":
         stride = _stride(increment)
