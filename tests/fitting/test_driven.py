@@ -9,6 +9,7 @@ from scipy import integrate, optimize
 
 import jaxfem as jf
 from jaxfem.fitting.experiments.slack import first_touch
+from tests.scenes import called
 
 CALCULIX = Path(__file__).parent.parent / "reference/calculix"
 ELASTIC = jf.Elastic(2e5, 0.3)
@@ -41,11 +42,12 @@ def test_a_cone_gives_sneddons_force():
 
 
 @pytest.mark.long
-def test_yield_and_hardening_come_from_calculixs_indentation():
-    depth, force = np.loadtxt(CALCULIX / "indentation.csv", delimiter=",", skiprows=1).T
-    test = jf.Indentation(depth, force, radius=1, diameter=10, thickness=5)
-    result = jf.fit(test, STEEL, {"yield_stress": 250, "hardening": 1500})
-    assert result.values == pytest.approx({"yield_stress": 300, "hardening": 1000}, rel=0.03)
+@pytest.mark.parametrize("name", ["indentation", "compression", "torsion"])
+def test_a_template_gives_the_yield_and_hardening_of_calculix_or_the_closed_form(name, tmp_path):
+    assert called("init", name, cwd=tmp_path).returncode == 0
+    found = json.loads(called("fit", f"{name}.toml", "--json", cwd=tmp_path).stdout)["fit"]["values"]
+    assert found["material.yield_stress"] == pytest.approx(300, rel=0.03)
+    assert found["material.hardening"] == pytest.approx(1000, rel=0.03)
 
 
 @pytest.mark.long

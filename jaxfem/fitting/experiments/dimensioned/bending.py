@@ -17,9 +17,8 @@ from jaxfem.mesh.extrusion import extrude, grid
 from jaxfem.model import Condition, Fixed, Model, RigidCylinder
 
 _DEEPEST = 0.3  # of the span; beyond that the beam slips in between the supports
-_ELEMENT = "hex20"
 _LAYERS = 2
-_FINE = 0.5
+_HINGE = 0.25  # the length of the cells under the middle roller, over the thickness
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -77,8 +76,8 @@ class ThreePointBending(DimensionedTest):
         # The line of contact moves inwards round the support, and outwards along the beam as that is drawn in.
         inwards = self._support_radius * math.sin(math.atan(slope))
         outwards = half * (math.hypot(1, slope) - 1)
-        fine = min(_FINE * self.thickness, half / 8)
-        coarse = max(fine, (inwards + outwards) / 4)
+        fine = min(_HINGE * self.thickness, half / 16)
+        coarse = max(2 * fine, (inwards + outwards) / 4)
         first = half - min(inwards, half / 2) - coarse
         last = half + outwards + coarse
         xs = np.concatenate(
@@ -95,7 +94,7 @@ class ThreePointBending(DimensionedTest):
             "bottom": at(2, 0, half),
             "top": at(2, self.thickness, half),
         }
-        return extrude(grid(xs, ys), np.linspace(0, self.thickness, _LAYERS + 1), _ELEMENT, surfaces)
+        return extrude(grid(xs, ys), np.linspace(0, self.thickness, _LAYERS + 1), "hex20", surfaces)
 
     def _supports(self) -> list[Condition]:
         radius = self._support_radius

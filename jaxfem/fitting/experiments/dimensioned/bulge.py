@@ -15,9 +15,8 @@ from jaxfem.mesh import Mesh, locate
 from jaxfem.mesh.extrusion import extrude, grid
 from jaxfem.model import Condition, Fixed, Model, RigidCylinder
 
-_ELEMENT = "quad8"
 _LAYERS = 2
-_EDGE = 0.5
+_EDGE = 0.5  # the length of the cells at a sharp clamp, over the thickness
 _ALONG = 10  # cells, at least
 _ON_SHOULDER = 6
 
@@ -73,7 +72,7 @@ class Bulge(DimensionedTest):
         else:
             xs = spaced(0, rim, np.inf, _EDGE * self.thickness, 1.5, longest)
         surfaces = {"rim": at(0, rim, rim), "top": at(1, 0, rim), "bottom": at(1, -self.thickness, rim)}
-        return extrude(grid(xs, np.linspace(-self.thickness, 0, _LAYERS + 1)), None, _ELEMENT, surfaces)
+        return extrude(grid(xs, np.linspace(-self.thickness, 0, _LAYERS + 1)), None, "quad8", surfaces)
 
     def _supports(self) -> list[Condition]:
         if not self.die_radius:

@@ -14,7 +14,6 @@ from jaxfem.mesh import Mesh
 from jaxfem.mesh.extrusion import extrude, grid
 from jaxfem.model import Condition, Fixed, Model, RigidPlane
 
-_ELEMENT = "quad8"
 _AT_THE_RIM = 8  # cells to the lesser of the wall and half the height, if all were as small as that at the rim
 
 
@@ -75,7 +74,7 @@ class Compression(DimensionedTest):
             bore = at(0, inner, outer)(points) & (inner > 0)
             return at(1, half, half)(points) | at(0, outer, outer)(points) | bore
 
-        return extrude(grid(xs, ys), None, _ELEMENT, {"middle": at(1, 0, half), "surface": exposed})
+        return extrude(grid(xs, ys), None, "quad8", {"middle": at(1, 0, half), "surface": exposed})
 
     def _supports(self) -> list[Condition]:
         return [Fixed("middle", "y")]

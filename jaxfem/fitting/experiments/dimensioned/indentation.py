@@ -25,7 +25,6 @@ _HALF_SPACE = 250  # a block of this size is 0.3% too stiff
 _ACROSS = 6  # cells of the core, each of which is three at the surface
 _LAYERS = (0, 0.06, 0.2, 0.45, 0.8)  # their depths, over the core's width
 _SCALES = (1, 1.2, 1.55, 2.1, 3, 5, 10, 25, 70)  # of the rings round it; a metal flows as far as the fifth
-_ELEMENT = "quad8"
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -59,6 +58,7 @@ class Indentation(DimensionedTest):
     thickness: InLength[float | None] = None
     bonded: bool = True
     compliance: Annotated[float, Dimension("compliance")] = 0.0
+    increments: int = 40  # fewer are hardly quicker, and a step that fails and is cut puts a jump in a fit's cost
 
     data_names: ClassVar[tuple[str, ...]] = ("depth", "force", "time")
     lengths: ClassVar[tuple[str, ...]] = ("radius", "diameter", "thickness")
@@ -122,7 +122,7 @@ class Indentation(DimensionedTest):
         elif sides[1] > core[1] * (1 + 1e-9):
             patches.append(grid(xs, spaced(-sides[1], -core[1], np.inf, core[1] / 2)))
         surfaces = {"top": at(1, 0, contact), "bottom": at(1, -sides[1], sides[1])}
-        return extrude(joined(patches), None, _ELEMENT, surfaces)
+        return extrude(joined(patches), None, "quad8", surfaces)
 
     def _supports(self) -> list[Condition]:
         return [Fixed("bottom", "xy" if self.bonded else "y")]
