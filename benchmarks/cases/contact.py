@@ -18,7 +18,8 @@ _FINE = 20  # the coarsest of CalculiX's meshes whose curve is smooth to 1%
 
 
 def calculix() -> np.ndarray:
-    printed = subprocess.run([sys.executable, indentation.__file__, str(_FINE), "CAX4"], capture_output=True, text=True)
+    arguments = [sys.executable, indentation.__file__, str(_FINE), "CAX4", "1"]
+    printed = subprocess.run(arguments, capture_output=True, text=True, check=True)
     return np.loadtxt(printed.stdout.splitlines(), delimiter=",", skiprows=1)[:, 1]
 
 

@@ -73,9 +73,10 @@ class Body(Struct):
         if touching:
             firmness = Firmness.of(solid, moduli)
             mobility = self.mobility.max(axis=1) if dynamic else None
+            is_held = self.constraints.supports.freedoms < mesh.dimension
             pairs = enumerate(zip(touching, contact_stiffness or [1] * len(touching), strict=True))
             self.contacts = tuple(
-                contact_term(condition, number, mesh, firmness, default, mobility)
+                contact_term(condition, number, mesh, firmness, is_held, default, mobility)
                 for number, (condition, default) in pairs
             )
 

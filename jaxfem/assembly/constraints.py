@@ -107,6 +107,11 @@ class Supports(Struct):
                 yield placed, restraint
 
     @property
+    def freedoms(self) -> Array:
+        """In how many directions each node is free."""
+        return self.free.sum(axis=1) if self.projectors is None else jnp.trace(self.projectors, 0, 1, 2).round()
+
+    @property
     def turns(self) -> bool:
         """Whether some turn their nodes through angles that need not be small."""
         return self.finite and any(isinstance(placed.support, PrescribedRotation) for placed in self.placed)

@@ -139,6 +139,7 @@ class Coupling(Load, Positioned):
         set: the faces. A set that has none, such as the cells of a `Rigid` part, shares the load among its nodes.
         force, moment: vectors, or `Curve`s of them. In a plane model the moment is (0, 0, M).
         point: where the force acts; by default the centroid of the faces.
+        turns: whether that point turns with the faces, which the `Model` decides.
 
     Example:
         torque = jf.Coupling("xmax", moment=(50, 0, 0))

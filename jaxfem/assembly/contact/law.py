@@ -25,6 +25,14 @@ class Penalty(NamedTuple):
     """That of a dashpot, over this step."""
     augmenting: AtNodes
     """The moderate one of the augmented Lagrangian."""
+    grip: AtNodes
+    """The share of the first two that resists sliding."""
+
+    @property
+    def theta(self) -> tuple[AtNodes, AtNodes]:
+        """Along the normal, and across it."""
+        along = lax.stop_gradient(self.augmenting / (self.elastic + self.viscous))
+        return jnp.minimum(along, 1), jnp.minimum(along / lax.stop_gradient(self.grip), 1)
 
 
 class _Traction(NamedTuple):
@@ -38,7 +46,6 @@ class Return(NamedTuple):
     sites: Sites
     penalty: Penalty
     friction: Number
-    theta: AtNodes | float
     trial: _Traction
     viscous: _Traction
     """The dashpot's part of the trial."""
@@ -74,7 +81,7 @@ class Return(NamedTuple):
     def slip(self) -> AtNodes:
         """During the step."""
         lost = self.trial.shear - self.share * self.pull
-        stiffness = self.penalty.elastic + self.penalty.viscous
+        stiffness = self.penalty.grip * (self.penalty.elastic + self.penalty.viscous)
         return jnp.where((self.pressure > 0) & ~self.sticks, safe_sqrt(lost.dot(lost)) / stiffness, 0)
 
     @property
@@ -102,6 +109,7 @@ def returned(
     # A site that only just touches has the spring's stiffness, which holds a body, but no force.
     depth = lax.stop_gradient(jnp.clip(sites.gap, -sites.rounding, sites.rounding)) - sites.gap
     opening, sliding = parted(sites.motion)
+    sliding *= penalty.grip
     sinking = depth - jnp.maximum(depth + opening, 0)
     kept = parted(Vector.of(jnp.where(takes_time, 0, earlier.viscous)))
     viscous = _Traction(kept.pressure + penalty.viscous * sinking, kept.shear - penalty.viscous * sliding)
@@ -109,12 +117,11 @@ def returned(
     trial = _Traction(penalty.elastic * depth + viscous.pressure, held - penalty.elastic * sliding + viscous.shear)
 
     push, pull = trial
-    theta: AtNodes | float = 1.0
     if multipliers is not None:
-        theta = lax.stop_gradient(jnp.minimum(penalty.augmenting / (penalty.elastic + penalty.viscous), 1))
+        along, across = penalty.theta
         estimate = parted(Vector.of(multipliers))
-        push = (1 - theta) * estimate.pressure + theta * push
-        pull = (1 - theta) * estimate.shear + theta * pull
+        push = (1 - along) * estimate.pressure + along * push
+        pull = (1 - across) * estimate.shear + across * pull
 
     touches = (push >= 0) & (sites.area > 0)
     pressure = jnp.where(touches, push, 0)
@@ -122,4 +129,4 @@ def returned(
     limit = friction * pressure
     sticks = touches & (friction > 0) & (size <= limit)
     share = jnp.where(sticks, 1, limit / jnp.where(sticks | (size == 0), 1, size))
-    return Return(sites, penalty, friction, theta, trial, viscous, touches, sticks, pressure, pull, share)
+    return Return(sites, penalty, friction, trial, viscous, touches, sticks, pressure, pull, share)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike
+from jaxtyping import Array, ArrayLike, Bool
 
 from jaxfem.assembly.contact.coupling import rank_for
 from jaxfem.assembly.contact.obstacles import FacesOnObstacle, NodesOnObstacle, Placed, faces_for
@@ -19,6 +19,7 @@ from jaxfem.solvers.indexing import add_up
 from jaxfem.tensors import total
 
 _AUGMENTING = 0.3  # shear moduli
+_YIELDING = 30  # shear moduli: the stiffness of a spring that only repeats others
 _ENOUGH = 30  # times a rubber's bulk modulus
 
 
@@ -47,36 +48,42 @@ class Firmness(NamedTuple):
 
 
 def contact_term(
-    condition: Touching, number: int, mesh: ArrangedMesh, firmness: Firmness, default: ArrayLike, mobility: Array | None
+    condition: Touching,
+    number: int,
+    mesh: ArrangedMesh,
+    firmness: Firmness,
+    is_held: Bool[Array, " nodes"],
+    default: ArrayLike,
+    mobility: Array | None,
 ) -> ContactTerm:
     """With a `default` for its stiffness. A static run has no `mobility`, the reciprocal of each node's mass."""
     factor = jnp.asarray(default if condition.stiffness is None else condition.stiffness, float)
     softness = firmness.shear / firmness.modulus
     factors = jnp.minimum(factor, _ENOUGH + 10 * factor * softness)
+    # Stiff springs that say the same would vie for the force, and Newton's method would go round in circles.
+    yielding = jnp.minimum(_YIELDING * softness / factors, 1)
 
-    def lined(interface: Interface, own: AtNodes, rank: int) -> Lining:
-        return Lining(
-            interface,
-            factors * own,
-            _AUGMENTING * softness * own,
-            firmness.stiffness,
-            firmness.thickness,
-            rank,
-            mesh.dimension,
-        )
+    def lined(interface: Interface, own: AtNodes, rank: int, share: ArrayLike, grip: Array) -> Lining:
+        springs = (share * factors * own, _AUGMENTING * softness * own, grip)
+        return Lining(interface, *springs, firmness.stiffness, firmness.thickness, rank, mesh.dimension)
 
-    per_area = firmness.modulus / firmness.thickness
-    rank = rank_for(len(mesh.nodes(condition.set)), mesh)
+    def on_faces(interface: Interface) -> Lining:
+        """Where a support holds a node, as on a plane of symmetry, its site would only hold the neighbours twice."""
+        rank = rank_for(len(mesh.nodes(condition.set)), mesh)
+        return lined(interface, firmness.modulus / firmness.thickness, rank, 1, jnp.where(is_held, yielding, 1))
+
     travel = jnp.zeros(3)
+    linings = {}
     if isinstance(condition, Contact):
-        linings = {"on_faces": lined(FacesOnFaces(condition, mesh, firmness.thickness), per_area, rank)}
+        linings["on_faces"] = on_faces(FacesOnFaces(condition, mesh, firmness.thickness))
     else:
-        assert isinstance(condition, Obstacle)
         placed = Placed(condition, mesh, firmness.thickness)
         travel = placed.travel
-        linings = {"at_nodes": lined(NodesOnObstacle(placed, mesh), firmness.stiffness, 0)}
-        if faces_for(condition, mesh):
-            linings["on_faces"] = lined(FacesOnObstacle(placed, mesh), per_area, rank)
+        faces = FacesOnObstacle(placed, mesh) if faces_for(condition, mesh) else None
+        share = 1 if faces is None else jnp.where(faces.whole_area > 0, yielding, 1)
+        linings["at_nodes"] = lined(NodesOnObstacle(placed, mesh), firmness.stiffness, 0, share, jnp.ones_like(factors))
+        if faces is not None:
+            linings["on_faces"] = on_faces(faces)
 
     inertial = None
     if mobility is not None:

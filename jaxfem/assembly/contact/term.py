@@ -34,6 +34,7 @@ class Lining(Struct):
     interface: Interface
     stiffness: AtNodes
     augmenting: AtNodes
+    grip: AtNodes
     """As in `Penalty`."""
     body_stiffness: AtNodes
     """That of each node of the solid."""
@@ -105,7 +106,7 @@ class ContactTerm(Term):
 
     def penalty(self, lining: Lining, sites: Sites, dt: Array) -> Penalty:
         if self.inertial is None:
-            return Penalty(lining.stiffness, jnp.zeros_like(lining.stiffness), lining.augmenting)
+            return Penalty(lining.stiffness, jnp.zeros_like(lining.stiffness), lining.augmenting, lining.grip)
         mobility, highest, damping = self.inertial
         # Gershgorin's bound on the square of each site's frequency.
         bounds = sites.absolute
@@ -114,7 +115,7 @@ class ContactTerm(Term):
         stiffness = lining.stiffness * jnp.where(is_too_high, highest / jnp.where(is_too_high, square, 1), 1)
         angle = safe_sqrt(jnp.where(is_too_high, highest, square)) * dt
         viscous = jnp.where(angle > 0, 2 * damping * stiffness / jnp.where(angle > 0, angle, 1), 0)
-        return Penalty(stiffness, viscous, lining.augmenting)
+        return Penalty(stiffness, viscous, lining.augmenting, lining.grip)
 
 
 def _stride(increment: Increment) -> Stride:
@@ -145,7 +146,9 @@ def _condenser(result: Return, doubt: Number) -> Tensor:
     other would make the multipliers leap, and a plastic body would not recover. It vanishes with the error.
     """
     slope = result.slope
-    return (IDENTITY - slope + jnp.minimum(result.theta + doubt, 1) * slope).inverse
+    along, across = (jnp.minimum(each + doubt, 1) for each in result.penalty.theta)
+    normal = result.sites.normal
+    return (IDENTITY - (1 - across) * slope - (across - along) * (slope @ normal).outer(normal)).inverse
 
 
 class _Step(Struct):
@@ -207,7 +210,9 @@ class _Step(Struct):
 def _energies(result: Return, springs: Springs) -> tuple[Number, Number]:
     """What the springs hold, and what friction and dashpots took during the step."""
     sites = result.sites
-    stored = jnp.sum(springs.elastic**2, axis=1) / (2 * result.penalty.elastic)
+    pressure = Vector.of(springs.elastic).dot(sites.normal)
+    shear_squared = jnp.sum(springs.elastic**2, axis=1) - pressure**2
+    stored = (pressure**2 + shear_squared / result.penalty.grip) / (2 * result.penalty.elastic)
     rubbed = result.friction * result.pressure * result.slip
     damped = -Vector.of(springs.viscous).dot(sites.motion) * result.sticks
     damped -= result.viscous.pressure * sites.normal.dot(sites.motion) * ((result.pressure > 0) & ~result.sticks)
@@ -283,9 +288,8 @@ class ContactTangent(Tangent):
         couplings = []
         for kind, result in self.returns.items():
             lining = self.step.term.linings[kind]
-            stiffness = (
-                self.weight * result.sites.area * result.theta * (result.penalty.elastic + result.penalty.viscous)
-            )
+            penalty = result.penalty
+            stiffness = self.weight * result.sites.area * penalty.theta[0] * (penalty.elastic + penalty.viscous)
             blocks = (self.condensers[kind] @ result.slope * stiffness).array
             couplings.append(Coupling(result.sites, blocks, lining.body_stiffness, lining.rank, lining.dimension))
         return couplings

@@ -1,8 +1,8 @@
-"""Prints the force on a rigid ball against its depth in a block, from CalculiX: python indentation.py FINE ELEMENT.
+"""Prints the force on a rigid ball against its depth in a block, from CalculiX: indentation.py FINE ELEMENT STEPS.
 
 The ball has a radius of 1 and no friction, and goes 0.1 deep. The block is 5 in radius and in height, and its base is
 clamped. It is axisymmetric, in CAX4 or CAX8R, with FINE cells over the 0.7 nearest to the axis. Units: mm, N.
-indentation.csv is from 40 CAX4.
+Each row takes at least STEPS increments. indentation.csv is from 40 CAX4 8.
 """
 
 import re
@@ -41,7 +41,7 @@ BALL,1,1
 {1 / ROWS},1,{1 / ROWS}
 *STEP,NLGEOM,INC=10000
 *STATIC
-{0.25 / ROWS},1,1e-7,{1 / ROWS}
+{{first}},1,1e-7,{{longest}}
 *BOUNDARY
 BALL,2,2,{-DEPTH}
 *NODE PRINT,NSET=BASE,TOTALS=ONLY,TIME POINTS=ROWS
@@ -56,7 +56,7 @@ def lines(fine):
     return np.append(np.linspace(0, 0.7, fine + 1), 0.7 + growing * 4.3 / growing[-1])
 
 
-def deck(fine, element):
+def deck(fine, element, steps):
     edges = lines(fine)
     count = len(edges) - 1
     arc = 3 * fine
@@ -92,12 +92,13 @@ def deck(fine, element):
     for name, nodes in sets.items():
         yield f"*NSET,NSET={name}"
         yield from (str(numbers[node]) for node in nodes)
-    yield ANALYSIS
+    yield ANALYSIS.format(first=min(0.25, 0.4 / steps) / ROWS, longest=1 / steps / ROWS)
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "ball.inp").write_text("\n".join(deck(int(sys.argv[1]), sys.argv[2])) + "\n")
+        fine, element, steps = sys.argv[1:]
+        Path(folder, "ball.inp").write_text("\n".join(deck(int(fine), element, int(steps))) + "\n")
         subprocess.run(["ccx", "ball"], cwd=folder, check=True, stdout=subprocess.DEVNULL)
         totals = re.findall(r"time +(\S+)\s+\S+ +(\S+)", Path(folder, "ball.dat").read_text())
     print("depth,force\n0,0")
