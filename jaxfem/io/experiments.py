@@ -190,7 +190,7 @@ class ExperimentSpec:
             raise InputError("there is nothing under observe to compare with")
         labels = column_names(tracks.observe, tracks.specimen(target).mesh)
         kinds: dict[str, Any] = {
-            label: tracks.observe[name].dimension for name, each in labels.items() for label in (name, *each)
+            label: tracks.observe[name].dimension_of(label) for name, each in labels.items() for label in (name, *each)
         }
         if tracks.values is not None:
             given = dict(flattened(expect(tracks.values, dict, "values")))

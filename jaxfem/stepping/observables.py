@@ -67,6 +67,10 @@ class Observable(Declared):
     """Of its values, as `parameter` takes it."""
     takes_two_numbers: ClassVar[bool] = True
 
+    def dimension_of(self, column: str) -> str | None:
+        """That of one `column` of its table."""
+        return self.dimension
+
     @abc.abstractmethod
     def measure(self, now: Instant) -> Array: ...
 
@@ -276,6 +280,10 @@ class RigidMotion(Observable):
     """
 
     set: str = eqx.field(static=True)
+    dimension: ClassVar[str] = "length"
+
+    def dimension_of(self, column: str) -> str:
+        return "angle" if column.rpartition(".")[2] in FREEDOMS[3:] else self.dimension
 
     def on(self, model: Model) -> Self:
         if self.set not in (names := [each.set for each in model.conditions_of(Rigid)]):

@@ -159,7 +159,8 @@ def _judged(
     allowed = jnp.where(has_corners, attempt.integrator.accuracy, allowed)
     # How the forces are shared among nodes is soon forgotten, so that counts for less than their size.
     along = jnp.abs(inner(finer[1] - last[1], last[1])) / (_sizes(last)[1] + scales[1] * _SMALLEST_CHANGE)
-    differences = jnp.maximum(_sizes(finer - last) * jnp.array([1, _SHARING]), jnp.array([0, along]))
+    shares = jnp.array([jnp.where(has_corners, _SHARING, 1), _SHARING])
+    differences = jnp.maximum(_sizes(finer - last) * shares, jnp.array([0, along]))
     error = jnp.maximum(bend / _BEND, differences / scales / allowed).max()
     error = jnp.where(part_failed | passes_through(attempt, whole.displacement), jnp.inf, error)
     reach, force = jnp.where(error <= 1, sizes, jnp.maximum(earlier, jnp.where(has_corners, 1, REJECTED_SIZE) * own))

@@ -21,7 +21,7 @@ def test_element(case):
     before = Symmetric(*(-np.array(case["negated_plastic_strain_in"]) / [1, 1, 1, 2, 2, 2])[:, None, None])
     before = CreepHistory(before, np.zeros((1, 1)))
     body = Body(jf.Model(mesh, material))
-    forces, changes, _ = internal(body, displacement, (before,), case["dt"])
+    forces, changes, *_ = internal(body, displacement, (before,), case["dt"])
     (after,) = changes["history"]
     without_flow = Body(jf.Model(mesh, jf.replace(material, {"max_plastic": 0})))
     elastic = internal(without_flow, displacement, (before,), 0).forces

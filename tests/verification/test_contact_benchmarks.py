@@ -90,7 +90,8 @@ def test_a_ball_in_a_plastic_block_of_revolution():
     mesh = spaced("quad8", growing(0.025, 0.5, 5), -growing(0.025, 0.05, 5, 1.25)[::-1])
     ball = jf.RigidSphere(jf.Curve([0, 0.1], [(0, 1, 0), (0, 0.9, 0)]), 1, set="ymax")
     model = jf.Model(mesh, STEEL, [ball, jf.Fixed("ymin")], section="axisymmetric")
-    forces = -jf.simulate(model, jf.QuasiStatic(), DEPTHS, {"force": jf.ContactForce()}).observed["force"][:, 1]
+    run = jf.simulate(model, jf.QuasiStatic(), DEPTHS, {"force": jf.ContactForce()}, substeps=2)
+    forces = -run.observed["force"][:, 1]
     assert shown(abs(forces - CALCULIX).max() / CALCULIX.max()) < 0.02
     assert shown(roughness(forces)) < 0.01
 
