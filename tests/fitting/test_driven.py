@@ -42,12 +42,20 @@ def test_a_cone_gives_sneddons_force():
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("name", ["indentation", "compression", "torsion"])
+@pytest.mark.parametrize("name", ["compression", "torsion"])
 def test_a_template_gives_the_yield_and_hardening_of_calculix_or_the_closed_form(name, tmp_path):
     assert called("init", name, cwd=tmp_path).returncode == 0
     found = json.loads(called("fit", f"{name}.toml", "--json", cwd=tmp_path).stdout)["fit"]["values"]
     assert found["material.yield_stress"] == pytest.approx(300, rel=0.03)
     assert found["material.hardening"] == pytest.approx(1000, rel=0.03)
+
+
+@pytest.mark.long
+def test_yield_and_hardening_come_from_calculixs_indentation_in_steps_as_long_as_its_own():
+    depth, force = np.loadtxt(CALCULIX / "indentation.csv", delimiter=",", skiprows=1).T
+    test = jf.Indentation(depth, force, radius=1, diameter=10, thickness=5)
+    result = jf.fit(test, STEEL, {"yield_stress": 250, "hardening": 1500}, starts=1, discretisation="as_given")
+    assert result.values == pytest.approx({"yield_stress": 300, "hardening": 1000}, rel=0.03)
 
 
 @pytest.mark.long

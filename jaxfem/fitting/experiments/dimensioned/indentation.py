@@ -1,7 +1,6 @@
 """A ball or a cone that is pressed into a flat specimen."""
 
 import dataclasses
-import itertools
 import math
 from typing import Annotated, ClassVar
 
@@ -10,7 +9,6 @@ from numpy.typing import ArrayLike
 
 from jaxfem.dimensions import AsRatio, Dimension, InForce, InLength, InTime
 from jaxfem.errors import InputError, check_number
-from jaxfem.fitting.experiments.base import divided
 from jaxfem.fitting.experiments.dimensioned.base import DimensionedTest, at, check_not_negative, spaced
 from jaxfem.fitting.experiments.driven import Setup
 from jaxfem.fitting.experiments.drivers import Tool
@@ -22,9 +20,9 @@ from jaxfem.model import Condition, Fixed, Model, Obstacle, RigidCone, RigidSphe
 _CORE = 1.2
 _HALF_SPACE = 250  # a block of this size is 0.3% too stiff
 
-_ACROSS = 6  # cells of the core, each of which is three at the surface
-_LAYERS = (0, 0.06, 0.2, 0.45, 0.8)  # their depths, over the core's width
-_SCALES = (1, 1.2, 1.55, 2.1, 3, 5, 10, 25, 70)  # of the rings round it; a metal flows as far as the fifth
+_ACROSS = 8  # cells of the core
+_DOWN = 3
+_GROWTH = 3.0  # from one ring of cells to the next
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -58,7 +56,6 @@ class Indentation(DimensionedTest):
     thickness: InLength[float | None] = None
     bonded: bool = True
     compliance: Annotated[float, Dimension("compliance")] = 0.0
-    increments: int = 40  # fewer are hardly quicker, and a step that fails and is cut puts a jump in a fit's cost
 
     data_names: ClassVar[tuple[str, ...]] = ("depth", "force", "time")
     lengths: ClassVar[tuple[str, ...]] = ("radius", "diameter", "thickness")
@@ -105,14 +102,13 @@ class Indentation(DimensionedTest):
         """Rings of cells round a fine core reach to the nearer side, and rows or columns go on to the other."""
         contact = self._contact_radius
         sides = np.array([self.diameter or 2 * _HALF_SPACE * contact, self.thickness or _HALF_SPACE * contact]) / [2, 1]
-        core = np.minimum(_CORE * contact * np.array([1, _LAYERS[-1]]), sides)
+        core = np.minimum(_CORE * contact, sides)
         core[1] = sides[1] if sides[1] < 1.3 * core[1] else core[1]
         xs = np.linspace(0, core[0], _ACROSS + 1)
-        ys = -core[1] * np.array(_LAYERS[::-1]) / _LAYERS[-1]
-        # The curve is scalloped as each face comes into contact, so those are small.
-        patches = [grid(xs, ys[:-2]), _transition(xs, ys[-3], ys[-2]), grid(divided(xs, 3), ys[-2:])]
+        ys = -core[1] * np.linspace(1, 0, _DOWN + 1) ** 1.5
+        patches = [grid(xs, ys)]
         reach = float(np.min(sides / core))
-        scales = _scales(reach)
+        scales = spaced(1, reach, 0.25, np.inf, _GROWTH) if reach > 1 else np.ones(1)
         outline = np.array([*((x, ys[0]) for x in xs[:-1]), *((xs[-1], y) for y in ys)])
         if reach > 1:
             patches.append(_rings(outline, scales))
@@ -138,20 +134,6 @@ class Indentation(DimensionedTest):
         return RigidCone(
             point=(0, 0, 0), axis=(0, 1, 0), angle=self.angle, radius=tip, friction=self.friction, set="top"
         )
-
-
-def _transition(xs: np.ndarray, low: float, high: float) -> Patch:
-    """A layer that has these `xs` along its `low` side, and three times as many cells along its `high` one."""
-    places = np.array([(0, 0), (3, 0), (1, 1.5), (2, 1.5), (0, 3), (1, 3), (2, 3), (3, 3)]) / 3
-    quads = np.array([(0, 1, 3, 2), (0, 2, 5, 4), (2, 3, 6, 5), (3, 1, 7, 6)])
-    boxes = [((left, low), (right - left, high - low)) for left, right in itertools.pairwise(xs)]
-    return joined([Patch(corner + places * size, quads, np.zeros(len(places), int)) for corner, size in boxes])
-
-
-def _scales(reach: float) -> np.ndarray:
-    """The usual ones that fall well short of this `reach`, and then that."""
-    count = int(np.searchsorted(_SCALES, reach / 1.2))
-    return np.append(_SCALES[: max(count, 1)], reach)
 
 
 def _rings(outline: np.ndarray, scales: np.ndarray) -> Patch:
