@@ -201,6 +201,16 @@ def test_a_config_drives_a_tool_on_its_own_mesh(tmp_path):
         jf.read_config(tmp_path / "press.toml", ["experiments.press.axis=z"]).experiments()
 
 
+@pytest.mark.parametrize("name", ["indentation", "compression", "bending", "bulge", "torsion"])
+def test_a_template_is_read_and_its_own_toe_is_not_taken_for_slack(name, tmp_path):
+    assert called("init", name, cwd=tmp_path).returncode == 0
+    config = jf.read_config(tmp_path / f"{name}.toml")
+    (test,) = config.experiments().values()
+    comparison = test.prepare(config.model, 0, 1)
+    assert not any(comparison.readings.left_out.values())
+    assert not comparison.nuisance
+
+
 @pytest.mark.parametrize("power", [1, 1.2, 1.5, 2])
 @pytest.mark.parametrize("gap", [0, 0.3])
 def test_the_first_touch_is_found_under_noise(power, gap):

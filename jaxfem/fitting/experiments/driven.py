@@ -110,6 +110,8 @@ class DrivenTest(SpecimenTest):
     trim: bool | Sequence[str] = True
 
     nuisance_names: ClassVar[tuple[str, ...]] = ("zero_offset", "slack")
+    starts_straight: ClassVar[bool] = True
+    """Whether a stiff material gives a straight line at first, so that a toe is the machine's. A membrane does not."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -226,10 +228,11 @@ class DrivenTest(SpecimenTest):
             time = numbers("time", given, 1, rows=len(motion))
         complete = np.isfinite(motion + load + time)
         rows, left_out = self._select(motion, load, complete)
+        is_stiff = all(isinstance(law, SmallStrainLaw) for law in laws)
         approach = Approach(
             parts_to_trim(self.trim, _PARTS),
             self.nuisance,
-            linear_range=np.inf if all(isinstance(law, SmallStrainLaw) for law in laws) else 0.0,
+            linear_range=np.inf if self.starts_straight and is_stiff else 0.0,
             relaxes=bool(timed),
             gap=self._has_gap(specimen) or self.integrator.has_inertia,
             contact_grows=self._contact_grows,

@@ -38,6 +38,7 @@ class PressureVolume(DrivenTest):
     compliance: Annotated[float, Dimension("volume/stress")] = 0.0
 
     data_names: ClassVar[tuple[str, ...]] = ("volume", "pressure", "time")
+    starts_straight: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         super().__post_init__()

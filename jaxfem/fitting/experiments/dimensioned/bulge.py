@@ -51,6 +51,7 @@ class Bulge(DimensionedTest):
 
     data_names: ClassVar[tuple[str, ...]] = ("height", "pressure", "time")
     lengths: ClassVar[tuple[str, ...]] = ("diameter", "thickness")
+    starts_straight: ClassVar[bool] = False
 
     def _check(self) -> None:
         check_not_negative("die_radius", self.die_radius)
