@@ -20,6 +20,8 @@ class Springs(NamedTuple):
 
     elastic: Nodal
     viscous: Nodal
+    settled: Float[Array, " nodes"]
+    """The pressure, without its quickest changes."""
 
     @property
     def traction(self) -> Nodal:
@@ -48,7 +50,7 @@ class ContactState(NamedTuple):
     @staticmethod
     def apart(node_count: int) -> "ContactState":
         vectors = jnp.zeros((node_count, 3))
-        springs = Springs(vectors, vectors)
+        springs = Springs(vectors, vectors, jnp.zeros(node_count))
         zero = jnp.zeros(())
         return ContactState(vectors, vectors, vectors, springs, springs, jnp.zeros(node_count), zero, zero, zero, zero)
 

@@ -38,6 +38,8 @@ def with_springs_of_contact(arrays: Mapping[str, np.ndarray]) -> dict[str, np.nd
             "at_sites": forces,
             "at_nodes.elastic": forces - viscous,
             "at_nodes.viscous": viscous,
+            "at_nodes.settled": size,
+            "on_faces.settled": 0 * size,
             "on_faces.elastic": 0 * forces,
             "on_faces.viscous": 0 * forces,
             "slip": 0 * size,

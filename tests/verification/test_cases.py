@@ -81,6 +81,13 @@ def test_a_block_slides_above_the_friction_angle_and_sticks_below_it(stepping):
     assert np.abs(sticking).max() < 2e-5
 
 
+def test_a_block_stays_at_99_percent_of_the_friction_limit():
+    config = case("sliding_block", f"conditions.0.friction={4.905 / 8.495709 / 0.99}", "times.stop=2")
+    centre = config.simulate().observed["centre"][:, 0]
+    assert shown(np.abs(centre).max()) < 5e-4
+    assert abs(centre[-1] - centre[5]) < 1e-5
+
+
 def test_one_cell_is_one_point():
     config = case("one_point", "substeps=1")
     observed = config.simulate().observed

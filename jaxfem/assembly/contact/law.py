@@ -7,14 +7,19 @@ touches and what sticks however stiff the penalty is.
 
 from typing import NamedTuple
 
+import equinox as eqx
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Bool
+from jaxtyping import Array, Bool, Int
 
 from jaxfem.assembly.contact.sites import AtNodes, Sites
 from jaxfem.assembly.state import Springs
+from jaxfem.kernels import Struct
 from jaxfem.shapes import Flag, Nodal, Number
+from jaxfem.solvers.indexing import add_up, take
 from jaxfem.tensors import IDENTITY, Tensor, Vector, safe_sqrt
+
+_MOST_LAG = 4  # a settled pressure, over the present one. So friction still fades as a site opens
 
 
 class Penalty(NamedTuple):
@@ -35,6 +40,24 @@ class Penalty(NamedTuple):
         return jnp.minimum(along, 1), jnp.minimum(along / lax.stop_gradient(self.grip), 1)
 
 
+class Settling(Struct):
+    """In an explicit run, a body's friction follows its whole load at once, and is shared by the recent pressures.
+
+    Friction that followed each site's own pressure at once would excite the body, until it shook itself downhill.
+    """
+
+    rate: Number
+    """The share by which those catch up in this step."""
+    bodies: Int[Array, " nodes"]
+    body_count: int = eqx.field(static=True)
+
+    def shared(self, pressure: AtNodes, settled: AtNodes, area: AtNodes) -> AtNodes:
+        shares = jnp.minimum(settled, _MOST_LAG * pressure)
+        sums = add_up(area[:, None] * jnp.stack([pressure, shares], axis=1), self.bodies, self.body_count + 1)
+        load, shared = take(sums, self.bodies).T
+        return shares * load / jnp.where(shared > 0, shared, 1)
+
+
 class _Traction(NamedTuple):
     pressure: AtNodes
     shear: Vector
@@ -52,6 +75,9 @@ class Return(NamedTuple):
     touches: Bool[Array, " nodes"]
     sticks: Bool[Array, " nodes"]
     pressure: AtNodes
+    settled: AtNodes
+    limit: AtNodes
+    """Of the shear traction."""
     pull: Vector
     share: AtNodes
     """The shear traction is this share of the `pull`."""
@@ -89,15 +115,20 @@ class Return(NamedTuple):
         """The traction, parted between spring and dashpot."""
         trial = self.trial
         size = safe_sqrt(trial.shear.dot(trial.shear))
-        limit = self.friction * self.pressure
-        kept = jnp.where(self.sticks | (size <= limit), 1, limit / jnp.where(size > 0, size, 1))
+        kept = jnp.where(self.sticks | (size <= self.limit), 1, self.limit / jnp.where(size > 0, size, 1))
         pushing = self.viscous.pressure * self.sites.normal + kept * self.viscous.shear
         viscous = jnp.where((self.pressure > 0)[:, None], pushing.array, 0)
-        return Springs(self.traction - viscous, viscous)
+        return Springs(self.traction - viscous, viscous, self.settled)
 
 
 def returned(
-    sites: Sites, penalty: Penalty, friction: Number, earlier: Springs, takes_time: Flag, multipliers: Nodal | None
+    sites: Sites,
+    penalty: Penalty,
+    friction: Number,
+    earlier: Springs,
+    takes_time: Flag,
+    multipliers: Nodal | None,
+    settling: Settling | None,
 ) -> Return:
     """At the end of a step from the `earlier` springs. In one that `takes_time` the dashpots act anew."""
     normal = sites.normal
@@ -126,7 +157,11 @@ def returned(
     touches = (push >= 0) & (sites.area > 0)
     pressure = jnp.where(touches, push, 0)
     size = safe_sqrt(pull.dot(pull))
-    limit = friction * pressure
+    settled = rubbing = pressure
+    if settling is not None:
+        settled = earlier.settled + settling.rate * (pressure - earlier.settled)
+        rubbing = settling.shared(pressure, settled, sites.area)
+    limit = friction * rubbing
     sticks = touches & (friction > 0) & (size <= limit)
     share = jnp.where(sticks, 1, limit / jnp.where(sticks | (size == 0), 1, size))
-    return Return(sites, penalty, friction, trial, viscous, touches, sticks, pressure, pull, share)
+    return Return(sites, penalty, friction, trial, viscous, touches, sticks, pressure, settled, limit, pull, share)

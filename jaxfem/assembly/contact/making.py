@@ -90,4 +90,14 @@ def contact_term(
         members = next(iter(linings.values())).interface.members
         inertial = Inertial(mobility, jnp.max(members * factors * firmness.stiffness * mobility), condition.damping)
     is_flat = isinstance(condition, Obstacle) and condition.is_flat
-    return ContactTerm(linings, number, condition.friction, factor, travel, inertial, is_flat)
+    return ContactTerm(
+        linings,
+        number,
+        condition.friction,
+        factor,
+        travel,
+        inertial,
+        is_flat,
+        mesh.arrangement.bodies,
+        mesh.arrangement.body_count,
+    )

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, PyTree
+from jaxtyping import Array, Float, Int, PyTree
 
 from jaxfem.assembly.contact.coupling import Coupling
-from jaxfem.assembly.contact.law import Penalty, Return, returned
+from jaxfem.assembly.contact.law import Penalty, Return, Settling, returned
 from jaxfem.assembly.contact.sites import AtNodes, Interface, Sites, Stride
 from jaxfem.assembly.state import ContactState, Springs, State
 from jaxfem.assembly.term import Increment, Response, Tangent, Term
@@ -23,6 +23,7 @@ from jaxfem.solvers.woodbury import LowRank
 from jaxfem.tensors import IDENTITY, Tensor, Vector, precision, safe_sqrt, total
 
 _DEEPEST = 0.5  # of a cell's thickness
+_SETTLING = 40  # radians of the quickest spring
 
 ByKind = dict[str, Nodal]
 """A vector at each site, by the name of its springs in a `ContactState`."""
@@ -65,6 +66,8 @@ class ContactTerm(Term):
     inertial: Inertial | None
     is_flat: bool = eqx.field(static=True)
     """Whether the other side is a plane."""
+    bodies: Int[Array, " nodes"]
+    body_count: int = eqx.field(static=True)
 
     def drive(self, time: Time) -> Float[Array, "3"]:
         return at_time(self.travel, time)
@@ -102,7 +105,11 @@ class ContactTerm(Term):
     def _step(self, increment: Increment) -> "_Step":
         stride = _stride(increment)
         located = {kind: lining.interface.located(stride) for kind, lining in self.linings.items()}
-        return _Step(self, stride, increment.before.contacts[self.number], located)
+        settling = None
+        if self.inertial is not None and increment.motion is None:
+            rate = -jnp.expm1(-jnp.sqrt(self.inertial.highest_square) * increment.dt / _SETTLING)
+            settling = Settling(rate, self.bodies, self.body_count)
+        return _Step(self, stride, increment.before.contacts[self.number], located, settling)
 
     def penalty(self, lining: Lining, sites: Sites, dt: Array) -> Penalty:
         if self.inertial is None:
@@ -158,6 +165,7 @@ class _Step(Struct):
     stride: Stride
     earlier: ContactState
     located: dict[str, PyTree]
+    settling: Settling | None
 
     def sites(self, displacement: Nodal) -> dict[str, Sites]:
         stride = self.stride._replace(displacement=displacement)
@@ -178,6 +186,7 @@ class _Step(Struct):
                 getattr(self.earlier, kind),
                 takes_time,
                 None if multipliers is None else multipliers[kind],
+                self.settling,
             )
             for kind, own in sites.items()
         }
@@ -213,7 +222,7 @@ def _energies(result: Return, springs: Springs) -> tuple[Number, Number]:
     pressure = Vector.of(springs.elastic).dot(sites.normal)
     shear_squared = jnp.sum(springs.elastic**2, axis=1) - pressure**2
     stored = (pressure**2 + shear_squared / result.penalty.grip) / (2 * result.penalty.elastic)
-    rubbed = result.friction * result.pressure * result.slip
+    rubbed = result.limit * result.slip
     damped = -Vector.of(springs.viscous).dot(sites.motion) * result.sticks
     damped -= result.viscous.pressure * sites.normal.dot(sites.motion) * ((result.pressure > 0) & ~result.sticks)
     return jnp.sum(sites.area * stored), jnp.sum(sites.area * (rubbed + damped))
