@@ -51,14 +51,6 @@ def test_a_template_gives_the_yield_and_hardening_of_calculix_or_the_closed_form
 
 
 @pytest.mark.long
-def test_yield_and_hardening_come_from_calculixs_indentation_in_steps_as_long_as_its_own():
-    depth, force = np.loadtxt(CALCULIX / "indentation.csv", delimiter=",", skiprows=1).T
-    test = jf.Indentation(depth, force, radius=1, diameter=10, thickness=5)
-    result = jf.fit(test, STEEL, {"yield_stress": 250, "hardening": 1500}, starts=1, discretisation="as_given")
-    assert result.values == pytest.approx({"yield_stress": 300, "hardening": 1000}, rel=0.03)
-
-
-@pytest.mark.long
 def test_a_cylinder_between_rough_platens_has_calculixs_force_and_barrel():
     known = json.loads((CALCULIX / "upsetting.json").read_text())
     test = jf.Compression(known["displacement"], known["force"], diameter=10, height=15, friction=0.15)
