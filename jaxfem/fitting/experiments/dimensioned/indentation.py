@@ -56,6 +56,7 @@ class Indentation(DimensionedTest):
     thickness: InLength[float | None] = None
     bonded: bool = True
     compliance: Annotated[float, Dimension("compliance")] = 0.0
+    increments: int = 40  # fewer are hardly quicker, and on a finer mesh they fail and are cut many times
 
     data_names: ClassVar[tuple[str, ...]] = ("depth", "force", "time")
     lengths: ClassVar[tuple[str, ...]] = ("radius", "diameter", "thickness")
