@@ -42,12 +42,12 @@ def test_a_cone_gives_sneddons_force():
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("name", ["compression", "torsion"])
-def test_a_template_gives_the_yield_and_hardening_of_calculix_or_the_closed_form(name, tmp_path):
+@pytest.mark.parametrize(("name", "limit"), [("compression", 0.01), ("torsion", 0.01), ("indentation", 0.05)])
+def test_a_template_gives_the_yield_and_hardening_of_calculix_or_the_closed_form(name, limit, tmp_path):
     assert called("init", name, cwd=tmp_path).returncode == 0
     found = json.loads(called("fit", f"{name}.toml", "--json", cwd=tmp_path).stdout)["fit"]["values"]
-    assert found["material.yield_stress"] == pytest.approx(300, rel=0.03)
-    assert found["material.hardening"] == pytest.approx(1000, rel=0.03)
+    assert found["material.yield_stress"] == pytest.approx(300, rel=limit)
+    assert found["material.hardening"] == pytest.approx(1000, rel=3 * limit)
 
 
 @pytest.mark.long
