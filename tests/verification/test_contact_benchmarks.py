@@ -119,25 +119,25 @@ def actuator(*more):
     x, y, z = mesh.exact_points.round(9).T
     sets = {"root": x == 0, "middle": y == 0, "outside": np.isin(x % 5, (0, 4)) & (z >= 2)}
     mesh = mesh.with_sets(sets | {"inside": (abs(x % 5 - 2) <= 1) & (y <= 6) & (z >= 2) & (z <= 10)})
-    air = jf.Pressure("inside", jf.Curve([0, 1], [0, 0.06]))
+    air = jf.Pressure("inside", jf.Curve([0, 1], [0, 0.012]))
     return jf.Model(mesh, jf.NeoHookean(0.9, 0.49), [air, jf.Fixed("root"), jf.Fixed("middle", "y"), *more])
 
 
 def test_an_actuators_chambers_touch_and_its_angle_has_a_gradient():
     with pytest.raises(jf.SimulationError, match="overlap"):
-        jf.simulate(actuator(), jf.QuasiStatic(), [0, 1], substeps=6)
+        jf.simulate(actuator(), jf.QuasiStatic(), [0, 1], substeps=8)
     model = actuator(jf.Contact("outside"))
     observe = {"tip": jf.Probe([(23, 0, 0), (24, 0, 0)]), "pressure": jf.ContactPressure()}
 
     def angle(logarithm):
         changed = jf.replace(model, {"material.young": 0.9 * jnp.exp(logarithm)})
-        found = jf.simulate(changed, jf.QuasiStatic(), [0, 1], observe, substeps=6).observed
+        found = jf.simulate(changed, jf.QuasiStatic(), [0, 1], observe, substeps=8).observed
         x, _, z = found["tip"][1, 1] - found["tip"][1, 0]
         return jnp.arctan2(-z, 1 + x), found["pressure"][1].max()
 
     (bent, pressure), (forward, _) = jax.jvp(angle, (0.0,), (1.0,))
     difference = (angle(1e-4)[0] - angle(-1e-4)[0]) / 2e-4
-    assert shown(pressure) > 0.03
+    assert shown(pressure) > 0.006
     assert shown(bent) > 0.5
     assert shown(forward / difference) == pytest.approx(1, abs=1e-3)
     assert shown(jax.jit(jax.grad(angle, has_aux=True))(0.0)[0] / difference) == pytest.approx(1, abs=1e-3)
