@@ -96,7 +96,13 @@ class _Study:
         def work() -> float:
             return self._work(self.fit.base.level.with_fineness(2 * self.fit.level.fineness))
 
-        return self._halve(STEPS_HALVED, work, self._unknown)
+        before = self.fit.numbers
+        remaining = self._halve(STEPS_HALVED, work, self._unknown)
+        # The steps are halved on the coarse mesh, whose faces meet a tool with jolts that a finer one would not have.
+        target = self.fit.base.problem.objective.trial.target
+        if any(rig.model(target, np.zeros(())).touching for rig in self._rigs.values()):
+            self.open_questions.append(_SHARE_LEFT * (self.fit.numbers - before))
+        return remaining
 
     def _halve(self, change: Change, work: Callable[[], float], remaining: np.ndarray) -> np.ndarray:
         """What is left of the `remaining` error once it is small, or the next halving would be too much `work`."""

@@ -31,6 +31,10 @@ class Contact(Condition):
     stiffness: Value = parameter(dimension="number", above=0, default=None, kw_only=True)
     damping: Value = parameter(dimension="number", at_least=0, default=1.0, kw_only=True)
 
+    @property
+    def meeting_sets(self) -> tuple[str, ...]:
+        return self.set, self.other or self.set
+
     def check_on(self, mesh: Mesh) -> None:
         mesh.faces(self.set)
         if self.other is not None:

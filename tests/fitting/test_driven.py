@@ -42,12 +42,20 @@ def test_a_cone_gives_sneddons_force():
 
 
 @pytest.mark.long
-@pytest.mark.parametrize(("name", "limit"), [("compression", 0.01), ("torsion", 0.01), ("indentation", 0.05)])
-def test_a_template_gives_the_yield_and_hardening_of_calculix_or_the_closed_form(name, limit, tmp_path):
+@pytest.mark.parametrize("name", ["compression", "torsion"])
+def test_a_template_gives_the_yield_and_hardening_of_calculix_or_the_closed_form(name, tmp_path):
     assert called("init", name, cwd=tmp_path).returncode == 0
     found = json.loads(called("fit", f"{name}.toml", "--json", cwd=tmp_path).stdout)["fit"]["values"]
-    assert found["material.yield_stress"] == pytest.approx(300, rel=limit)
-    assert found["material.hardening"] == pytest.approx(1000, rel=3 * limit)
+    assert found["material.yield_stress"] == pytest.approx(300, rel=0.01)
+    assert found["material.hardening"] == pytest.approx(1000, rel=0.03)
+
+
+@pytest.mark.long
+def test_the_intervals_from_a_ball_hold_calculixs_yield_and_hardening(tmp_path):
+    assert called("init", "indentation", cwd=tmp_path).returncode == 0
+    found = json.loads(called("fit", "indentation.toml", "--json", cwd=tmp_path).stdout)["fit"]["intervals"]
+    for truth, (low, high) in zip((300, 1000), found.values(), strict=True):
+        assert 0.7 * truth < low < truth < high < 1.4 * truth
 
 
 @pytest.mark.long
