@@ -57,7 +57,7 @@ def test_nafems_cylinder_on_a_block():
 
 def test_cattaneo_and_mindlins_partial_slip():
     """An incompressible solid under a rigid ball has no shear from the pressure, as their theory needs."""
-    half = growing(0.125, 1.125, 20, 2.3)
+    half = growing(0.1, 1.1, 20, 2.6)
     mesh = spaced("hex8", np.append(-half[:0:-1], half), half, -growing(0.08, 0.08, 20, 2.2)[::-1])
     radius, depth, friction = 200, 0.005, 0.3
     path = jf.Curve(range(4), [(0, 0, radius), *((0.0009 * each, 0, radius - depth) for each in (0, 0.6, 1.2))])
@@ -66,7 +66,7 @@ def test_cattaneo_and_mindlins_partial_slip():
     observe = {"force": jf.ContactForce(), "slip": jf.ContactSlip("zmax"), "pressure": jf.ContactPressure("zmax")}
     found = jf.simulate(model, jf.QuasiStatic(), range(4), observe, substeps=2).observed
 
-    shares = np.where(mesh.exact_points[mesh.nodes("zmax"), 1] == 0, 1, 2) * 0.125**2
+    shares = np.where(mesh.exact_points[mesh.nodes("zmax"), 1] == 0, 1, 2) * 0.1**2
     for row in (2, 3):
         shear, _, load = 2 * abs(found["force"][row])
         touching = np.cbrt(3 * load * radius * (1 - 0.499**2) / (4 * 1000))
