@@ -65,7 +65,8 @@ def test_through_steps_that_are_cut_and_a_nodal_projection():
     "integrator", [jf.QuasiStatic(), jf.Newmark(), jf.Explicit()], ids=lambda each: type(each).__name__
 )
 def test_contact_with_friction(integrator):
-    path = jf.Curve([0, 1, 2], [(0.45, 0.52, 1.51), (0.6, 0.5, 1.45), (0.5, 0.6, 1.49)])
+    # The first touch falls between two steps. On one, the steps that follow would change with the least number.
+    path = jf.Curve([0, 1, 2], [(0.45, 0.52, 1.5113), (0.6, 0.5, 1.45), (0.5, 0.6, 1.49)])
     mesh, law = jf.box(divisions=(2, 2, 1), element="hex8"), jf.Elastic(1e3, 0.3, density=10, kinematics="small")
     model = jf.Model(
         mesh, law, [jf.Fixed("zmin"), jf.RigidSphere(path, 0.5, friction=0.2)], 5, formulation="displacement"

@@ -257,9 +257,9 @@ class FacesOnObstacle(Interface):
             offset, move = (_interpolated(shapes, Vector.of(take(each, nodes))) for each in (offsets, moves))
             gaps, normals = shape.gap_after(offset, move)
             areas = faces.areas * smooth_step(-now.normals.dot(normals), *FACING)
-            patches = Patches.of(
-                gaps, normals, areas, pressure_values(layout, *points), shapes, take(self.softness, nodes)
-            )
+            # Points that gather on an edge leave the far sites no share but rounding, which must not decide their gaps.
+            pressures = pressure_values(layout, *points) + precision().eps ** 0.4 * faces.coarseness
+            patches = Patches.of(gaps, normals, areas, pressures, shapes, take(self.softness, nodes))
             parts.append((patches, nodes))
         motion = moves - self.placed.moves(stride.start, stride.start_time)
         return averaged(parts, self.softness, self.whole_area, self.rounding + _rounding_of_motion(stride), motion)
