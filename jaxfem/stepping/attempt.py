@@ -83,6 +83,11 @@ class Attempt(Struct):
     def solver(self) -> LinearSolver:
         return self.integrator.solver or default_solver(self.body.mesh.sparsity)
 
+    @property
+    def most_products(self) -> int:
+        """Of a linear solve. A preconditioner may hold only part of a contact."""
+        return self.solver.most_products * (5 if self.body.contacts else 1)
+
     def at(self, displacement: Nodal) -> "Attempt":
         """With its constraints about a `displacement`."""
         return self if self.body.constraints.is_linear else dataclasses.replace(self, body=self.body.at(displacement))
@@ -150,7 +155,7 @@ class Attempt(Struct):
         def attempt(last: _Correction) -> _Correction:
             renew = last.tries_left == 1  # the last try
             preconditioner = branch(renew, lambda: self.preconditioner(balance, definite), lambda: last.preconditioner)
-            budget = xp.where(renew, solver.most_products, solver.patience)
+            budget = xp.where(renew, self.most_products, solver.patience)
             inverse = Stabilised(balance.details.system, preconditioner, _CORRECTION_TOLERANCE, budget)
             direction, failed = _direction(inverse, balance.alone)
             return _Correction(direction, preconditioner, xp.where(fetched(failed), last.tries_left - 1, 0))
@@ -226,7 +231,7 @@ def tangent_inverse(problem: Attempt, displacement: Nodal, solution: Solution | 
     solver = problem.solver
     system = (solution or problem.balance(displacement)).details.system
     preconditioner = solution.preconditioner if solution else system.preconditioner(solver)
-    return Stabilised(system, preconditioner, _DERIVATIVE_TOLERANCE[precision().bits], solver.most_products)
+    return Stabilised(system, preconditioner, _DERIVATIVE_TOLERANCE[precision().bits], problem.most_products)
 
 
 @kernel

@@ -32,7 +32,7 @@ def precise_outcome(
     residual, _ = attempt.outcome(displacement, responses)
     if pending := pending_of(responses):
         residual += pending.forces
-    remainder = Stabilised(system, preconditioner, _TOLERANCE, attempt.solver.most_products)(residual)
+    remainder = Stabilised(system, preconditioner, _TOLERANCE, attempt.most_products)(residual)
     remainder = jnp.where(largest(remainder) <= _LARGEST * largest(displacement), remainder, 0)
 
     corrected = [

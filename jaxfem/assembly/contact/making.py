@@ -20,6 +20,7 @@ from jaxfem.tensors import total
 
 _AUGMENTING = 0.3  # shear moduli
 _YIELDING = 30  # shear moduli: the stiffness of a spring that only repeats others
+_ITERABLE = 30  # the most that a Krylov method copes with, between bodies whose sites a preconditioner cannot all take
 _ENOUGH = 30  # times a rubber's bulk modulus
 
 
@@ -57,6 +58,10 @@ def contact_term(
     mobility: Array | None,
 ) -> ContactTerm:
     """With a `default` for its stiffness. A static run has no `mobility`, the reciprocal of each node's mass."""
+    site_count = len(mesh.nodes(condition.set))
+    rank = rank_for(site_count, mesh)
+    if isinstance(condition, Contact) and rank < mesh.dimension * site_count:
+        default = jnp.minimum(default, _ITERABLE)
     factor = jnp.asarray(default if condition.stiffness is None else condition.stiffness, float)
     softness = firmness.shear / firmness.modulus
     factors = jnp.minimum(factor, _ENOUGH + 10 * factor * softness)
@@ -69,7 +74,6 @@ def contact_term(
 
     def on_faces(interface: Interface) -> Lining:
         """Where a support holds a node, as on a plane of symmetry, its site would only hold the neighbours twice."""
-        rank = rank_for(len(mesh.nodes(condition.set)), mesh)
         return lined(interface, firmness.modulus / firmness.thickness, rank, 1, jnp.where(is_held, yielding, 1))
 
     travel = jnp.zeros(3)
