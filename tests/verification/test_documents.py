@@ -13,7 +13,9 @@ from tests.scenes import ROOT, called, command
 PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if "```python" in page.read_text()]
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [pytest.param(page, marks=[pytest.mark.long] * (page.stem == "specimens"), id=page.name) for page in PAGES]
+)
 def test_the_snippets_of_a_page_run(page, tmp_path):
     """Commands of jaxfem's own run too, and a config is saved under the name that the text before it gives."""
     for name, config in re.findall(r"Save this as `(.+?)`:\s*```toml\n(.*?)```", page.read_text(), re.DOTALL):

@@ -62,7 +62,9 @@ def test_through_steps_that_are_cut_and_a_nodal_projection():
 
 
 @pytest.mark.parametrize(
-    "integrator", [jf.QuasiStatic(), jf.Newmark(), jf.Explicit()], ids=lambda each: type(each).__name__
+    "integrator",
+    [jf.QuasiStatic(), pytest.param(jf.Newmark(), marks=pytest.mark.long), jf.Explicit()],
+    ids=lambda each: type(each).__name__,
 )
 def test_contact_with_friction(integrator):
     # The first touch falls between two steps. On one, the steps that follow would change with the least number.
