@@ -61,7 +61,10 @@ def test_the_energy_of_the_taylor_bars_impact_on_an_obstacle_is_accounted_for():
 @pytest.mark.long
 def test_hertz():
     force = 4 * case("hertz", "substeps=1").simulate().observed["force"][-1, 2]
-    assert shown(force) == pytest.approx(4 / 3 * 1000 / (1 - 0.3**2) * 100**0.5 * 0.01**1.5, rel=0.011)
+    half_space = 4 / 3 * 1000 / (1 - 0.3**2) * 100**0.5 * 0.01**1.5
+    # The block is bonded at 60 radii of the contact, which stiffens it by 1.5% (Dimitriadis and others, 2002).
+    layer = 1 + 2 / np.pi * (1.2876 - 1.4678 * 0.3 + 1.3442 * 0.3**2) / (1 - 0.3) / 60
+    assert shown(force) == pytest.approx(half_space * layer, rel=0.011)
 
 
 @pytest.mark.parametrize(
