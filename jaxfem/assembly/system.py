@@ -25,6 +25,7 @@ from jaxfem.tensors import precision
 
 _LEAST_GAIN = 0.02
 _SEARCH_TOLERANCE = 1e-4
+_INNER_TOLERANCE = 3e-3
 _ITERATIONS_WORTH_MULTIGRID = 600
 
 
@@ -165,15 +166,21 @@ class Stabilised(Struct):
 
     def __call__(self, right_side: Nodal, transposed: bool = False, start: Nodal | None = None) -> Nodal:
         """The motion under the forces `right_side`. It differs from a `start` only as the constraints allow."""
-        constraints = self.system.constraints
         return biconjugate_gradients(
             lambda motion: self.system.product(motion, transposed),
-            lambda forces: self.preconditioner(constraints, forces, transposed),
-            constraints.reduce(right_side, transposed),
+            lambda forces: self._approximately(forces, transposed),
+            self.system.constraints.reduce(right_side, transposed),
             self.tolerance,
             self.most_products,
             start,
         )
+
+    def _approximately(self, forces: Nodal, transposed: bool) -> Nodal:
+        cheaper = self.system.tangent.cheaper()
+        if cheaper is None:
+            return self.preconditioner(self.system.constraints, forces, transposed)
+        system = dataclasses.replace(self.system, tangent=cheaper)
+        return Stabilised(system, self.preconditioner, _INNER_TOLERANCE, self.most_products)(forces, transposed)
 
 
 class Conjugate(Struct):

@@ -76,6 +76,10 @@ class Tangent(Struct):
         """For stability and vibration: without any stiff part that is not symmetric, which would seem indefinite."""
         return self
 
+    def cheaper(self) -> "Tangent | None":
+        """If the exact product is costly: nearly the same tangent, on which a solver can do most of its iterations."""
+        return None
+
     def added_to(self, blocks: Blocks, sparsity: Sparsity) -> Blocks:
         """The `blocks`, plus as much of this tangent as is worth having in a preconditioner."""
         return blocks
@@ -106,6 +110,12 @@ class Sum(Tangent):
 
     def conservative(self) -> "Sum":
         return Sum(tuple(part.conservative() for part in self.parts))
+
+    def cheaper(self) -> "Sum | None":
+        cheaper = [part.cheaper() for part in self.parts]
+        if all(each is None for each in cheaper):
+            return None
+        return Sum(tuple(part if each is None else each for part, each in zip(self.parts, cheaper, strict=True)))
 
     def added_to(self, blocks: Blocks, sparsity: Sparsity) -> Blocks:
         for part in self.parts:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, ArrayLike, Bool, Float
 
 from jaxfem.basis import LAYOUTS, quadrature
 from jaxfem.basis.faces import corner_count, pressure_values, shape_values
@@ -20,7 +20,7 @@ Polygon = Float[Array, "2 corners pairs"]
 
 # The first face is enlarged by this share, so that edges which coincide are clipped the same way whatever the rounding.
 _OVERLAP = {32: 1e-5, 64: 1e-9}
-_PARALLEL = 1e-3  # edges at a smaller angle cross at a point whose derivative is mere noise
+_PARALLEL = (1e-3, 4e-3)  # between these angles, edges begin to be cut where they cross
 
 
 class Faces(NamedTuple):
@@ -72,6 +72,12 @@ class Segments(NamedTuple):
 def unit(vector: Vector) -> Vector:
     length = safe_sqrt(vector.dot(vector))
     return vector / jnp.where(length > 0, length, 1)
+
+
+def smooth_step(value: Array, start: ArrayLike, end: ArrayLike) -> Array:
+    """0 up to `start`, and 1 from `end`."""
+    share = jnp.clip((value - start) / (end - start), 0, 1)  # type: ignore[operator]
+    return share**2 * (3 - 2 * share)
 
 
 def segments(first: Faces, second: Faces, degree: int | None = None) -> Segments:
@@ -136,18 +142,25 @@ def _depths(polygon: Polygon, inside: Polygon, edge: int) -> Float[Array, "corne
 
 
 def _clipped(polygon: Polygon, inside: Polygon) -> Polygon:
-    """Sutherland and Hodgman's algorithm. Each edge may add a corner, and the last corner fills the spare places."""
+    """Sutherland and Hodgman's algorithm. Each edge may add a corner, and the last corner fills the spare places.
+
+    Where two edges nearly coincide, the least motion would take their crossing from end to end, and the points of
+    the rule with it. Newton's method would stall on those jumps. So the end that is outside is moved in instead.
+    """
     for edge in range(inside.shape[1]):
+        along = (inside[:, (edge + 1) % inside.shape[1]] - inside[:, edge])[:, None]
         depths = _depths(polygon, inside, edge) + _OVERLAP[precision().bits]
-        following = jnp.roll(polygon, -1, axis=1)
+        strides = jnp.roll(polygon, -1, axis=1) - polygon
         falls = depths - jnp.roll(depths, -1, axis=0)
         kept = depths >= 0
         crosses = kept != jnp.roll(kept, -1, axis=0)
-        shares = depths / jnp.where(crosses, falls, 1)
-        is_parallel = jnp.abs(falls) < _PARALLEL * jnp.abs(following - polygon).max(axis=0)
-        shares = jnp.where(is_parallel, lax.stop_gradient(shares), shares)
+        runs = jnp.abs(jnp.sum(strides * along, axis=0)) + _OVERLAP[precision().bits]
+        steepness = smooth_step(jnp.abs(falls) / runs, *_PARALLEL)
+        shares = steepness * depths / jnp.where(crosses & (steepness > 0), falls, 1) + (1 - steepness) * kept
+        inwards = jnp.stack([-along[1], along[0]]) / (jnp.sum(along**2, axis=0) + precision().tiny ** 0.25)
+        crossings = polygon + shares * strides + (shares * falls - depths) * inwards
         count = polygon.shape[1]
-        candidates = jnp.stack([polygon, polygon + shares * (following - polygon)], axis=2).reshape(2, 2 * count, -1)
+        candidates = jnp.stack([polygon, crossings], axis=2).reshape(2, 2 * count, -1)
         chosen = jnp.stack([kept, crosses], axis=1).reshape(2 * count, -1)
         ranks = jnp.cumsum(chosen, axis=0, dtype=jnp.int32)
         wanted = jnp.minimum(np.arange(1, count + 2, dtype=np.int32)[:, None], ranks[-1])

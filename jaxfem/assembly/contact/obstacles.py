@@ -19,7 +19,6 @@ from jaxfem.assembly.contact.sites import (
     Stride,
     averaged,
     least_at_nodes,
-    smooth_step,
 )
 from jaxfem.basis import LAYOUTS, quadrature
 from jaxfem.basis.elements import Rule, on_host
@@ -28,7 +27,7 @@ from jaxfem.kernels import Struct
 from jaxfem.mesh import Block
 from jaxfem.mesh.arranged import ArrangedMesh
 from jaxfem.mesh.interpolation import area_vectors, values_at
-from jaxfem.mesh.mortar import Faces
+from jaxfem.mesh.mortar import Faces, smooth_step
 from jaxfem.model.obstacles import Obstacle, Shape
 from jaxfem.parameters import Curve, Value, at_time
 from jaxfem.shapes import Flag, Nodal, Time

@@ -25,13 +25,12 @@ from jaxfem.assembly.contact.sites import (
     Stride,
     averaged,
     least_at_nodes,
-    smooth_step,
 )
 from jaxfem.basis.faces import corner_count
 from jaxfem.kernels import Struct
 from jaxfem.mesh import Block
 from jaxfem.mesh.arranged import ArrangedMesh
-from jaxfem.mesh.mortar import Faces, may_share, segments
+from jaxfem.mesh.mortar import Faces, may_share, segments, smooth_step
 from jaxfem.mesh.search import Boxes, Pairs, overlapping, tree_order
 from jaxfem.model import Contact
 from jaxfem.shapes import Flag, Nodal
@@ -115,6 +114,10 @@ class FacesOnFaces(Interface):
             add_up(jnp.broadcast_to(area / len(own), own.shape), own, count)
             for area, own in zip(areas, nodes, strict=True)
         )
+
+    @property
+    def is_costly(self) -> bool:
+        return self.dimension == 3
 
     def _sides(self) -> Iterator[tuple[_Side, _Side]]:
         return itertools.product(self.firsts, self.seconds)

@@ -95,6 +95,11 @@ class Interface(Struct):
     members: eqx.AbstractVar[Array]
     """A mask of the nodes that may be pushed."""
 
+    @property
+    def is_costly(self) -> bool:
+        """Whether finding the sites takes much longer than a product with the solid's tangent."""
+        return False
+
     def located(self, stride: Stride) -> PyTree:
         """What a search finds. It has no derivatives, so a tangent need not repeat it."""
         return None
@@ -181,12 +186,6 @@ def averaged(
         rows=tuple(rows._replace(weights=rows.weights * take(reciprocal, rows.sites)[:, None]) for rows in unscaled),
     )
     return found._replace(motion=Vector.of(found.gathered(motion)))
-
-
-def smooth_step(value: Array, start: ArrayLike, end: ArrayLike) -> Array:
-    """0 up to `start`, and 1 from `end`."""
-    share = jnp.clip((value - start) / (end - start), 0, 1)  # type: ignore[operator]
-    return share**2 * (3 - 2 * share)
 
 
 def least_at_nodes(values: Sequence[Array], nodes: Sequence[Array], count: int) -> AtNodes:

@@ -259,6 +259,10 @@ class ContactTangent(Tangent):
         condensers = {kind: _condenser(each, jnp.zeros(())) for kind, each in returns.items()}
         return _Conservative(self.step, self.weight, self.multipliers, returns, condensers)
 
+    def cheaper(self) -> Tangent | None:
+        is_costly = any(lining.interface.is_costly for lining in self.step.term.linings.values())
+        return _Springs(self.couplings()) if is_costly else None
+
     @kernel
     def multiplier_change(self, direction: Nodal) -> ByKind:
         def tractions(displacement: Nodal) -> ByKind:
@@ -312,6 +316,15 @@ class ContactTangent(Tangent):
 
     def low_rank_terms(self) -> tuple[LowRank, ...]:
         return tuple(coupling.low_rank() for coupling in self.couplings() if coupling.rank)
+
+
+class _Springs(Tangent):
+    """Without what the turning and sliding of the faces add."""
+
+    couplings: list[Coupling]
+
+    def __matmul__(self, nodal: Nodal) -> Nodal:
+        return total(coupling @ nodal for coupling in self.couplings)
 
 
 class _Conservative(ContactTangent):
