@@ -1,20 +1,22 @@
 """The stiffness of contact in a preconditioner.
 
 A mortar site joins nodes that share no cell, and which ones changes as they slide. So it has no place in a mesh's
-sparsity, and is taken by Woodbury's identity. Sites beyond the room for that are lumped on their nodes, which costs
-the Krylov method some iterations and changes no answer.
+sparsity, and is taken by Woodbury's identity. If there is no room for all, that costs the Krylov method some
+iterations and changes no answer. Against a tool, the others are lumped on their nodes. Between bodies that would stop
+both sides from moving together, so the others are left out, and those that are taken are scattered like spot welds.
 """
 
 from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float
+from jax import lax
+from jaxtyping import Array, Bool, Float, Int
 
 from jaxfem.assembly.contact.sites import AtNodes, Sites
 from jaxfem.mesh.arranged import ArrangedMesh
 from jaxfem.model.frames import normals_to
-from jaxfem.shapes import Nodal
+from jaxfem.shapes import Flag, Nodal
 from jaxfem.solvers.indexing import take
 from jaxfem.solvers.woodbury import LowRank
 from jaxfem.tensors import precision
@@ -40,6 +42,8 @@ class Coupling(NamedTuple):
     body_stiffness: AtNodes
     rank: int
     dimension: int
+    points: Nodal | None
+    """Where the sites are, if some between bodies may have to be left out."""
 
     def __matmul__(self, nodal: Nodal) -> Nodal:
         return self.sites.spread(jnp.sum(self.blocks * self.sites.gathered(nodal)[:, None, :], axis=2))
@@ -55,7 +59,8 @@ class Coupling(NamedTuple):
         # Weak springs hold a body that hangs on contact alone. With weaker ones, the identity would lose all digits.
         size = jnp.abs(self.blocks).max(axis=(1, 2)) + precision().tiny
         weak = jnp.minimum(precision().eps ** 0.28 * self.body_stiffness / size, 1)
-        return self.lumped(self.blocks * jnp.where(self._chosen().any(axis=1), weak, 1)[:, None, None])
+        shares = jnp.where(self._chosen().any(axis=1), weak, 1) if self.points is None else weak
+        return self.lumped(self.blocks * shares[:, None, None])
 
     def low_rank(self) -> LowRank:
         assert self.sites.rows is not None
@@ -84,4 +89,23 @@ class Coupling(NamedTuple):
     def _chosen(self) -> Bool[Array, "nodes directions"]:
         sizes = jnp.abs(self._directions()[1]).max(axis=2)
         resists = (sizes > precision().eps ** 0.5 * sizes[:, :1]) & (sizes[:, :1] > 0)
-        return resists & (jnp.cumsum(resists.sum(axis=1)) <= self.rank)[:, None]
+        needs = resists.sum(axis=1)
+        fits = jnp.cumsum(needs) <= self.rank if self.points is None else _scattered(self.points, needs, self.rank)
+        return resists & fits[:, None]
+
+
+def _scattered(points: Nodal, needs: Int[Array, " nodes"], room: int) -> Bool[Array, " nodes"]:
+    """Sites whose `needs` fit the `room`. Each is the furthest from those before it, unless all fit."""
+
+    def take_furthest(at: tuple[Array, Array]) -> tuple[Array, Array]:
+        squares, used = at
+        site = squares.argmax()
+        squares = jnp.minimum(squares, jnp.sum((points - points[site]) ** 2, axis=1))
+        return squares.at[site].set(-1), used + needs[site]
+
+    def has_room(at: tuple[Array, Array]) -> Flag:
+        squares, used = at
+        return (needs.sum() > room) & (used + needs[squares.argmax()] <= room)
+
+    squares, _ = lax.while_loop(has_room, take_furthest, (jnp.where(needs > 0, jnp.inf, -1), 0 * needs[0]))
+    return (squares < 0) | (needs.sum() <= room)

@@ -20,7 +20,7 @@ from jaxfem.tensors import total
 
 _AUGMENTING = 0.3  # shear moduli
 _YIELDING = 30  # shear moduli: the stiffness of a spring that only repeats others
-_ITERABLE = 30  # the most that a Krylov method copes with, between bodies whose sites a preconditioner cannot all take
+_ITERABLE = 100  # the most that a Krylov method copes with, between bodies whose sites a preconditioner cannot all take
 _ENOUGH = 30  # times a rubber's bulk modulus
 
 
@@ -60,8 +60,10 @@ def contact_term(
     """With a `default` for its stiffness. A static run has no `mobility`, the reciprocal of each node's mass."""
     site_count = len(mesh.nodes(condition.set))
     rank = rank_for(site_count, mesh)
-    if isinstance(condition, Contact) and rank < mesh.dimension * site_count:
-        default = jnp.minimum(default, _ITERABLE)
+    may_overflow = isinstance(condition, Contact) and rank < mesh.dimension * site_count
+    if may_overflow:
+        directions = jnp.where(condition.friction > 0, mesh.dimension, 1)
+        default = jnp.where(rank < directions * site_count, jnp.minimum(default, _ITERABLE), default)
     factor = jnp.asarray(default if condition.stiffness is None else condition.stiffness, float)
     softness = firmness.shear / firmness.modulus
     factors = jnp.minimum(factor, _ENOUGH + 10 * factor * softness)
@@ -70,7 +72,8 @@ def contact_term(
 
     def lined(interface: Interface, own: AtNodes, rank: int, share: ArrayLike, grip: Array) -> Lining:
         springs = (share * factors * own, _AUGMENTING * softness * own, grip)
-        return Lining(interface, *springs, firmness.stiffness, firmness.thickness, rank, mesh.dimension)
+        points = mesh.points if may_overflow else None
+        return Lining(interface, *springs, firmness.stiffness, firmness.thickness, rank, mesh.dimension, points)
 
     def on_faces(interface: Interface) -> Lining:
         """Where a support holds a node, as on a plane of symmetry, its site would only hold the neighbours twice."""

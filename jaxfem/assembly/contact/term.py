@@ -43,6 +43,8 @@ class Lining(Struct):
     rank: int = eqx.field(static=True)
     """How many directions of sites a preconditioner takes exactly."""
     dimension: int = eqx.field(static=True)
+    points: Nodal | None = None
+    """As in `Coupling`."""
 
 
 class Inertial(NamedTuple):
@@ -304,7 +306,8 @@ class ContactTangent(Tangent):
             penalty = result.penalty
             stiffness = self.weight * result.sites.area * penalty.theta[0] * (penalty.elastic + penalty.viscous)
             blocks = (self.condensers[kind] @ result.slope * stiffness).array
-            couplings.append(Coupling(result.sites, blocks, lining.body_stiffness, lining.rank, lining.dimension))
+            room = (lining.rank, lining.dimension, lining.points)
+            couplings.append(Coupling(result.sites, blocks, lining.body_stiffness, *room))
         return couplings
 
     def added_to(self, blocks: Blocks, sparsity: Sparsity) -> Blocks:
