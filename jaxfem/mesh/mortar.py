@@ -147,25 +147,29 @@ def _clipped(polygon: Polygon, inside: Polygon) -> Polygon:
     Where two edges nearly coincide, the least motion would take their crossing from end to end, and the points of
     the rule with it. Newton's method would stall on those jumps. So the end that is outside is moved in instead.
     """
-    for edge in range(inside.shape[1]):
-        along = (inside[:, (edge + 1) % inside.shape[1]] - inside[:, edge])[:, None]
-        depths = _depths(polygon, inside, edge) + _OVERLAP[precision().bits]
+    overlap = _OVERLAP[precision().bits]
+    count = polygon.shape[1] + inside.shape[1]
+
+    def cut(polygon: Polygon, edge: tuple[Array, Array]) -> tuple[Polygon, None]:
+        start, along = edge
+        depths = _cross(along, polygon - start) + overlap
         strides = jnp.roll(polygon, -1, axis=1) - polygon
-        falls = depths - jnp.roll(depths, -1, axis=0)
+        falls = -_cross(along, strides)
         kept = depths >= 0
         crosses = kept != jnp.roll(kept, -1, axis=0)
-        runs = jnp.abs(jnp.sum(strides * along, axis=0)) + _OVERLAP[precision().bits]
-        steepness = smooth_step(jnp.abs(falls) / runs, *_PARALLEL)
+        steepness = smooth_step(jnp.abs(falls) / (jnp.abs(jnp.sum(strides * along, axis=0)) + overlap), *_PARALLEL)
         shares = steepness * depths / jnp.where(crosses & (steepness > 0), falls, 1) + (1 - steepness) * kept
         inwards = jnp.stack([-along[1], along[0]]) / (jnp.sum(along**2, axis=0) + precision().tiny ** 0.25)
         crossings = polygon + shares * strides + (shares * falls - depths) * inwards
-        count = polygon.shape[1]
         candidates = jnp.stack([polygon, crossings], axis=2).reshape(2, 2 * count, -1)
-        chosen = jnp.stack([kept, crosses], axis=1).reshape(2 * count, -1)
-        ranks = jnp.cumsum(chosen, axis=0, dtype=jnp.int32)
-        wanted = jnp.minimum(np.arange(1, count + 2, dtype=np.int32)[:, None], ranks[-1])
-        polygon = jnp.where(chosen & (ranks == wanted[:, None]), candidates[:, None], 0).sum(axis=2)
-    return polygon
+        ranks = jnp.cumsum(jnp.stack([kept, crosses], axis=1).reshape(2 * count, -1), axis=0, dtype=jnp.int32)
+        wanted = jnp.minimum(np.arange(1, count + 1, dtype=np.int32)[:, None], ranks[-1])
+        places = jnp.sum(ranks < wanted[:, None], axis=1)
+        return jnp.take_along_axis(candidates, places[None], axis=1, mode="promise_in_bounds"), None
+
+    starts = jnp.moveaxis(inside[:, :, None], 1, 0)
+    padded = jnp.pad(polygon, ((0, 0), (0, inside.shape[1]), (0, 0)), mode="edge")
+    return lax.scan(cut, padded, (starts, jnp.roll(starts, -1, axis=0) - starts))[0]
 
 
 def _on_polygon(polygon: Polygon, degree: int) -> tuple[Polygon, Float[Array, "points pairs"]]:
