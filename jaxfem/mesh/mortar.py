@@ -217,8 +217,9 @@ def _reference_points(polygon: Polygon, points: Polygon) -> Float[Array, "2 poin
     along = (b + c - a - d) / 4
     across = (c + d - a - b) / 4
     twist = (a + c - b - d) / 4
-    found = solved(along, across, offsets)
-    for _ in range(2):  # Newton's method
+
+    def newton(_: int, found: Array) -> Array:
         xi, eta = jnp.clip(found, -1.5, 1.5)
-        found = solved(along + eta * twist, across + xi * twist, offsets + xi * eta * twist)
-    return jnp.clip(found, -1.2, 1.2)
+        return solved(along + eta * twist, across + xi * twist, offsets + xi * eta * twist)
+
+    return jnp.clip(lax.fori_loop(0, 3, newton, jnp.zeros_like(offsets)), -1.2, 1.2)
