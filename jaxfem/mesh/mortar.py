@@ -14,6 +14,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float
 
 from jaxfem.basis import LAYOUTS, quadrature
 from jaxfem.basis.faces import corner_count, pressure_values, shape_values
+from jaxfem.fusion import stage
 from jaxfem.tensors import Vector, precision, safe_sqrt
 
 Polygon = Float[Array, "2 corners pairs"]
@@ -127,7 +128,7 @@ def _flattened(first: Faces, second: Faces) -> tuple[Polygon, Polygon, Float[Arr
     own, other = (
         jnp.stack([(faces.corners - origin).dot(axis) for axis in (along, across)]) / size for faces in (first, second)
     )
-    return own, other, size
+    return *stage((own, other)), size
 
 
 def _cross(first: Array, second: Array) -> Array:

@@ -27,6 +27,7 @@ from jaxfem.assembly.contact.sites import (
     least_at_nodes,
 )
 from jaxfem.basis.faces import corner_count
+from jaxfem.fusion import stage
 from jaxfem.kernels import Struct
 from jaxfem.mesh import Block
 from jaxfem.mesh.arranged import ArrangedMesh
@@ -227,4 +228,5 @@ def _integrated(first: str, second: str, batch: _Batch) -> Patches:
     nearness = 1 - smooth_step(gaps, batch.reach / 2, batch.reach)
     widths = jnp.sum(shared.first * batch.widths[:, None], axis=0) if corner_count(first) == 2 else 1
     areas = jnp.where(batch.real, shared.weights * widths * facing * nearness, 0)
+    gaps, areas = stage((gaps, areas))
     return Patches.of(gaps, -normals, areas, shared.pressures, shapes, batch.softness)
