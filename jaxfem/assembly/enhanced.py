@@ -18,6 +18,7 @@ from jaxfem.assembly.region import Points, Region
 from jaxfem.assembly.term import Tangent
 from jaxfem.fusion import stage
 from jaxfem.kernels import hot_kernel, in_chunks_of_cells, kernel
+from jaxfem.mesh.interpolation import weighted_sum
 from jaxfem.shapes import Blocks, Nodal
 from jaxfem.solvers.indexing import Indices, add_up, batched_like, take
 from jaxfem.solvers.sparsity import Sparsity
@@ -129,7 +130,7 @@ class _CellMatrices(Tangent):
     def __matmul__(self, nodal: Nodal) -> Nodal:
         nodes = self.part.region.nodes
         changes = self.part.shape.changes(_gathered(nodes, nodal)).reshape(len(self.columns), -1)
-        return _scattered(nodes, jnp.einsum("naic,nc->aic", self.columns, changes, precision="highest"), nodal)
+        return _scattered(nodes, weighted_sum(self.columns, changes), nodal)
 
     def added_to(self, blocks: Blocks, sparsity: Sparsity) -> Blocks:
         count = self.columns.shape[1]

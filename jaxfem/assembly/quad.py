@@ -22,7 +22,7 @@ from jaxfem.basis.elements import stiffness_rule
 from jaxfem.fusion import stage
 from jaxfem.kernels import Struct
 from jaxfem.materials.kinematics import Kinematics
-from jaxfem.mesh.interpolation import contract, einsum
+from jaxfem.mesh.interpolation import contract, einsum, weighted_sum
 from jaxfem.shapes import AtPoints
 from jaxfem.tensors import IDENTITY, Planar, Tensor, Vector, total, volume_change
 
@@ -99,7 +99,7 @@ class Quad(Struct):
         return corners[:, :2] - np.array(self.slides)[:, None] * corners[0, :2]
 
     def terms(self, corners: Float[Array, "4 3 cells"]) -> Float[Array, "terms cells"]:
-        return _summed(self.weights.reshape(len(self.weights), 8, -1).swapaxes(0, 1), self.changes(corners).reshape(8, -1))
+        return weighted_sum(self.weights.reshape(len(self.weights), 8, -1).swapaxes(0, 1), self.changes(corners).reshape(8, -1))
 
     def unit_terms(self, index: Int[ArrayLike, ""]) -> Float[Array, "terms cells"]:
         """For a unit of one of the cell's 8 displacements."""
@@ -107,7 +107,7 @@ class Quad(Struct):
 
     def on_corners(self, forces: Float[Array, "terms cells"]) -> Float[Array, "4 3 cells"]:
         """The transpose of `terms`."""
-        return jnp.pad(_summed(self.weights, forces), ((0, 0), (0, 1), (0, 0)))
+        return jnp.pad(weighted_sum(self.weights, forces), ((0, 0), (0, 1), (0, 0)))
 
     def _mean(self, terms: Float[Array, "terms cells"]) -> Planar:
         return stage(_own_gradient(terms).map(lambda entry: jnp.sum(self.shares * entry, axis=0)))
@@ -162,11 +162,6 @@ class Quad(Struct):
         edges = carrier @ Vector(*self.edges)
         working = total([edges.outer(edges) * (along / edges.dot(edges)), _ALONG_Z.outer(_ALONG_Z) * hoop])
         return stress + contract(_VARIATIONS, working.array - slopes)
-
-
-def _summed(weights: Array, values: Array) -> Array:
-    """Σ weights[k] values[k]. Written as a reduction it goes to a library, which takes ten times as long."""
-    return total(map(jnp.multiply, jnp.unstack(weights), jnp.unstack(values)))
 
 
 def _own_gradient(terms: Float[Array, "terms cells"]) -> Planar:

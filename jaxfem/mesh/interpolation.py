@@ -25,6 +25,11 @@ def einsum(subscripts: str, *arrays: np.ndarray | Array) -> Array:
     return jnp.einsum(subscripts, *(jnp.asarray(array, float) for array in arrays), precision="highest")
 
 
+def weighted_sum(weights: Array, values: Array) -> Array:
+    """Σ_k weights[k, ..., cell] values[k, cell]. As a reduction or a product of matrices it takes ten times as long."""
+    return total(map(jnp.multiply, jnp.unstack(weights), jnp.unstack(values)))
+
+
 def values_at(rule: Rule, nodes: Indices, nodal: Array) -> Vector:
     return Vector.of(nodal).map(lambda component: contract(rule.values, take(component, nodes)))
 

@@ -14,6 +14,7 @@ from jaxtyping import Array, Bool, Int
 
 from jaxfem.assembly.contact.sites import AtNodes, Sites
 from jaxfem.assembly.state import Springs
+from jaxfem.fusion import stage
 from jaxfem.kernels import Struct
 from jaxfem.shapes import Flag, Nodal, Number
 from jaxfem.solvers.indexing import add_up, take
@@ -84,7 +85,7 @@ class Return(NamedTuple):
 
     @property
     def traction(self) -> Nodal:
-        return (self.pressure * self.sites.normal + self.share * self.pull).array
+        return stage(self.pressure * self.sites.normal + self.share * self.pull).array
 
     def bearing(self, traction: Nodal) -> "Return":
         """With a `traction` that is only a little different. What touches and what sticks stay the same."""
@@ -154,6 +155,7 @@ def returned(
         push = (1 - along) * estimate.pressure + along * push
         pull = (1 - across) * estimate.shear + across * pull
 
+    push, pull = stage((push, pull))
     touches = (push >= 0) & (sites.area > 0)
     pressure = jnp.where(touches, push, 0)
     size = safe_sqrt(pull.dot(pull))

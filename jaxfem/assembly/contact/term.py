@@ -13,6 +13,7 @@ from jaxfem.assembly.contact.law import Penalty, Return, Settling, returned
 from jaxfem.assembly.contact.sites import AtNodes, Interface, Sites, Stride
 from jaxfem.assembly.state import ContactState, Springs, State
 from jaxfem.assembly.term import Increment, Response, Tangent, Term
+from jaxfem.fusion import stage
 from jaxfem.kernels import Struct, kernel
 from jaxfem.parameters import Value, at_time
 from jaxfem.shapes import Blocks, Flag, Nodal, Number, Time
@@ -157,7 +158,7 @@ def _condenser(result: Return, doubt: Number) -> Tensor:
     slope = result.slope
     along, across = (jnp.minimum(each + doubt, 1) for each in result.penalty.theta)
     normal = result.sites.normal
-    return (IDENTITY - (1 - across) * slope - (across - along) * (slope @ normal).outer(normal)).inverse
+    return stage(stage(IDENTITY - (1 - across) * slope - (across - along) * (slope @ normal).outer(normal)).inverse)
 
 
 class _Step(Struct):
@@ -242,7 +243,7 @@ class ContactTangent(Tangent):
 
     def _condensed(self, first: ByKind, second: ByKind) -> ByKind:
         """The change of the multipliers that a difference of tractions calls for."""
-        return {kind: (each @ Vector.of(first[kind] - second[kind])).array for kind, each in self.condensers.items()}
+        return {kind: stage(each @ Vector.of(first[kind] - second[kind])).array for kind, each in self.condensers.items()}
 
     def __matmul__(self, nodal: Nodal) -> Nodal:
         # The multipliers give the geometric stiffness. The tractions of a site that has just been hit are far too high.
