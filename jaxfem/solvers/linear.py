@@ -23,6 +23,8 @@ from jaxfem.solvers.sparse import BlockMatrix
 from jaxfem.solvers.sparsity import Sparsity
 from jaxfem.tensors import Tensor, Vector, precision, total
 
+_NARROW = 150  # unknowns in a level of a factorisation
+
 
 class VolumeTerm(Protocol):
     """A stiffness against change of volume that couples cells which share no node, and so has no place in a matrix."""
@@ -94,6 +96,10 @@ class LinearSolver(Declared):
     def check_on(self, sparsity: Sparsity) -> None:
         """Raise if this solver has no plan for the mesh."""
 
+    def is_quick_on(self, sparsity: Sparsity) -> bool:
+        """Whether a new preconditioner costs only a few products."""
+        return False
+
     @abc.abstractmethod
     def preconditioner(self, matrix: Matrix) -> Approximate:
         """An approximate inverse of the `matrix`, on its free displacements."""
@@ -118,6 +124,10 @@ class Direct(LinearSolver):
         _check_one_device(self, sparsity)
         if sparsity.levels is None:
             raise InputError("this mesh is too large for the Direct solver; use Multigrid, which is its default")
+
+    def is_quick_on(self, sparsity: Sparsity) -> bool:
+        assert sparsity.levels is not None
+        return sparsity.levels.dimension * sparsity.levels.width <= _NARROW
 
     def preconditioner(self, matrix: Matrix) -> Factorisation:
         sparsity = matrix.sparsity

@@ -88,6 +88,12 @@ class Attempt(Struct):
         """Of a linear solve. A preconditioner may hold only part of a contact."""
         return self.solver.most_products * (5 if self.body.contacts else 1)
 
+    @property
+    def patience(self) -> int:
+        """As the solver's. While sites close and open, an earlier preconditioner is worth a try only if it is dear."""
+        solver = self.solver
+        return 0 if self.body.contacts and solver.is_quick_on(self.body.mesh.sparsity) else solver.patience
+
     def at(self, displacement: Nodal) -> "Attempt":
         """With its constraints about a `displacement`."""
         return self if self.body.constraints.is_linear else dataclasses.replace(self, body=self.body.at(displacement))
@@ -149,18 +155,17 @@ class Attempt(Struct):
         self, balance: Balance[Linearised], earlier: Preconditioner, usable: Flag, definite: Flag
     ) -> tuple[Nodal, Preconditioner]:
         """The preconditioner of an earlier iterate is tried first, for as long as a new one would take to make."""
-        solver = self.solver
         xp = numerics()
 
         def attempt(last: _Correction) -> _Correction:
             renew = last.tries_left == 1  # the last try
             preconditioner = branch(renew, lambda: self.preconditioner(balance, definite), lambda: last.preconditioner)
-            budget = xp.where(renew, self.most_products, solver.patience)
+            budget = xp.where(renew, self.most_products, self.patience)
             inverse = Stabilised(balance.details.system, preconditioner, _CORRECTION_TOLERANCE, budget)
             direction, failed = _direction(inverse, balance.alone)
             return _Correction(direction, preconditioner, xp.where(fetched(failed), last.tries_left - 1, 0))
 
-        tries = xp.where(fetched(usable) & (solver.patience > 0), np.int32(2), np.int32(1))
+        tries = xp.where(fetched(usable) & (self.patience > 0), np.int32(2), np.int32(1))
         return loop(lambda at: at.tries_left > 0, attempt, _Correction(balance.gap, earlier, tries))[:2]
 
     def equations(self, unknowns: Nodal) -> tuple[Nodal, tuple[State, PyTree]]:
