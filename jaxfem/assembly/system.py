@@ -1,6 +1,7 @@
 """A tangent under constraints, and the Krylov methods that solve with it."""
 
 import dataclasses
+import functools
 import math
 
 import equinox as eqx
@@ -15,7 +16,13 @@ from jaxfem.kernels import Struct, kernel, warm_kernel
 from jaxfem.shapes import Flag, Nodal
 from jaxfem.solvers.condensed import Condensed
 from jaxfem.solvers.implicit import at_root
-from jaxfem.solvers.krylov import Convergence, biconjugate_gradients, conjugate_gradients, negative_curvature
+from jaxfem.solvers.krylov import (
+    Convergence,
+    biconjugate_gradients,
+    conjugate_gradients,
+    minimal_residuals,
+    negative_curvature,
+)
 from jaxfem.solvers.linear import Approximate, BlockJacobi, LinearSolver, Matrix, Multigrid, shifted_if
 from jaxfem.solvers.loops import anywhere
 from jaxfem.solvers.sparse import BlockMatrix
@@ -25,7 +32,8 @@ from jaxfem.tensors import precision
 
 _LEAST_GAIN = 0.02
 _SEARCH_TOLERANCE = 1e-4
-_INNER_TOLERANCE = 3e-3
+_ROUGH_TOLERANCE = 3e-3
+_MOST_ROUGH_SOLVES = 100
 _ITERATIONS_WORTH_MULTIGRID = 600
 
 
@@ -157,7 +165,10 @@ class System(Struct):
 
 
 class Stabilised(Struct):
-    """Solves by BiCGSTAB, so the tangent need not be symmetric. It gives NaN if it does not reach the `tolerance`."""
+    """Solves by BiCGSTAB, so the tangent need not be symmetric. It gives NaN if it does not reach the `tolerance`.
+
+    If the tangent has a cheaper likeness, BiCGSTAB works on that, and a few iterations of GMRES make up the difference.
+    """
 
     system: System
     preconditioner: Preconditioner
@@ -166,21 +177,16 @@ class Stabilised(Struct):
 
     def __call__(self, right_side: Nodal, transposed: bool = False, start: Nodal | None = None) -> Nodal:
         """The motion under the forces `right_side`. It differs from a `start` only as the constraints allow."""
-        return biconjugate_gradients(
-            lambda motion: self.system.product(motion, transposed),
-            lambda forces: self._approximately(forces, transposed),
-            self.system.constraints.reduce(right_side, transposed),
-            self.tolerance,
-            self.most_products,
-            start,
-        )
-
-    def _approximately(self, forces: Nodal, transposed: bool) -> Nodal:
-        cheaper = self.system.tangent.cheaper()
-        if cheaper is None:
-            return self.preconditioner(self.system.constraints, forces, transposed)
-        system = dataclasses.replace(self.system, tangent=cheaper)
-        return Stabilised(system, self.preconditioner, _INNER_TOLERANCE, self.most_products)(forces, transposed)
+        system = self.system
+        product = functools.partial(system.product, transposed=transposed)
+        forces = system.constraints.reduce(right_side, transposed)
+        if (cheaper := system.tangent.cheaper()) is None:
+            precondition = functools.partial(self.preconditioner, system.constraints, transposed=transposed)
+            return biconjugate_gradients(product, precondition, forces, self.tolerance, self.most_products, start)
+        nearly = dataclasses.replace(system, tangent=cheaper)
+        rough = Stabilised(nearly, self.preconditioner, _ROUGH_TOLERANCE, self.most_products)
+        precondition = functools.partial(rough, transposed=transposed)
+        return minimal_residuals(product, precondition, forces, self.tolerance, _MOST_ROUGH_SOLVES, start)
 
 
 class Conjugate(Struct):

@@ -10,6 +10,9 @@ from jax.typing import ArrayLike
 
 Operator: TypeAlias = Callable[[Array], Array]
 
+_REMEMBERED = 40  # directions of GMRES
+_FALLING = 0.9
+
 
 class Convergence(NamedTuple):
     relative_residual: Array
@@ -182,6 +185,71 @@ def biconjugate_gradients(
     end = lax.while_loop(unfinished, half_iteration, begin)
     change = end.solution * jnp.where(end.square <= end.goal, end.scale, jnp.nan)
     return change if start is None else start + change
+
+
+class _Minimal(NamedTuple):
+    products: Array
+    solution: Array
+    residual: Array
+    heading: Array
+    """What is to be preconditioned next."""
+    searches: Array
+    images: Array
+    """Those of the latest `searches`, which are orthonormal."""
+    goal: Array
+
+
+def minimal_residuals(
+    product: Operator,
+    precondition: Operator,
+    right_side: Array,
+    tolerance: ArrayLike,
+    most_products: ArrayLike,
+    start: Array | None = None,
+) -> Array:
+    """GMRES, with the arguments of `biconjugate_gradients`. Its preconditioner may itself be a rough iterative solve.
+
+    This is Jiránek and Rozložník's form: it goes on from the residual while that falls, and else from the last image.
+    """
+    origin = jnp.zeros_like(right_side) if start is None else start
+
+    def iterate(at: _Minimal) -> _Minimal:
+        starting = at.products < 0
+        search = lax.cond(starting, lambda _: origin, precondition, at.heading)
+        image = product(search)
+        first = at.residual - image
+        for _ in range(2):  # one pass loses orthogonality
+            search_part, image_part = _nearest(at.searches, at.images, image)
+            search -= search_part
+            image -= image_part
+        search, image = (jnp.where(starting, 0, each / _norm(image)) for each in (search, image))
+        searches = at.searches.at[at.products % _REMEMBERED].set(search)
+        images = at.images.at[at.products % _REMEMBERED].set(image)
+        change, removed = _nearest(searches, images, at.residual)
+        residual = jnp.where(starting, first, at.residual - removed)
+        heading = jnp.where(starting | (_norm(residual) < _FALLING * _norm(at.residual)), residual, image)
+        goal = jnp.where(starting, tolerance * _norm(residual), at.goal)
+        return _Minimal(at.products + 1, at.solution + change, residual, heading, searches, images, goal)
+
+    def unfinished(at: _Minimal) -> Array:
+        return (at.products < 0) | ((at.products < most_products) & (_norm(at.residual) > at.goal))
+
+    blank = jnp.zeros((_REMEMBERED, *right_side.shape))
+    count = jnp.int32(0 if start is None else -1)
+    begin = _Minimal(count, origin, right_side, right_side, blank, blank, tolerance * _norm(right_side))
+    end = lax.while_loop(unfinished, iterate, begin)
+    return jnp.where(_norm(end.residual) <= end.goal, end.solution, jnp.nan)
+
+
+def _nearest(searches: Array, images: Array, vector: Array) -> tuple[Array, Array]:
+    """The combination of the `searches` whose image is nearest to a `vector`, and that image."""
+    amounts = jnp.sum(images * vector, axis=range(1, images.ndim), keepdims=True)
+    return jnp.sum(amounts * searches, axis=0), jnp.sum(amounts * images, axis=0)
+
+
+def _norm(vector: Array) -> Array:
+    scale = _scale_of(vector)
+    return scale * jnp.sqrt(inner(vector / scale, vector / scale))
 
 
 def _scale_of(right_side: Array) -> Array:

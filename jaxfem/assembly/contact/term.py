@@ -243,7 +243,9 @@ class ContactTangent(Tangent):
 
     def _condensed(self, first: ByKind, second: ByKind) -> ByKind:
         """The change of the multipliers that a difference of tractions calls for."""
-        return {kind: stage(each @ Vector.of(first[kind] - second[kind])).array for kind, each in self.condensers.items()}
+        return {
+            kind: stage(each @ Vector.of(first[kind] - second[kind])).array for kind, each in self.condensers.items()
+        }
 
     def __matmul__(self, nodal: Nodal) -> Nodal:
         # The multipliers give the geometric stiffness. The tractions of a site that has just been hit are far too high.
