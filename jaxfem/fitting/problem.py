@@ -24,6 +24,8 @@ from jaxfem.fitting.objective import Contribution, Objective, Trial
 from jaxfem.fitting.spread import spread
 from jaxfem.kernels import hot_kernel, kernel
 
+_KEPT_BYTES = 2e6  # of earlier runs. The checks of a result come back to the same points
+
 
 def cost_of(residuals: np.ndarray) -> float:
     """Half the sum of squares, or infinity where the simulation failed, so that any other point is better."""
@@ -164,7 +166,7 @@ class Problem:
             some = missing[first : first + self.batch]
             for point, found in zip(some, self._evaluate(some, with_slopes), strict=True):
                 known[point.tobytes()] = self._recent[point.tobytes()] = found
-        while len(self._recent) > 2 * self.batch:
+        while len(self._recent) > 2 * self.batch and _bytes_of(list(self._recent.values())) > _KEPT_BYTES:
             self._recent.popitem(last=False)
         return [known[point.tobytes()] for point in wanted]
 
@@ -195,6 +197,11 @@ class Problem:
             # NaN, as a compiled run gives when it fails.
             return jax.tree.map(lambda leaf: np.full(leaf.shape, np.nan), jax.eval_shape(self._stages.run, *arguments))
         return self._stages.run(*arguments)
+
+
+def _bytes_of(runs: PyTree) -> int:
+    """With what Python spends on each array."""
+    return sum(np.asarray(leaf).nbytes + 10_000 for leaf in jax.tree.leaves(runs))
 
 
 def _once_each(run: Callable[[Contribution], PyTree], terms: Sequence[Contribution]) -> list[PyTree]:

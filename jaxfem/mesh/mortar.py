@@ -126,9 +126,10 @@ def _flattened(first: Faces, second: Faces) -> tuple[Polygon, Polygon, Float[Arr
     along = unit(edge - edge.dot(normal) * normal)
     across = normal.cross(along)
     own, other = (
-        jnp.stack([(faces.corners - origin).dot(axis) for axis in (along, across)]) / size for faces in (first, second)
+        jnp.stack(stage([(faces.corners - origin).dot(axis) / size for axis in (along, across)]))
+        for faces in (first, second)
     )
-    return *stage((own, other)), size
+    return own, other, size
 
 
 def _cross(first: Array, second: Array) -> Array:
@@ -150,8 +151,10 @@ def _clipped(polygon: Polygon, inside: Polygon) -> Polygon:
     """
     overlap = _OVERLAP[precision().bits]
     count = polygon.shape[1] + inside.shape[1]
+    numbers = np.arange(1, count + 1, dtype=np.int32)[:, None]
 
-    def cut(polygon: Polygon, edge: tuple[Array, Array]) -> tuple[Polygon, None]:
+    def cut(at: tuple[Polygon, Array], edge: tuple[Array, Array]) -> tuple[tuple[Polygon, Array], None]:
+        polygon, is_corner = at
         start, along = edge
         depths = _cross(along, polygon - start) + overlap
         strides = jnp.roll(polygon, -1, axis=1) - polygon
@@ -162,15 +165,19 @@ def _clipped(polygon: Polygon, inside: Polygon) -> Polygon:
         shares = steepness * depths / jnp.where(crosses & (steepness > 0), falls, 1) + (1 - steepness) * kept
         inwards = jnp.stack([-along[1], along[0]]) / (jnp.sum(along**2, axis=0) + precision().tiny ** 0.25)
         crossings = polygon + shares * strides + (shares * falls - depths) * inwards
+
         candidates = jnp.stack([polygon, crossings], axis=2).reshape(2, 2 * count, -1)
-        ranks = jnp.cumsum(jnp.stack([kept, crosses], axis=1).reshape(2 * count, -1), axis=0, dtype=jnp.int32)
-        wanted = jnp.minimum(np.arange(1, count + 1, dtype=np.int32)[:, None], ranks[-1])
+        chosen = jnp.stack([kept & is_corner, crosses], axis=1).reshape(2 * count, -1)
+        ranks = jnp.cumsum(chosen, axis=0, dtype=jnp.int32)
+        wanted = jnp.minimum(numbers, ranks[-1])
         places = jnp.sum(ranks < wanted[:, None], axis=1)
-        return jnp.take_along_axis(candidates, places[None], axis=1, mode="promise_in_bounds"), None
+        clipped = jnp.take_along_axis(candidates, places[None], axis=1, mode="promise_in_bounds")
+        return (clipped, numbers == wanted), None
 
     starts = jnp.moveaxis(inside[:, :, None], 1, 0)
     padded = jnp.pad(polygon, ((0, 0), (0, inside.shape[1]), (0, 0)), mode="edge")
-    return lax.scan(cut, padded, (starts, jnp.roll(starts, -1, axis=0) - starts))[0]
+    first = (padded, jnp.broadcast_to(numbers <= polygon.shape[1], padded.shape[1:]))
+    return lax.scan(cut, first, (starts, jnp.roll(starts, -1, axis=0) - starts))[0][0]
 
 
 def _on_polygon(polygon: Polygon, degree: int) -> tuple[Polygon, Float[Array, "points pairs"]]:

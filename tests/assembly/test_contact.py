@@ -70,6 +70,28 @@ def test_friction_sticks_and_then_slides_over_other_faces():
     assert -found["force"][3, 0] / found["force"][3, 1] == pytest.approx(0.3, rel=0.02)
 
 
+def strips(length, friction, *conditions):
+    """Their edges coincide, and they have more sites than a preconditioner can take."""
+    lower, upper = (jf.box((length, 1, 0.1), (count * length, count, 1), "hex8") for count in (8, 10))
+    mesh = jf.join({"a": lower, "b": jf.moved(upper, (0, 0, 0.1))})
+    model = jf.Model(mesh, jf.Elastic(1000, 0.0), [jf.Contact("b.zmin", "a.zmax", friction), *conditions])
+    observe = {"force": jf.ContactForce(), "tip": jf.Probe((length, 0.5, 0))}
+    return jf.simulate(model, jf.QuasiStatic(), [0, 1], observe, substeps=1).observed
+
+
+@long
+def test_hundreds_of_faces_slide():
+    grip = jf.Prescribed("b.zmax", x=jf.Curve([0, 1], [0, 1e-3]), y=0, z=jf.Curve([0, 1], [0, -1e-3]))
+    force = strips(3, 0.2, jf.Fixed("a.zmin"), grip)["force"][1]
+    np.testing.assert_allclose(force, 3 * 1000 * 1e-3 / 0.2 * np.array([-0.2, 0, 1]), rtol=0.01, atol=1e-6)
+
+
+@long
+def test_two_leaves_of_a_spring_share_a_pressure():
+    tip = strips(5, 0, jf.Fixed("a.xmin"), jf.Fixed("b.xmin"), jf.Pressure("b.zmax", 1e-4))["tip"][1, 2]
+    assert -tip == pytest.approx(1e-4 * 5**4 / (8 * 2 * 1000 * 0.1**3 / 12), rel=0.01)
+
+
 @long
 def test_it_has_both_modes_of_derivative_and_runs_in_a_batch():
     def drag(numbers):

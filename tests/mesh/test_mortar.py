@@ -47,7 +47,7 @@ def shares(layout, nodes):
 
 @pytest.mark.parametrize(
     ("first", "second", "count"),
-    [("quad4", "quad4", 2), ("quad8", "tri6", 3), ("tri3", "quad9", 3), ("line3", "line2", 3)],
+    [("quad4", "quad4", 2), ("quad4", "quad4", 5), ("quad8", "tri6", 3), ("tri3", "quad9", 3), ("line3", "line2", 3)],
 )
 def test_segments_give_each_node_of_both_sides_its_share_of_the_area(first, second, count):
     own = tiles(first, 2, False)
@@ -65,3 +65,14 @@ def test_segments_give_each_node_of_both_sides_its_share_of_the_area(first, seco
         sums = [np.bincount(faces, each) for each in (weights * np.asarray(values)).sum(axis=1)]
         np.testing.assert_allclose(sums, shares(layout, nodes), atol=2e-5)
     np.testing.assert_allclose(np.sum(found.pressures, axis=0), 1)
+
+
+def test_shares_do_not_leap_as_edges_that_nearly_coincide_cross_over():
+    own = tiles("quad4", 1, False)
+    offsets = np.linspace(-2e-7, 2e-7, 41)
+    other = tiles("quad4", 1, True) + np.outer(offsets, (0, 1, 0))
+    other[..., 1] += 1e-7 * other[..., 0]
+    pair = Faces("quad4", Vector.of(own + 0 * other)), Faces("quad4", Vector.of(other))
+    found = jax.jit(lambda: segments(*pair))()
+    products = np.einsum("qp,aqp,bqp->abp", found.weights, found.pressures, found.second)
+    assert np.ptp(products, axis=2).max() < 1e-5

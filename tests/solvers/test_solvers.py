@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from jaxfem.fusion import stage
-from jaxfem.solvers.krylov import conjugate_gradients, largest, largest_eigenvalue
+from jaxfem.solvers.krylov import conjugate_gradients, largest, largest_eigenvalue, minimal_residuals
 from jaxfem.solvers.loops import blocked_scan, repeat
 
 FACTOR = np.random.default_rng(0).normal(size=(60, 60))
@@ -68,3 +68,14 @@ def test_blocked_scan_is_scan(length):
 def test_a_nan_is_not_lost_in_a_large_array():
     array = jnp.ones((40_000, 3)).at[1234, 1].set(jnp.nan)
     assert jax.jit(lambda array: largest(stage((array + 1, array))[0]))(array) == jnp.inf
+
+
+@pytest.mark.parametrize("start", [None, jnp.ones(60)])
+def test_minimal_residuals_copes_with_a_preconditioner_that_varies_and_is_far_off(start):
+    def roughly(residual):
+        return jnp.linalg.solve(MATRIX, residual * (1 + 1e-3 * jnp.sin(1e3 * residual)))
+
+    matrix = (np.eye(60) + 700 * np.outer(np.eye(60)[0], np.arange(60) > 0)) @ MATRIX
+    solution = minimal_residuals(matrix.__matmul__, roughly, jnp.arange(60.0), 1e-11, 20, start)
+    np.testing.assert_allclose(solution, np.linalg.solve(matrix, np.arange(60.0)), rtol=1e-6)
+    assert np.isnan(minimal_residuals(matrix.__matmul__, roughly, jnp.arange(60.0), 1e-11, 1, start)).all()
