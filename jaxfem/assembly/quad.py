@@ -99,9 +99,8 @@ class Quad(Struct):
         return corners[:, :2] - np.array(self.slides)[:, None] * corners[0, :2]
 
     def terms(self, corners: Float[Array, "4 3 cells"]) -> Float[Array, "terms cells"]:
-        return weighted_sum(
-            self.weights.reshape(len(self.weights), 8, -1).swapaxes(0, 1), self.changes(corners).reshape(8, -1)
-        )
+        by_displacement = self.weights.reshape(len(self.weights), 8, -1).swapaxes(0, 1)
+        return weighted_sum(by_displacement, self.changes(corners).reshape(8, -1))
 
     def unit_terms(self, index: Int[ArrayLike, ""]) -> Float[Array, "terms cells"]:
         """For a unit of one of the cell's 8 displacements."""

@@ -26,7 +26,7 @@ def einsum(subscripts: str, *arrays: np.ndarray | Array) -> Array:
 
 
 def weighted_sum(weights: Array, values: Array) -> Array:
-    """Σ_k weights[k, ..., cell] values[k, cell]. As a reduction or a product of matrices it takes ten times as long."""
+    """Σ_k weights[k, ..., cell] values[k, cell]. Written as a reduction or an `einsum`, it is several times slower."""
     return total(map(jnp.multiply, jnp.unstack(weights), jnp.unstack(values)))
 
 

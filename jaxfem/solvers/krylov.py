@@ -236,7 +236,7 @@ def minimal_residuals(
 
     blank = jnp.zeros((_REMEMBERED, *right_side.shape))
     count = jnp.int32(0 if start is None else -1)
-    begin = _Minimal(count, origin, right_side, right_side, blank, blank, tolerance * _norm(right_side))
+    begin = _Minimal(count, origin, right_side, right_side, blank, blank, _norm(right_side) * tolerance)
     end = lax.while_loop(unfinished, iterate, begin)
     return jnp.where(_norm(end.residual) <= end.goal, end.solution, jnp.nan)
 
