@@ -121,11 +121,11 @@ class ControlTerm(Term):
         tangent = _ControlTangent(Sum(tangents), size, pattern, spring * slope, shortfall)
         return response._replace(pending=pending), tangent
 
-    def moved_on(self, response: Response, tangent: Tangent, remainder: Nodal) -> Response:
+    def moved_on(self, response: Response, tangent: Tangent, remainder: Nodal, is_found: Flag) -> Response:
         assert response.changes is not None
         ((path, state),) = response.changes.items()
-        state = state._replace(size=state.size + tangent.multiplier_change(remainder))
-        return super().moved_on(response, tangent, remainder)._replace(changes={path: state})
+        state = state._replace(size=state.size + is_found * tangent.multiplier_change(remainder))
+        return super().moved_on(response, tangent, remainder, is_found)._replace(changes={path: state})
 
 
 class _ControlTangent(Tangent):

@@ -15,7 +15,7 @@ from jaxfem.kernels import Struct, kernel
 from jaxfem.mesh.arranged import ArrangedMesh
 from jaxfem.model import Load
 from jaxfem.paths import replace
-from jaxfem.shapes import AnyArray, Blocks, Nodal, Number, Time
+from jaxfem.shapes import AnyArray, Blocks, Flag, Nodal, Number, Time
 from jaxfem.solvers.linear import VolumeTerm
 from jaxfem.solvers.newton import Pending
 from jaxfem.solvers.sparsity import Sparsity
@@ -173,9 +173,12 @@ class Term(Struct):
         """In a `state`, the forces of a stiff penalty that Newton's method should take as unknowns."""
         return None
 
-    def moved_on(self, response: Response, tangent: Tangent, remainder: Nodal) -> Response:
-        """The `response` after a further displacement that is too fine for float32 to add."""
-        pending = 0 if response.pending is None else response.pending.forces
+    def moved_on(self, response: Response, tangent: Tangent, remainder: Nodal, is_found: Flag) -> Response:
+        """The `response` after a further displacement that is too fine for float32 to add, if one `is_found`.
+
+        If none is, the multipliers stay as they are. Their change alone would upset the balance of forces.
+        """
+        pending = 0 if response.pending is None else is_found * response.pending.forces
         return response._replace(forces=response.forces + pending - tangent @ remainder, pending=None)
 
 

@@ -33,10 +33,11 @@ def precise_outcome(
     if pending := pending_of(responses):
         residual += pending.forces
     remainder = Stabilised(system, preconditioner, _TOLERANCE, attempt.most_products)(residual)
-    remainder = jnp.where(largest(remainder) <= _LARGEST * largest(displacement), remainder, 0)
+    is_found = largest(remainder) <= _LARGEST * largest(displacement)
+    remainder = jnp.where(is_found, remainder, 0)
 
     corrected = [
-        term.moved_on(response, tangent, remainder)
+        term.moved_on(response, tangent, remainder, is_found)
         for term, response, tangent in zip(attempt.terms, responses, linearised.tangents, strict=True)
     ]
     # The motion follows from the change of displacement, which is the same if the step starts that much further back.

@@ -99,9 +99,10 @@ class ContactTerm(Term):
         tangent = ContactTangent(step, weight, multipliers, returns, condensers)
         return step.response(returns)._replace(pending=tangent.pending()), tangent
 
-    def moved_on(self, response: Response, tangent: Tangent, remainder: Nodal) -> Response:
+    def moved_on(self, response: Response, tangent: Tangent, remainder: Nodal, is_found: Flag) -> Response:
         assert isinstance(tangent, ContactTangent)
-        multipliers = jax.tree.map(jnp.add, tangent.multipliers, tangent.multiplier_change(remainder))
+        changes = tangent.multiplier_change(remainder)
+        multipliers = {kind: each + is_found * changes[kind] for kind, each in tangent.multipliers.items()}
         returns = {kind: each.bearing(multipliers[kind]) for kind, each in tangent.returns.items()}
         return tangent.step.response(returns)._replace(jump=response.jump)
 
