@@ -241,6 +241,7 @@ def _command(as_json: bool) -> Iterator[Terminal]:
 
 
 def main() -> None:
+    """The `jaxfem` command."""
     # Importing and tracing make millions of objects and little garbage. Searching them took a fifth of the start-up.
     gc.set_threshold(500_000)
     atexit.register(gc.freeze)

@@ -15,6 +15,8 @@ _RELATIVE_TOLERANCE = 1e-6
 
 
 class Selection(abc.ABC):
+    """The base of the ways to choose nodes of a mesh."""
+
     @abc.abstractmethod
     def nodes(self, points: np.ndarray, cells: Mapping[str, np.ndarray]) -> np.ndarray:
         """The indices of the chosen nodes."""

@@ -29,6 +29,8 @@ Shares: TypeAlias = Float[Array, "nodes 1"]
 
 
 class FaceMatrices(NamedTuple):
+    """Part of a load's tangent: for each face, its `nodes` and the `blocks` that join each pair of them."""
+
     nodes: Int[Array, "faces size"]
     blocks: Float[Array, "faces size size 3 3"]
 

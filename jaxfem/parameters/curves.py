@@ -52,6 +52,7 @@ class Curve(Precise):
 
 
 def check_increasing(name: str, times: Array) -> None:
+    """Raise, with their `name`, unless the `times` are finite and increase. Traced ones pass."""
     if is_traced(times):
         return
     numbers = np.asarray(times)
@@ -64,6 +65,7 @@ def check_increasing(name: str, times: Array) -> None:
 
 
 def curves_in(tree: PyTree) -> list[Curve]:
+    """Every `Curve` in a `tree`."""
     return [leaf for leaf in jax.tree.leaves(tree, lambda node: isinstance(node, Curve)) if isinstance(leaf, Curve)]
 
 
@@ -73,4 +75,5 @@ def at_time(value: Value, time: ScalarLike) -> Array:
 
 
 def shape_at_one_time(value: Value) -> tuple[int, ...]:
+    """That of a `value`, which is a constant or a `Curve`."""
     return value.values.shape[1:] if isinstance(value, Curve) else value.shape

@@ -48,6 +48,8 @@ def check_densities(model: Model, cell_set: str | None, purpose: str) -> None:
 
 
 class Integrator(Declared):
+    """The base of the ways to step in time."""
+
     has_inertia: ClassVar[bool] = True
     is_linear: ClassVar[bool] = False
     """Whether it takes displacements and rotations to be small, whatever the laws do."""

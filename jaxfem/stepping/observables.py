@@ -63,6 +63,8 @@ class Instant:
 
 
 class Observable(Declared):
+    """The base of what a run can record at each of its times."""
+
     dimension: ClassVar[str | None] = None
     """Of its values, as `parameter` takes it."""
     takes_two_numbers: ClassVar[bool] = True
