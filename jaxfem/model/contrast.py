@@ -25,16 +25,18 @@ from jaxfem.solvers.hierarchy import Hierarchy
 class ContrastPlan(Struct):
     """A plan changes only the time that a solve takes. So a model's copies keep it, and with it their programs."""
 
-    hierarchy: Hierarchy
-    slots: tuple[int, int] = eqx.field(static=True)
-    """The counts of nodes and blocks in the matrices for which it was made."""
+    hierarchy: Hierarchy | None
+    """None if the stiffness had no jumps, so that the mesh's own will do."""
+    checksum: int = eqx.field(static=True)
+    """Of the pattern for which it was made."""
 
     def suits(self, arrangement: Arrangement) -> bool:
-        """As far as that can be seen under `jit`."""
-        return self.slots == _slots(arrangement)
+        return self.checksum == arrangement.sparsity.checksum
 
     def applied(self, arrangement: Arrangement) -> Arrangement:
         """The `arrangement`, with this plan in place of its mesh's."""
+        if self.hierarchy is None:
+            return arrangement
         sparsity = dataclasses.replace(arrangement.sparsity, hierarchy=self.hierarchy)
         return dataclasses.replace(arrangement, sparsity=sparsity)
 
@@ -42,9 +44,10 @@ class ContrastPlan(Struct):
 def plan_contrast(
     materials: Mapping[str | None, Material], mesh: Mesh, arrangement: Arrangement
 ) -> ContrastPlan | None:
-    """None if the mesh's own plan will do, or if tracing hides the mesh or the moduli."""
+    """None if no values of the `materials` would need one, or if tracing hides the mesh or the moduli."""
     may_jump = len(materials) > 1 or any(map(varies_by_cell, materials.values()))
-    if not may_jump or arrangement.grid is not None or not arrangement.sparsity.suits_multigrid:
+    checksum = arrangement.sparsity.checksum
+    if not may_jump or checksum is None or not arrangement.sparsity.suits_multigrid:
         return None
     with jax.ensure_compile_time_eval():
         materials, mesh = frozen((dict(materials), mesh))
@@ -52,15 +55,11 @@ def plan_contrast(
             return None
         stiffnesses = _stiffnesses(materials, mesh)
     if not stiffnesses.max() > JUMP * stiffnesses.min():
-        return None
+        return ContrastPlan(None, checksum)
     points = mesh.exact_points if arrangement.order is None else mesh.exact_points[np.asarray(arrangement.order)]
     by_element = [stiffnesses[np.asarray(group.numbers)] for group in arrangement.groups]
     nodes = nodes_of(arrangement.sparsity.pattern.graph(), arrangement.cells, points, by_element)
-    return None if nodes.alike is None else ContrastPlan(on_device(Hierarchy.of(nodes)), _slots(arrangement))
-
-
-def _slots(arrangement: Arrangement) -> tuple[int, int]:
-    return arrangement.sparsity.pattern.shape[0], arrangement.sparsity.pattern.size
+    return ContrastPlan(None if nodes.alike is None else on_device(Hierarchy.of(nodes)), checksum)
 
 
 def _stiffnesses(materials: Mapping[str | None, Material], mesh: Mesh) -> np.ndarray:

@@ -13,6 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float
 
+from jaxfem.devices import device_memory
 from jaxfem.errors import InputError
 from jaxfem.kernels import Struct
 from jaxfem.parameters import Declared
@@ -29,6 +30,7 @@ _NARROW = 150  # unknowns in a cut through the mesh
 _MODEST_WORK = 7e10  # up to this, a factorisation is the safer choice, and never much the slower
 _WORK_OF_CYCLING = 2.5e5  # for each block: what multigrid takes for an increment
 _WORK_OF_ITERATING = 6500  # for each block and layer
+_COPIES_OF_FACTORS = 6  # the memory of a run, over that of its factors
 
 
 class VolumeTerm(Protocol):
@@ -111,6 +113,10 @@ class LinearSolver(Declared):
         """Whether a new preconditioner costs only a few products."""
         return False
 
+    def for_batch(self, sparsity: Sparsity, members: int) -> "LinearSolver":
+        """This solver, or a leaner one if so many `members` would run out of memory with it."""
+        return self
+
     @abc.abstractmethod
     def preconditioner(self, matrix: Matrix) -> Approximate:
         """An approximate inverse of the `matrix`, on its free displacements."""
@@ -141,6 +147,11 @@ class Direct(LinearSolver):
     def is_quick_on(self, sparsity: Sparsity) -> bool:
         assert sparsity.direct is not None
         return sparsity.direct.dimension * sparsity.direct.width <= _NARROW
+
+    def for_batch(self, sparsity: Sparsity, members: int) -> LinearSolver:
+        assert sparsity.direct is not None
+        needed = members * _COPIES_OF_FACTORS * sparsity.direct.entries * precision().bits // 8
+        return Multigrid() if members > 1 and needed > device_memory() else self
 
     def preconditioner(self, matrix: Matrix) -> Factorisation:
         sparsity = matrix.sparsity

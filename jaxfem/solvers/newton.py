@@ -259,7 +259,8 @@ def _tested(last: Iterate, balance: Balance, tolerance: Number | float) -> Itera
     converged = admissible & jnp.isfinite(residual) & ((residual <= allowed) | settled)
     converged &= gap <= eps**0.5 * extent  # a correction does not close the gap of a rigid part that it turns
     if pending is not None:
-        error = pending.error + jnp.where(settled, 0, pending.lag)
+        # A correction that was cut short has taken the multipliers only part of the way, however small it was.
+        error = pending.error + jnp.where(settled & (last.length == 1), 0, pending.lag)
         converged &= error <= jnp.maximum(allowed, eps**0.6 * force_scale)
         force_scale = jnp.where(converged, force_scale, last.force_scale)  # a penalty's forces on the way are no scale
     return last._replace(

@@ -1,5 +1,6 @@
 """Where a mesh's matrices have their blocks: one for each pair of nodes that share a cell."""
 
+import zlib
 from collections.abc import Sequence
 
 import equinox as eqx
@@ -36,6 +37,8 @@ class Sparsity(Struct):
     """The plan of `Multigrid`."""
     has_flat_cells: bool = eqx.field(static=True, default=False)
     """On those, block Jacobi takes thousands of iterations."""
+    checksum: int | None = eqx.field(static=True, default=None)
+    """Of a pattern on one device that is large enough for multigrid. It tells patterns apart under `jit`."""
 
     @staticmethod
     def of(
@@ -54,7 +57,8 @@ class Sparsity(Struct):
         pattern = Pattern.of(graph)
         diagonal, mirrored, slots = pattern.slots_on_host(graph, cell_blocks)
         plans = (direct_plan(graph, pattern, dimension, points, pressures), hierarchy)
-        sparsity = Sparsity(pattern, diagonal, diagonal[pattern.rows], mirrored, None, *plans, has_flat_cells)  # type: ignore[arg-type]
+        checksum = zlib.crc32(graph.indices) if graph.shape[0] >= _FEWEST_NODES_FOR_MULTIGRID else None
+        sparsity = Sparsity(pattern, diagonal, diagonal[pattern.rows], mirrored, None, *plans, has_flat_cells, checksum)  # type: ignore[arg-type]
         return on_device(sparsity), slots
 
     @property

@@ -21,7 +21,7 @@ from jaxfem.kernels import Struct, branch, fetched, kernel, loop, numerics, warm
 from jaxfem.shapes import AnyArray, Flag, Nodal, Number, Time
 from jaxfem.solvers.implicit import at_root, varying_with
 from jaxfem.solvers.krylov import largest
-from jaxfem.solvers.linear import LinearSolver, default_solver
+from jaxfem.solvers.linear import LinearSolver
 from jaxfem.solvers.newton import Balance, Iterate, Pending, Request, Solution
 from jaxfem.stepping.onset import Onset
 from jaxfem.stepping.spans import Span
@@ -82,7 +82,7 @@ class Attempt(Struct):
 
     @property
     def solver(self) -> LinearSolver:
-        return self.integrator.solver or default_solver(self.body.mesh.sparsity)
+        return self.integrator.solver or self.integrator.default_solver(self.body.mesh.sparsity)
 
     @property
     def most_products(self) -> int:

@@ -98,6 +98,18 @@ class Job(Struct):
         count = None if self.steps is None or is_traced(self.steps) else int(self.steps)
         return dataclasses.replace(self, members=batch_size(inputs), known_count=count)
 
+    def ready_for_batch(self, model: Model, *inputs: PyTree) -> "Job":
+        """For a run of a `model` and other `inputs`. A default solver gives way if their batch has no room for it."""
+        integrator = self.integrator
+        if on_host(model, *inputs) or not isinstance(integrator, Solving) or integrator.solver is not None:
+            return self
+        sparsity = model.arrangement.sparsity
+        default = integrator.default_solver(sparsity)
+        solver = default and default.for_batch(sparsity, batch_size((model, inputs)))
+        if solver is default:
+            return self
+        return dataclasses.replace(self, integrator=dataclasses.replace(integrator, solver=solver))
+
     def suits_host(self, model: Model, times: Times, state: State | None = None) -> bool:
         """Whether the host should call the kernels of a step one by one, which compiles far sooner than their loop."""
         corners = [curve.times for curve in curves_in(model.conditions)]

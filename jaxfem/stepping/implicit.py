@@ -18,8 +18,10 @@ from jaxfem.kernels import branch, fetched, frozen, is_differentiated, kernel, n
 from jaxfem.model import Model
 from jaxfem.shapes import AnyArray, Flag, Nodal, Number, Time
 from jaxfem.solvers.implicit import has_derivatives, varying_with
+from jaxfem.solvers.linear import LinearSolver, default_solver
 from jaxfem.solvers.loops import kept, recomputed, within_budget
 from jaxfem.solvers.newton import Iterate, Solution
+from jaxfem.solvers.sparsity import Sparsity
 from jaxfem.stepping.attempt import Attempt, tangent_inverse, with_derivatives
 from jaxfem.stepping.contact_checks import is_crowded
 from jaxfem.stepping.integrator import Adaptive, Carry, Solving, is_unfinished
@@ -85,6 +87,9 @@ class Implicit(Solving, Adaptive):
     @property
     def solve_tolerance(self) -> float:
         return self.tolerance or {32: 1e-5, 64: 1e-12}[precision().bits]
+
+    def default_solver(self, sparsity: Sparsity) -> LinearSolver:
+        return default_solver(sparsity)
 
     def check_on(self, model: Model) -> None:
         super().check_on(model)

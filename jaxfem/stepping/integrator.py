@@ -18,6 +18,7 @@ from jaxfem.parameters import Declared
 from jaxfem.shapes import AnyArray, Number, Time, Times
 from jaxfem.solvers.krylov import Convergence
 from jaxfem.solvers.linear import LinearSolver
+from jaxfem.solvers.sparsity import Sparsity
 from jaxfem.stepping.spans import Pace, Span
 from jaxfem.stepping.status import Failure, Status
 from jaxfem.tensors import precision
@@ -153,6 +154,10 @@ class Solving(Integrator):
     @property
     def solve_tolerance(self) -> float:
         return self.tolerance or {32: 1e-5, 64: 1e-14}[precision().bits]
+
+    def default_solver(self, sparsity: Sparsity) -> LinearSolver | None:
+        """That for a mesh, if no `solver` is given; or None if each step chooses."""
+        return None
 
     def check(self) -> None:
         super().check()

@@ -13,7 +13,8 @@ from jaxfem.materials import Elastic, LinearElastic
 from jaxfem.model import Model
 from jaxfem.shapes import Nodal, Time
 from jaxfem.solvers.krylov import largest
-from jaxfem.solvers.linear import default_solver
+from jaxfem.solvers.linear import LinearSolver, default_solver
+from jaxfem.solvers.sparsity import Sparsity
 from jaxfem.stepping.integrator import Carry, Solving, judged
 from jaxfem.stepping.status import Failure, Status
 from jaxfem.tensors import precision
@@ -57,6 +58,9 @@ class LinearStatic(Solving):
         if model.touching:
             raise InputError("contact is not linear; use QuasiStatic")
 
+    def default_solver(self, sparsity: Sparsity) -> LinearSolver:
+        return default_solver(sparsity, solves_once=True)
+
     def step(self, body: Body, plan: None, carry: Carry, time: Time, dt: Time) -> Carry:
         state, _, status = carry
         zero = jnp.zeros_like(state.displacement)
@@ -66,7 +70,7 @@ class LinearStatic(Solving):
         # Two passes share the tolerance. The second removes the rounding of the assembled matrix,
         # which a slender body magnifies, and its size shows whether the answer can be trusted.
         tolerance = self.solve_tolerance**0.5 if precision().bits == 64 else self.solve_tolerance
-        solver = self.solver or default_solver(system.sparsity, solves_once=True)
+        solver = self.solver or self.default_solver(system.sparsity)
         method: type[Conjugate] = Conjugate if precision().bits == 64 and not body.springs else _Unassembled
         inverse = method(system, solver, tolerance, self.max_iterations)
 

@@ -74,6 +74,7 @@ def carried_out(
     if from_host or callback:
         run, finished = run_on_host(job, _start(job, model, times, state), times, from_host, callback)
     else:
+        job = job.ready_for_batch(model, times, state)
         start = None if job.integrator.has_inertia else _start(job, model, times, state)
         run, finished = compiled_run(job.ready_for_gradient(model, times, state), model, times, state, start)
         watch = OverlapWatch.of(model, model.is_finite and not job.integrator.is_linear)

@@ -1,3 +1,6 @@
+from unittest.mock import Mock
+
+import equinox as eqx
 import jax
 import numpy as np
 import pytest
@@ -139,7 +142,35 @@ def test_a_copy_of_a_model_keeps_its_plan_and_a_uniform_model_needs_none():
     assert jf.replace(model, {"material.young": 2.0}).contrast_plan is model.contrast_plan is not None
     assert jf.replace(model, {"mesh": jf.box(), "material.young": 2.0}).contrast_plan is None
     graded = jf.PerCell(np.geomspace(1, 1e3, model.mesh.cell_count))
-    assert hanging(model.mesh, jf.Elastic(graded, 0.3, density=1)).contrast_plan is None
+    assert hanging(model.mesh, jf.Elastic(graded, 0.3, density=1)).contrast_plan.hierarchy is None
+
+
+def test_new_values_of_a_field_compile_nothing():
+    mesh = jf.box(divisions=(20, 10, 10), element="hex8")
+    model = hanging(mesh, jf.Elastic(jf.PerCell(np.ones(2000)), 0.3, density=1))
+    layered = jf.replace(model, {"material.young": np.where(np.arange(2000) % 200 < 100, 1.0, 100.0)})
+    assert jax.tree.structure(layered) == jax.tree.structure(model)
+
+
+def test_another_mesh_of_as_many_nodes_and_blocks_gets_its_own_plan():
+    layers = jf.Elastic(jf.PerCell(np.where(np.arange(2000) % 200 < 100, 1.0, 100.0)), 0.3, density=1)
+    first, second = (hanging(jf.box(divisions=each, element="hex8"), layers) for each in [(20, 10, 10), (10, 10, 20)])
+    assert first.contrast_plan.hierarchy is not None
+    assert eqx.tree_equal(jf.replace(first, {"mesh": second.mesh}).contrast_plan, second.contrast_plan)
+
+
+def test_a_batch_whose_factors_would_not_fit_gets_multigrid(monkeypatch):
+    monkeypatch.setattr("jaxfem.solvers.linear.device_memory", lambda: 2**27)
+    model = hanging(jf.box(divisions=(5, 5, 5), element="hex8"), jf.Elastic(1e3, 0.3, density=1, kinematics="small"))
+
+    def sag(young):
+        run = jf.simulate(jf.replace(model, {"material.young": young}), jf.QuasiStatic(), [0, 1], substeps=1)
+        return run.state.displacement.min()
+
+    monkeypatch.setattr(jf.Multigrid, "preconditioner", Mock(side_effect=NotImplementedError))
+    assert jax.eval_shape(jax.vmap(sag), np.ones(2)).shape == (2,)
+    with pytest.raises(NotImplementedError):
+        jax.eval_shape(jax.vmap(sag), np.ones(1000))
 
 
 @long
