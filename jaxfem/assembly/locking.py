@@ -10,6 +10,10 @@ The change of volume that a law sees is projected onto a poorer space.
 | the others | continuous and linear, within one material |
 
 A space of each cell's own would leave the others either locked or with modes of zero energy.
+
+A continuous space leaves a cell free to swell while its neighbours shrink, as the law sees only their changes of shape.
+In a metal that flows at finite strain, such a motion gains energy from the stress, and so grows into a false neck.
+It is restrained by a bulk modulus of the order of the flow stress, which is far too small to lock.
 """
 
 import abc
@@ -18,6 +22,7 @@ from collections.abc import Sequence
 from typing import TypeAlias
 
 import equinox as eqx
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -28,7 +33,7 @@ from jaxfem.basis import LAYOUTS
 from jaxfem.basis.elements import linear_layout, on_host
 from jaxfem.fusion import stage
 from jaxfem.kernels import Struct
-from jaxfem.materials import Material
+from jaxfem.materials import History, Material
 from jaxfem.mesh.interpolation import contract, values_at
 from jaxfem.model import Model
 from jaxfem.shapes import AtPoints, Nodal
@@ -43,6 +48,8 @@ Fields: TypeAlias = dict[int, AtPoints]
 _SMALLEST_EIGENVALUE = {"triangle": 1 / 7, "tetrahedron": 1 / 5, "wedge": 1 / 12}
 _SMALLEST_KEPT_OF_MEANS = 1 / 5  # there is no smallest. A slope across two layers of cells has 1/2
 _PROJECTION_ERROR = 1e-4
+_RESTRAINT = 3.0  # flow stresses. Under tension, less than 2/3 is unstable
+_ONSET_OF_RESTRAINT = 0.01  # of plastic strain. Before it flows, a metal is as stiff as the same elastic body
 
 
 class Projection(Struct):
@@ -142,10 +149,10 @@ class Projections(Struct):
         members: list[Projection] = []
         shared: dict[tuple[str | None, int, bool], dict[int, Region]] = {}
         for index, region in enumerate(regions):
-            topology, order, _ = LAYOUTS[region.element]
+            _, order, _ = LAYOUTS[region.element]
             if region.cell_set not in model.mixed:
                 continue
-            if topology in ("hexahedron", "quadrilateral"):
+            if _has_own_space(region):
                 members.append(CellProjection(index, region, points))
             else:
                 of_means = region.formulation == "enhanced"
@@ -162,6 +169,29 @@ class Projections(Struct):
         given = {index: field for index, field in enumerate(fields) if field is not None}
         projected = {index: field for member in self.members for index, field in member(given).items()}
         return [projected.get(index) for index in range(len(fields))]
+
+
+def _has_own_space(region: Region) -> bool:
+    return LAYOUTS[region.element][0] in ("hexahedron", "quadrilateral")
+
+
+def restraint_of(region: Region) -> float | None:
+    """The modulus against what the projection leaves out, in flow stresses; or None if that is too little to matter."""
+    return _RESTRAINT if region.formulation == "mixed" and not _has_own_space(region) else None
+
+
+def restraining_stresses(
+    law: Material, gradient: Tensor, projected: Scalar, history: History, restraint: Scalar
+) -> tuple[Tensor, Scalar] | None:
+    """Those that work on a point's own `gradient` and on the `projected` dilatation, or None if the law needs none."""
+    strength = law.strength(history)
+    if strength is None:
+        return None
+    flow = law.plastic_strain(history)
+    modulus = restraint * strength * flow / (flow + _ONSET_OF_RESTRAINT)
+    own, slope = jax.value_and_grad(dilatation, argnums=1)(law, gradient)
+    pressure = modulus * (own - projected)
+    return slope * pressure, -pressure
 
 
 def dilatation(law: Material, gradient: Tensor) -> Scalar:

@@ -1,5 +1,6 @@
 """The term of the stress: gather, `vmap` of the law over the points, and `segment_sum`."""
 
+import functools
 import operator
 from collections.abc import Callable, Iterable, Sequence
 from itertools import chain
@@ -12,7 +13,7 @@ from jaxtyping import Array, ArrayLike, Float, PyTree
 
 from jaxfem.assembly.enhanced import Enhanced
 from jaxfem.assembly.heating import Heating
-from jaxfem.assembly.locking import dilated
+from jaxfem.assembly.locking import dilated, restraining_stresses, restraint_of
 from jaxfem.assembly.moduli import AtRest, Deformation, Flux, Table, mean_moduli, tabulated
 from jaxfem.assembly.one_point import OnePoint
 from jaxfem.assembly.part import Part, Stresses
@@ -44,6 +45,11 @@ class _Uniform(NamedTuple):
 
     material: PyTree
     dt: Float[ArrayLike, ""]
+    restraint: float | None
+
+    @staticmethod
+    def of(region: Region, increment: Increment) -> "_Uniform":
+        return _Uniform(region.uniform, increment.dt, restraint_of(region))
 
 
 class _Varying(NamedTuple):
@@ -63,6 +69,12 @@ def _update(uniform: _Uniform, varying: _Varying) -> tuple[Flux, History]:
     stress, history = points.updated(uniform.material, gradient, history, uniform.dt)
     # Taking the stress back through the cure keeps the forces the gradient of the stored energy.
     weighted, pressure = pull_back(stress.full * points.volumes)
+    if uniform.restraint is not None and projected is not None:
+        arguments = (points.spatial(reference), projected, history)
+        restraint = functools.partial(restraining_stresses, restraint=uniform.restraint)
+        if stresses := points.map(restraint, uniform.material, *arguments):
+            weighted += stresses[0] * points.volumes
+            pressure += stresses[1] * points.volumes
     return Flux(points.pulled_back(weighted), pressure), history
 
 
@@ -128,7 +140,7 @@ class Solid(Term):
         deformations, ways_back = zip(*(part.deformed(increment.displacement) for part in self.parts), strict=True)
         inputs = map(_Varying, self._points(), self._by_region(deformations), self.starting_histories(increment))
         updates = [
-            in_one_loop(_update, _Uniform(region.uniform, increment.dt), varying, varying.points.volumes.shape)
+            in_one_loop(_update, _Uniform.of(region, increment), varying, varying.points.volumes.shape)
             for region, varying in zip(self.regions, inputs, strict=True)
         ]
         fluxes, histories = zip(*updates, strict=True)
@@ -138,7 +150,7 @@ class Solid(Term):
         points, deformations = self._gathered(increment.displacement)
         inputs = map(_Varying, points, deformations, self.starting_histories(increment))
         updates = [
-            in_chunks(_update_with_moduli, _Uniform(region.uniform, increment.dt), varying, out_axes=(0, 0, 2))
+            in_chunks(_update_with_moduli, _Uniform.of(region, increment), varying, out_axes=(0, 0, 2))
             for region, varying in zip(self.regions, inputs, strict=True)
         ]
         fluxes, histories, tables = zip(*updates, strict=True)

@@ -106,6 +106,10 @@ class Material(Part):
         """The von Mises stress that cannot be exceeded after this much `plastic_strain`, if the law knows one."""
         return jnp.inf
 
+    def strength(self, history: History) -> Scalar | None:
+        """About the stress at which it flows after this `history`, or None unless it flows at finite strain."""
+        return None
+
     @property
     def greatest_plastic_strain(self) -> Scalar:
         return jnp.inf

@@ -124,6 +124,12 @@ class Plastic(SmallStrainLaw):
     def greatest_stress(self, plastic_strain: Scalar, history: PlasticHistory) -> Scalar:
         if type(self.surface) is not MisesSurface or self.rate_dependent:
             return jnp.inf
+        return self._shifted_flow_stress(plastic_strain, history)
+
+    def strength(self, history: PlasticHistory) -> Scalar | None:
+        return self._shifted_flow_stress(history.accumulated, history) if self.kinematics == "logarithmic" else None
+
+    def _shifted_flow_stress(self, plastic_strain: Scalar, history: PlasticHistory) -> Scalar:
         shift = von_mises(total(history.backstresses).deviator) if history.backstresses else 0
         return self.hardening.flow_stress(plastic_strain) + shift
 

@@ -184,6 +184,9 @@ class Thermal(Material):
     def greatest_stress(self, plastic_strain: Scalar, history: ThermalHistory) -> Scalar:
         return self.at(history.temperature).law.greatest_stress(plastic_strain, history.of_law)
 
+    def strength(self, history: ThermalHistory) -> Scalar | None:
+        return self.at(history.temperature).law.strength(history.of_law)
+
     # All else is the inner law's
 
     @property

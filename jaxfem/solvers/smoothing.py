@@ -17,7 +17,7 @@ _SKEWED = 0.05
 _FEWEST_STEPS = 2
 _MOST_STEPS = 32
 _LARGE_SHARE = 0.55
-_STEPS_FOR_A_ROOT = 0.7  # of the ratio of the extreme eigenvalues
+_STEPS_FOR_A_ROOT = 0.9  # of the ratio of the extreme eigenvalues
 
 
 class Product(Protocol):

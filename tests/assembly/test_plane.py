@@ -230,19 +230,5 @@ def test_devices_share_a_plane_mesh():
 )
 def test_only_the_motions_that_exist_are_named(section, motions):
     model = jf.Model(jf.moved(jf.rectangle(), shift=(1, 0)), jf.Elastic(YOUNG, 0.3), section=section)
-    with pytest.raises(jf.SimulationError, match=motions):
+    with pytest.raises(jf.InputError, match=motions):
         solved(model, jf.LinearStatic())
-
-
-@pytest.mark.long
-@pytest.mark.parametrize(("element", "divisions"), [("quad4", (8, 30)), ("tri6", (4, 20)), ("quad8", (4, 20))])
-def test_simos_bar_necks_as_in_calculix(element, divisions):
-    def tapered(points):
-        along = points[:, 1] ** 1.5
-        return np.column_stack([6.413 * points[:, 0] * (0.982 + 0.018 * along), 26.667 * along])
-
-    mesh = jf.rectangle(divisions=divisions, element=element).mapped(tapered)
-    conditions = [jf.Fixed("ymin", "y"), jf.Prescribed("ymax", y=jf.Curve([0, 1], [0, 7]))]
-    model = jf.Model(mesh, jf.J2(206.9, 0.29, 0.45, 0.12924, 0.265, 16.93), conditions, section="axisymmetric")
-    waist = solved(model, waist=jf.Probe((6.297, 0)))["waist"][0]
-    assert waist == pytest.approx(-4.01, rel=0.03)  # on 8 × 20 CAX8R

@@ -1,0 +1,63 @@
+"""Simo's bar, which necks, in each kind of cell. The figures are from `reference/calculix/necking_bar.py`."""
+
+import numpy as np
+import pytest
+
+import jaxfem as jf
+
+long = pytest.mark.long
+STEEL = jf.J2(206.9, 0.29, 0.45, 0.12924, 0.265, 16.93)
+FORCES = {3: 77.25, 4: 71.24, 5: 59.58, 6: 43.30}  # kN, by the grip's travel in mm, for the arguments 8 20 420
+
+
+def pulled(element, divisions, travels):
+    """Half of the round bar."""
+
+    def tapered(points):
+        along = points[:, 1] ** 1.5
+        return np.column_stack([6.413 * points[:, 0] * (0.982 + 0.018 * along), 26.667 * along])
+
+    mesh = jf.rectangle(divisions=divisions, element=element).mapped(tapered)
+    conditions = [jf.Fixed("ymin", "y"), jf.Prescribed("ymax", y=jf.Curve([0, 7], [0, 7]))]
+    model = jf.Model(mesh, STEEL, conditions, section="axisymmetric")
+    observe = {"waist": jf.Probe((6.297, 0)), "force": jf.Reaction("ymax")}
+    return jf.simulate(model, jf.QuasiStatic(), [0, *travels], observe).observed
+
+
+@long
+@pytest.mark.parametrize(
+    ("element", "divisions", "waist"),
+    [("quad4", (8, 30), -4.01), ("quad8", (4, 20), -4.01), ("tri6", (4, 60), -4.045)],  # on 8 × 20 and 16 × 40 CAX8R
+)
+def test_the_waist_thins_as_in_calculix(element, divisions, waist):
+    assert pulled(element, divisions, [7])["waist"][1, 0] == pytest.approx(waist, rel=0.03)
+
+
+@pytest.mark.filterwarnings("error::jaxfem.StabilityWarning")
+@pytest.mark.parametrize(
+    ("element", "divisions", "travels"),
+    [
+        ("tri6", (1, 6), [3, 4]),
+        pytest.param("tri6", (4, 20), list(FORCES), marks=long),
+        pytest.param("tri3", (8, 40), list(FORCES), marks=long),
+    ],
+)
+def test_triangles_form_no_false_neck(element, divisions, travels):
+    forces = pulled(element, divisions, travels)["force"][1:, 1]
+    np.testing.assert_allclose(forces, [FORCES[travel] for travel in travels], rtol=0.02)
+
+
+@long
+@pytest.mark.filterwarnings("error::jaxfem.StabilityWarning")
+@pytest.mark.parametrize(
+    ("element", "divisions"), [("tet10", (2, 1, 12)), ("wedge15", (2, 1, 12)), ("tet4", (4, 2, 30))]
+)
+def test_nor_do_tets_and_wedges(element, divisions):
+    def tapered(points):
+        along = points[:, 2:] ** 1.5
+        return np.hstack([points[:, :2] * (0.982 + 0.018 * along), 26.667 * along])
+
+    mesh = jf.cylinder(6.413, 1, divisions, element, quarter=True).mapped(tapered)
+    conditions = [jf.Fixed(f"{axis}min", axis) for axis in "xyz"] + [jf.Prescribed("zmax", z=jf.Curve([0, 7], [0, 7]))]
+    run = jf.simulate(jf.Model(mesh, STEEL, conditions), jf.QuasiStatic(), [0, 3, 4, 5], {"force": jf.Reaction("zmax")})
+    np.testing.assert_allclose(4 * run.observed["force"][1:, 2], list(FORCES.values())[:3], rtol=0.03)
