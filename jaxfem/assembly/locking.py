@@ -11,9 +11,9 @@ The change of volume that a law sees is projected onto a poorer space.
 
 A space of each cell's own would leave the others either locked or with modes of zero energy.
 
-A continuous space leaves a cell free to swell while its neighbours shrink, as the law sees only their changes of shape.
-In a metal that flows at finite strain, such a motion gains energy from the stress, and so grows into a false neck.
-It is restrained by a bulk modulus of the order of the flow stress, which is far too small to lock.
+A projection leaves a point free to swell while its neighbours shrink, as the law sees only their changes of shape. In
+a metal that flows at finite strain, such a motion gains energy from the stress, and so grows into a false neck. It is
+restrained by a bulk modulus of the order of the flow stress, which is far too small to lock.
 """
 
 import abc
@@ -149,10 +149,10 @@ class Projections(Struct):
         members: list[Projection] = []
         shared: dict[tuple[str | None, int, bool], dict[int, Region]] = {}
         for index, region in enumerate(regions):
-            _, order, _ = LAYOUTS[region.element]
+            topology, order, _ = LAYOUTS[region.element]
             if region.cell_set not in model.mixed:
                 continue
-            if _has_own_space(region):
+            if topology in ("hexahedron", "quadrilateral"):
                 members.append(CellProjection(index, region, points))
             else:
                 of_means = region.formulation == "enhanced"
@@ -171,13 +171,9 @@ class Projections(Struct):
         return [projected.get(index) for index in range(len(fields))]
 
 
-def _has_own_space(region: Region) -> bool:
-    return LAYOUTS[region.element][0] in ("hexahedron", "quadrilateral")
-
-
 def restraint_of(region: Region) -> float | None:
-    """The modulus against what the projection leaves out, in flow stresses; or None if that is too little to matter."""
-    return _RESTRAINT if region.formulation == "mixed" and not _has_own_space(region) else None
+    """The modulus against what the projection leaves out, in flow stresses. An enhanced cell has its own."""
+    return _RESTRAINT if region.formulation == "mixed" else None
 
 
 def restraining_stresses(

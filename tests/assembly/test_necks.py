@@ -40,9 +40,10 @@ def test_the_waist_thins_as_in_calculix(element, divisions, waist):
         ("tri6", (1, 6), [3, 4]),
         pytest.param("tri6", (4, 20), list(FORCES), marks=long),
         pytest.param("tri3", (8, 40), list(FORCES), marks=long),
+        pytest.param("quad8", (4, 60), list(FORCES), marks=long),
     ],
 )
-def test_triangles_form_no_false_neck(element, divisions, travels):
+def test_triangles_and_flat_cells_form_no_false_neck(element, divisions, travels):
     forces = pulled(element, divisions, travels)["force"][1:, 1]
     np.testing.assert_allclose(forces, [FORCES[travel] for travel in travels], rtol=0.02)
 
