@@ -70,11 +70,11 @@ def _update(uniform: _Uniform, varying: _Varying) -> tuple[Flux, History]:
     # Taking the stress back through the cure keeps the forces the gradient of the stored energy.
     weighted, pressure = pull_back(stress.full * points.volumes)
     if uniform.restraint is not None and projected is not None:
-        arguments = (points.spatial(reference), projected, history)
-        restraint = functools.partial(restraining_stresses, restraint=uniform.restraint)
-        if stresses := points.map(restraint, uniform.material, *arguments):
-            weighted += stresses[0] * points.volumes
-            pressure += stresses[1] * points.volumes
+        restrain = functools.partial(restraining_stresses, restraint=uniform.restraint)
+        if restraining := points.map(restrain, uniform.material, points.spatial(reference), projected, history):
+            on_gradient, on_dilatation = restraining
+            weighted += on_gradient * points.volumes
+            pressure += on_dilatation * points.volumes
     return Flux(points.pulled_back(weighted), pressure), history
 
 
