@@ -27,7 +27,7 @@ def pulled(element, divisions, travels):
 @long
 @pytest.mark.parametrize(
     ("element", "divisions", "waist"),
-    [("quad4", (8, 30), -4.01), ("quad8", (4, 20), -4.01), ("tri6", (4, 60), -4.045)],  # on 8 × 20 and 16 × 40 CAX8R
+    [("quad4", (8, 30), -4.01), ("quad8", (4, 60), -4.045), ("tri6", (4, 60), -4.045)],  # on 8 × 20 and 16 × 40 CAX8R
 )
 def test_the_waist_thins_as_in_calculix(element, divisions, waist):
     assert pulled(element, divisions, [7])["waist"][1, 0] == pytest.approx(waist, rel=0.03)
