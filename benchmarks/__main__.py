@@ -22,6 +22,7 @@ CASES = (
     "fit",
     "bar",
     "statics",
+    "commands",
     "actuator",
     "block",
     "contact",

@@ -1,6 +1,7 @@
 """A family of elastoplastic problems, drawn from a seed, each as a config and as a deck."""
 
 import itertools
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -85,13 +86,13 @@ class Member(NamedTuple):
         (folder / "job.inp").write_text(_DECK.format(geometry=geometry, share=1 / increments, **motion))
 
 
-def family(seed: int) -> list[Member]:
-    """Each shape in each element. The sizes form a Latin square, which the `seed` shifts."""
+def family(seed: int, sizes: Sequence[tuple[float, float]] = SIZES) -> list[Member]:
+    """Each shape in each element. The ranges of `sizes` form a Latin square, which the `seed` shifts."""
     random = np.random.default_rng(seed)
     members = []
     for (row, shape), (column, element) in itertools.product(enumerate(SHAPES), enumerate(ELEMENTS)):
         lengths = 10 * np.array(SHAPES[shape]) * random.uniform(0.8, 1.25, 3)
-        unknowns = random.uniform(*SIZES[(row + column + seed) % len(SIZES)])
+        unknowns = random.uniform(*sizes[(row + column + seed) % len(sizes)])
         mesh = _tapered(_box(lengths, element, unknowns), random.uniform(0.7, 0.95))
         members.append(Member(shape, element, random.choice(["small", "logarithmic"]), mesh))
     return members

@@ -51,9 +51,10 @@ def test_triangles_and_flat_cells_form_no_false_neck(element, divisions, travels
 @long
 @pytest.mark.filterwarnings("error::jaxfem.StabilityWarning")
 @pytest.mark.parametrize(
-    ("element", "divisions"), [("tet10", (2, 1, 12)), ("wedge15", (2, 1, 12)), ("tet4", (4, 2, 30))]
+    ("element", "divisions"),
+    [("tet10", (2, 1, 12)), ("wedge15", (2, 1, 12)), ("tet4", (4, 2, 30)), ("hex20", (2, 1, 40))],
 )
-def test_nor_do_tets_and_wedges(element, divisions):
+def test_nor_do_solid_cells(element, divisions):
     def tapered(points):
         along = points[:, 2:] ** 1.5
         return np.hstack([points[:, :2] * (0.982 + 0.018 * along), 26.667 * along])
