@@ -72,7 +72,7 @@ class Material(Part):
     @property
     def may_flow(self) -> bool:
         """Whether it may flow without springing back, and so neck, as a metal does. In doubt, a history says so."""
-        return bool(jax.tree.leaves(jax.eval_shape(lambda law: in_each_cell(type(law).initial_history, law), self)))
+        return bool(jax.tree.leaves(jax.eval_shape(_initial_histories, self)))
 
     @property
     def strain_measure(self) -> Kinematics:
@@ -245,3 +245,8 @@ def _mean_poisson(material: Material) -> Float[Array, " *cells"]:
         return (deviatoric - volumetric) / (2 * deviatoric + volumetric)
 
     return in_each_cell(ratio, material)
+
+
+def _initial_histories(law: Material) -> History:
+    """A function with a name is traced once for each kind of law. Newton's method asks in every iteration."""
+    return in_each_cell(type(law).initial_history, law)
