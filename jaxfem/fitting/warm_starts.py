@@ -28,8 +28,6 @@ class _Solved(NamedTuple):
 
     def moved_to(self, point: np.ndarray) -> Guide | None:
         """Along the slopes, or None if the `point` is too far for that."""
-        if self.distance(point) > _REACH:
-            return None
         times, displacements = self.guide
         change = self.slopes @ (point - self.point)
         if np.abs(np.diff(change, axis=0)).max() > _LARGEST_CHANGE * np.abs(np.diff(displacements, axis=0)).max():
@@ -43,6 +41,7 @@ class WarmStarts:
     def __init__(self, times: np.ndarray, node_count: int, most_kept: int) -> None:
         self._blank = Guide(times, np.zeros((len(times), node_count, 3)))
         self._solved: collections.deque[_Solved] = collections.deque(maxlen=most_kept)
+        self._reach = _REACH
         self.has_guided = False
 
     @staticmethod
@@ -77,7 +76,8 @@ class WarmStarts:
     def learn(self, points: np.ndarray, found: Linearised) -> bool:
         """Keep what was `found` with the `guide` at these `points`, and say whether it stands.
 
-        It does not if a guided run has failed or cut a step, as it might not have alone. All is then forgotten.
+        It does not if a guided run has failed or cut a step, as it might not have alone. All is then forgotten, and
+        later guides come only from much nearer, so that a fit does not make each of its runs twice.
         """
         runs = [found] if points.ndim == 1 else [member(found, row) for row in range(len(points))]
         sound = []
@@ -85,11 +85,13 @@ class WarmStarts:
             if np.isfinite(values.displacements).all() and np.isfinite(slopes.displacements).all():
                 sound.append(_Solved(point, Guide(self._blank.times, values.displacements), slopes.displacements))
             elif self._moved_to(point):
+                self._reach = min(each.distance(point) for each in self._solved) / 4
                 self._solved.clear()
                 return False
         self._solved.extend({each.point.tobytes(): each for each in sound}.values())  # a batch is padded with repeats
         return True
 
     def _moved_to(self, point: np.ndarray) -> Guide | None:
-        nearest_first = sorted(self._solved, key=lambda each: each.distance(point))
+        within_reach = (each for each in self._solved if each.distance(point) <= self._reach)
+        nearest_first = sorted(within_reach, key=lambda each: each.distance(point))
         return next(filter(None, (each.moved_to(point) for each in nearest_first)), None)

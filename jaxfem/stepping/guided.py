@@ -64,14 +64,21 @@ class _Guided(QuasiStatic):
     guide: Guide = eqx.field(kw_only=True)
 
     def predict(self, attempt: Attempt, cautious: AnyArray) -> Nodal:
-        """The guide only refines the usual guess. Where it leaps, as at a snap, it could lead to another branch."""
+        """The guide's motion, plus the departure from it so far, which is extrapolated as a whole motion usually is.
+
+        This only refines the usual guess. Where the guide leaps, as at a snap, it could lead to another branch.
+        """
         usual = super().predict(attempt, cautious)
         times, displacements = self.guide
         end = jnp.maximum(jnp.argmin(jnp.abs(times - attempt.time)), 1)
         offset = jnp.abs(times[end] - attempt.time) + jnp.abs(times[end - 1] - attempt.before.time)
         is_same_step = offset < 1e-6 * attempt.dt
-        motion = attempt.body.mesh.inward(displacements[end] - displacements[end - 1])
-        guess = attempt.before.displacement + motion
+        inward = attempt.body.mesh.inward
+        motion = inward(displacements[end] - displacements[end - 1])
+        last_motion = inward(displacements[end - 1] - displacements[jnp.maximum(end - 2, 0)])
+        trend = attempt.memory
+        departing = dataclasses.replace(attempt, memory=trend._replace(change=trend.change - last_motion))
+        guess = super().predict(departing, cautious) + motion
         is_near = largest(guess - usual) < _LARGEST_DEPARTURE * largest(motion)
         return jnp.where(is_same_step & is_near, guess, usual)
 

@@ -37,6 +37,23 @@ def test_a_guide_saves_iterations_and_a_cut_is_reported():
     np.testing.assert_allclose(run.observed["force"], cold.observed["force"], atol=1e-11)
     assert np.isnan(guided(bent(), 0 * path, max_iterations=4)[1]).all()
 
+    drift = 1e-3 * TIMES[:, None, None] * np.random.default_rng(0).uniform(-1, 1, path.shape[1:])
+    np.testing.assert_allclose(guided(bent(), path + drift, max_iterations=4)[1], path, atol=1e-12)
+
+
+def test_after_a_guided_run_fails_guides_come_only_from_nearer():
+    def found(displacement):
+        values = linearising.Outcome(None, displacement * TIMES[:, None, None] * np.ones((1, 3)))
+        return linearising.Linearised(linearising.Outcome(None, np.zeros((len(TIMES), 1, 3, 1))), values)
+
+    starts = warm_starts.WarmStarts(TIMES, node_count=1, most_kept=4)
+    assert starts.learn(np.array([0.0]), found(1.0))
+    assert starts.guide(np.array([0.4])).displacements.any()
+    assert not starts.learn(np.array([0.4]), found(np.nan))
+    assert starts.learn(np.array([0.4]), found(1.0))
+    assert not starts.guide(np.array([0.6])).displacements.any()
+    assert starts.guide(np.array([0.45])).displacements.any()
+
 
 @pytest.mark.long
 def test_a_guide_that_buckles_the_other_way_is_not_followed():
