@@ -13,7 +13,8 @@ A space of each cell's own would leave the others either locked or with modes of
 
 A projection leaves a point free to swell while its neighbours shrink, as the law sees only their changes of shape. In
 a metal that flows at finite strain, such a motion gains energy from the stress, and so grows into a false neck. It is
-restrained by a bulk modulus of the order of the flow stress, which is far too small to lock.
+restrained by a bulk modulus of the order of the flow stress, which is far too small to lock. Compression makes no
+neck, and there the restraint would only stiffen a coarse mesh, so it fades out.
 """
 
 import abc
@@ -180,11 +181,11 @@ def restraining_stresses(
     law: Material, gradient: Tensor, projected: Scalar, history: History, restraint: Scalar
 ) -> tuple[Tensor, Scalar] | None:
     """Those that work on a point's own `gradient` and on the `projected` dilatation, or None if the law needs none."""
-    strength = law.strength(history)
-    if strength is None:
+    stress = law.necking_stress(history)
+    if stress is None:
         return None
     flow = law.plastic_strain(history)
-    modulus = restraint * strength * flow / (flow + _ONSET_OF_RESTRAINT)
+    modulus = restraint * stress * flow / (flow + _ONSET_OF_RESTRAINT)
     own, slope = jax.value_and_grad(dilatation, argnums=1)(law, gradient)
     pressure = modulus * (own - projected)
     return slope * pressure, -pressure

@@ -106,8 +106,8 @@ class Material(Part):
         """The von Mises stress that cannot be exceeded after this much `plastic_strain`, if the law knows one."""
         return jnp.inf
 
-    def strength(self, history: History) -> Scalar | None:
-        """About the stress at which it flows after this `history`, or None unless it flows at finite strain."""
+    def necking_stress(self, history: History) -> Scalar | None:
+        """About the stress that could drive a neck after this `history`, or None unless it flows at finite strain."""
         return None
 
     @property

@@ -93,8 +93,8 @@ class J2(StrainLaw):
     def greatest_stress(self, plastic_strain: Scalar, history: PlasticHistory) -> Scalar:
         return self.from_parts().greatest_stress(plastic_strain, history)
 
-    def strength(self, history: PlasticHistory) -> Scalar | None:
-        return self.from_parts().strength(history)
+    def necking_stress(self, history: PlasticHistory) -> Scalar | None:
+        return self.from_parts().necking_stress(history)
 
     def _sudden_stress(self, strain: Symmetric, dt: Scalar) -> Symmetric:
         return self.hooke(strain)

@@ -17,6 +17,19 @@ from jaxfem.materials.yielding import FlowRule, MisesSurface, YieldSurface, von_
 from jaxfem.parameters import option
 from jaxfem.tensors import Scalar, Symmetric, Tensor, total
 
+_LEAST_FLOW = 1e-6  # of plastic strain. Less has no direction
+
+
+def _compression(history: PlasticHistory) -> Scalar:
+    """How far the flow has been a steady squashing: 1 near uniaxial compression, and 0 from shear to tension.
+
+    Flow that turns back soon brings it to 0 as well, as it shrinks the plastic strain and adds to the accumulated one.
+    """
+    direction = history.plastic_strain.deviator / (history.accumulated + _LEAST_FLOW)
+    lode = 4 * direction.det  # 1 in uniaxial tension, and −1 in uniaxial compression
+    share = jnp.clip(-2 * lode, 0, 1)
+    return share**2 * (3 - 2 * share)  # with no kink, for Newton's sake
+
 
 class Plastic(SmallStrainLaw):
     """A plastic law, from its parts.
@@ -126,8 +139,10 @@ class Plastic(SmallStrainLaw):
             return jnp.inf
         return self._shifted_flow_stress(plastic_strain, history)
 
-    def strength(self, history: PlasticHistory) -> Scalar | None:
-        return self._shifted_flow_stress(history.accumulated, history) if self.kinematics == "logarithmic" else None
+    def necking_stress(self, history: PlasticHistory) -> Scalar | None:
+        if self.kinematics != "logarithmic":
+            return None
+        return self._shifted_flow_stress(history.accumulated, history) * (1 - _compression(history))
 
     def _shifted_flow_stress(self, plastic_strain: Scalar, history: PlasticHistory) -> Scalar:
         shift = von_mises(total(history.backstresses).deviator) if history.backstresses else 0

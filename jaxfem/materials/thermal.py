@@ -184,8 +184,8 @@ class Thermal(Material):
     def greatest_stress(self, plastic_strain: Scalar, history: ThermalHistory) -> Scalar:
         return self.at(history.temperature).law.greatest_stress(plastic_strain, history.of_law)
 
-    def strength(self, history: ThermalHistory) -> Scalar | None:
-        return self.at(history.temperature).law.strength(history.of_law)
+    def necking_stress(self, history: ThermalHistory) -> Scalar | None:
+        return self.at(history.temperature).law.necking_stress(history.of_law)
 
     # All else is the inner law's
 

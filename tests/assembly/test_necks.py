@@ -63,3 +63,25 @@ def test_nor_do_solid_cells(element, divisions):
     conditions = [jf.Fixed(f"{axis}min", axis) for axis in "xyz"] + [jf.Prescribed("zmax", z=jf.Curve([0, 7], [0, 7]))]
     run = jf.simulate(jf.Model(mesh, STEEL, conditions), jf.QuasiStatic(), [0, 3, 4, 5], {"force": jf.Reaction("zmax")})
     np.testing.assert_allclose(4 * run.observed["force"][1:, 2], list(FORCES.values())[:3], rtol=0.03)
+
+
+@pytest.mark.parametrize(
+    ("strains", "share"),
+    [((0.3, -0.15, -0.15), 1), ((0.26, -0.26, 0), 1), ((-0.3, 0.15, 0.15), 0), ((-0.03, 0.015, 0.015), 1)],
+    ids=["tension", "shear", "compression", "reversed"],
+)
+def test_only_a_steady_compression_drives_no_neck(strains, share):
+    law = jf.J2(200, 0.3, 0.4)
+    history = law.initial_history()._replace(plastic_strain=jf.Symmetric(*strains, 0, 0, 0), accumulated=0.3)
+    assert law.necking_stress(history) == pytest.approx(0.4 * share, abs=1e-4)
+
+
+def test_a_law_of_ones_own_may_have_a_parameter_called_strength():
+    class Own(jf.Elastic):
+        strength: float = jf.material_parameter(dimension="stress", default=1.0)
+
+    pull = jf.Prescribed("zmax", z=jf.Curve([0, 1], [0, 1e-5]))
+    conditions = [*(jf.Fixed(f"{axis}min", axis) for axis in "xyz"), pull]
+    model = jf.Model(jf.box((1, 1, 1), (1, 1, 1), "tet4"), Own(1000, 0.3), conditions, formulation="mixed")
+    run = jf.simulate(model, jf.QuasiStatic(), [0, 1], {"force": jf.Reaction("zmax")})
+    assert run.observed["force"][-1, 2] == pytest.approx(0.01, rel=1e-3)
