@@ -57,6 +57,39 @@ def stations(polyline: np.ndarray, increments: int, total: int = 0) -> np.ndarra
     return found
 
 
+def sampled(abscissa: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:
+    """At most `count` values of the `abscissa`, between which a curve like that of the `values` is nearly straight.
+
+    Half are evenly spaced. The rest halve, one by one, the interval whose rows bend most.
+    """
+    abscissa, groups = np.unique(abscissa, return_inverse=True)
+    if len(abscissa) <= count:
+        return abscissa
+    curve = np.c_[abscissa, np.bincount(groups, values) / np.bincount(groups)]
+    kept = set(np.searchsorted(abscissa, np.linspace(abscissa[0], abscissa[-1], count // 2)).tolist())
+    bends = {(first, last): _bend(curve, first, last) for first, last in itertools.pairwise(sorted(kept))}
+    while len(kept) < count:
+        first, last = max(bends, key=bends.__getitem__)
+        del bends[first, last]
+        kept.add(middle := (first + last) // 2)
+        bends[first, middle] = _bend(curve, first, middle)
+        bends[middle, last] = _bend(curve, middle, last)
+    return abscissa[sorted(kept)]
+
+
+def _bend(curve: np.ndarray, first: int, last: int) -> float:
+    """The sum of squares that a cubic explains and a line does not, around the rows from `first` to `last`.
+
+    As many rows again on each side bring out a kink that noise would hide. It is −1 if there is no row between the two.
+    """
+    count = last - first
+    if count < 2:
+        return -1
+    abscissa, values = curve[max(first - count, 0) : last + count + 1].T
+    polynomials, _ = np.linalg.qr(np.vander((abscissa - abscissa[0]) / np.ptp(abscissa), 4, increasing=True))
+    return float(np.sum((values @ polynomials[:, 2:]) ** 2))
+
+
 def steps_of(
     rows: np.ndarray, along: np.ndarray, knots: np.ndarray, places: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from typing import Any, ClassVar
 
 import equinox as eqx
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.tree_util import Partial
@@ -12,14 +13,16 @@ from jaxtyping import Array, Float, Int
 from numpy.typing import ArrayLike
 
 from jaxfem.dimensions import InForce, InLength, InTime
-from jaxfem.errors import InputError, RowError, check_count, check_number, first_of, unknown
-from jaxfem.fitting.experiments.base import Comparison, Experiment, Readings, divided, numbers
+from jaxfem.errors import InputError, RowError, SimulationError, check_count, check_number, first_of, unknown
+from jaxfem.fitting.experiments.base import Comparison, Experiment, Readings, numbers
 from jaxfem.fitting.experiments.drivers import AXES, number_of, sign_of
+from jaxfem.fitting.experiments.increments import sampled
 from jaxfem.io.decks.deck import Deck
 from jaxfem.parameters import is_traced
 
-_FEWEST_INTERVALS = 50
 _MOST_STOPS = 100
+_EVEN_INTERVALS = 25  # for an amplitude that is no ramp, and an abscissa that depends on the constants
+_SAME_TIME = 1e-5  # of the steps' period
 _ROUNDING = 1e-4  # of the range of an abscissa
 
 
@@ -27,8 +30,8 @@ _ROUNDING = 1e-4  # of the range of an abscissa
 class DeckCurve(Experiment):
     """A measured curve that a `Deck` should reproduce, with the deck's own supports, loads and steps.
 
-    Give two of `time`, `displacement` and `force`. The deck's increments are divided where they are too few to follow
-    the rows.
+    Give two of `time`, `displacement` and `force`. The deck's increments are divided so that they end at the rows, or
+    beyond 100 rows, where the curve bends.
 
     Args:
         set: the name of one of the deck's node sets, or the id of a node.
@@ -107,8 +110,15 @@ class DeckCurve(Experiment):
             chosen,
             self.substeps,
             fineness,
-            tuple(self._stops(target, chosen, abscissa, rows).tolist()),
         )
+        times = np.unique(np.concatenate([target.source.plans[index].times for index in chosen]))
+        wanted = sampled(abscissa[rows], values[rows], _MOST_STOPS)
+        if self.time is None:
+            gauge = gauge.stopping_at(np.linspace(times[0], times[-1], _EVEN_INTERVALS + 1), times)
+            wanted = _times_of(wanted, gauge, target, times)
+        else:
+            _check_within(times, abscissa, rows)
+        gauge = gauge.stopping_at(wanted, times)
         measured = values[rows, None]
         return Comparison(
             self,
@@ -132,21 +142,6 @@ class DeckCurve(Experiment):
             raise InputError(f"the deck has no step{f' {self.step}' if self.step else ''} that moves the body")
         return chosen
 
-    def _stops(self, deck: Deck, chosen: tuple[int, ...], abscissa: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """Further times to report at, where the deck's own are too few to follow the rows."""
-        times = np.unique(np.concatenate([deck.source.plans[index].times for index in chosen]))
-        if self.time is not None:
-            rounding = _ROUNDING * np.ptp(times)
-            outside = np.abs(abscissa[rows] - abscissa[rows].clip(times[0], times[-1])) > rounding
-            if (row := first_of(rows[outside])) is not None:
-                period = f"{times[0]:g} to {times[-1]:g}"
-                raise RowError(f"the time {abscissa[row]:g} is not within the deck's, {period}", row)
-            wanted = np.unique(abscissa[rows])
-            if len(wanted) <= _MOST_STOPS:
-                return wanted[np.abs(wanted[:, None] - times).min(axis=1) > rounding]
-        parts = -(-_FEWEST_INTERVALS // (len(times) - 1))
-        return np.setdiff1d(divided(times, parts), times)
-
 
 class _Gauge(eqx.Module):
     moving: Int[np.ndarray, " nodes"]
@@ -159,10 +154,37 @@ class _Gauge(eqx.Module):
     steps: tuple[int, ...] = eqx.field(static=True)
     substeps: int | None = eqx.field(static=True)
     fineness: int = eqx.field(static=True)
-    stops: tuple[float, ...] = eqx.field(static=True)
+    stops: tuple[float, ...] = eqx.field(static=True, default=())
+    """Times to report at, beside the deck's own."""
+
+    def stopping_at(self, more: np.ndarray, own: np.ndarray) -> "_Gauge":
+        """With `more` stops, except those that only rounding tells from another, or from the deck's `own` times."""
+        stops = list(self.stops)
+        for time in more.tolist():
+            if np.abs(np.append(own, stops) - time).min() > _SAME_TIME * np.ptp(own):
+                stops.append(time)
+        return dataclasses.replace(self, stops=tuple(sorted(stops)))
 
 
-def _simulate(gauge: _Gauge, deck: Deck, slack: Array) -> Float[Array, " rows"]:
+def _check_within(times: np.ndarray, measured: np.ndarray, rows: np.ndarray) -> None:
+    outside = np.abs(measured[rows] - measured[rows].clip(times[0], times[-1])) > _ROUNDING * np.ptp(times)
+    if (row := first_of(rows[outside])) is not None:
+        raise RowError(f"the time {measured[row]:g} is not within the deck's, {times[0]:g} to {times[-1]:g}", row)
+
+
+def _times_of(wanted: np.ndarray, gauge: _Gauge, deck: Deck, times: np.ndarray) -> np.ndarray:
+    """When a first run of the `deck`, whose steps span these `times`, has the `wanted` values of the abscissa."""
+    try:
+        columns = _columns(gauge, deck)
+    except SimulationError:  # the fit may yet start from other constants, so the rows are taken to fill a ramp
+        return np.interp(np.abs(wanted), [0, np.abs(wanted).max()], times[[0, -1]])
+    reached = np.asarray(columns[gauge.quantities[0]])
+    order = np.argsort(reached)
+    return np.interp(wanted, reached[order], columns["time"][order])
+
+
+def _columns(gauge: _Gauge, deck: Deck) -> dict[str, Array]:
+    """The time, the displacement and the force of a run, as they would be measured."""
     pieces: list[Array] = []
     for index, result in enumerate(deck.results(deck.runner(gauge.substeps, gauge.fineness, gauge.stops))):
         if index in gauge.steps:
@@ -172,7 +194,11 @@ def _simulate(gauge: _Gauge, deck: Deck, slack: Array) -> Float[Array, " rows"]:
             pieces.append(jnp.stack([jnp.asarray(result.times), displacement, force], axis=1)[bool(pieces) :])
         if index == gauge.steps[-1]:
             break
-    columns = dict(zip(DeckCurve.data_names, (gauge.scales * jnp.concatenate(pieces)).T, strict=True))
+    return dict(zip(DeckCurve.data_names, (gauge.scales * jnp.concatenate(pieces)).T, strict=True))
+
+
+def _simulate(gauge: _Gauge, deck: Deck, slack: Array) -> Float[Array, " rows"]:
+    columns = _columns(gauge, deck)
     along, values = (columns[name] for name in gauge.quantities)
     direction = jnp.sign(along[-1] - along[0])
     rising = direction * along
@@ -188,7 +214,22 @@ def _simulate(gauge: _Gauge, deck: Deck, slack: Array) -> Float[Array, " rows"]:
             f"the deck's {name} goes from {along[0]:g} to {along[-1]:g}, and the data's from {gauge.abscissa.min():g} "
             f"to {gauge.abscissa.max():g}; give a window, or change the sign of the axis"
         )
-    return jnp.interp(wanted, rising, values) * jnp.where(is_steady & is_within, 1, jnp.nan)
+    return _interpolated(wanted, rising, values) * jnp.where(is_steady & is_within, 1, jnp.nan)
+
+
+@jax.jit
+def _interpolated(wanted: Array, along: Array, values: Array) -> Array:
+    """By parabolas, since chords all fall short of a curve that bends one way, which many rows would show.
+
+    Each has the lesser of the curvatures at its two ends, so that a kink does not bend the lines beside it.
+    """
+    slopes = jnp.diff(values) / jnp.diff(along)
+    inner = jnp.diff(slopes) / (along[2:] - along[:-2])
+    at_points = jnp.pad(inner, 1, "reflect" if len(inner) > 1 else "constant")
+    curvatures = jnp.clip(at_points[1:], jnp.minimum(at_points[:-1], 0), jnp.maximum(at_points[:-1], 0))
+    index = jnp.searchsorted(along[1:-1], wanted)
+    offset = wanted - along[index]
+    return values[index] + offset * (slopes[index] + curvatures[index] * (wanted - along[index + 1]))
 
 
 def _predict(simulated: Array, nuisance: dict[str, Array]) -> Array:
