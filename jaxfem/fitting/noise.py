@@ -14,6 +14,14 @@ _SIGNIFICANCE = 0.008  # for each octave that is tested
 _FIRST_BAND = 4.0  # degrees of freedom
 _LOW_FREQUENCIES = 16
 
+_SLOW_CORNER = 6  # half waves along the curve: a spectrum that falls sooner is a drift's
+_CLEAR_EVIDENCE = 2.0  # the logarithm of a ratio of likelihoods
+_DRIFT_CORNER = 3
+_DRIFTS = (0, 3, 10, 30)  # the powers of those that are tried, over that of the rest at its lowest frequency
+_HINT_OF_DRIFT = 0.05  # a significance, which is lax because a drift that is missed makes the errors too small
+_HIDDEN_DRIFT = 1.25  # a factor on the variance, for a weak drift that shows no hint
+_MOST_BANDS = 60
+
 
 def noise_covariance(
     residuals: Float[np.ndarray, "steps columns"], basis: Float[np.ndarray, "steps columns directions"], variance: float
@@ -37,9 +45,10 @@ def noise_covariance(
         directions = dct(mix @ basis, axis=0, norm="ortho")
         dof = np.clip(1 - np.sum(directions**2, axis=1), 1e-9, 1)
         if strength**2 > chance or not _is_white(coefficients, dof):
-            spectrum = np.maximum(
-                _octave_spectrum(coefficients, dof), _low_frequency_spectrum(coefficients, directions)
-            )
+            spectrum = _short_range_spectrum(coefficients, dof)
+            if spectrum is None:
+                hidden = _low_frequency_spectrum(coefficients, directions)
+                spectrum = np.maximum(_octave_spectrum(coefficients, dof), hidden)
             covariance += directions.T * np.maximum(spectrum - variance, 0) @ directions
     return covariance
 
@@ -52,13 +61,51 @@ def _heteroscedastic_part(residuals: np.ndarray, basis: np.ndarray, variance: fl
     return directions * np.where(clear, excess, 0) @ directions.T
 
 
-def _is_white(coefficients: np.ndarray, dof: np.ndarray) -> bool:
+def _is_white(coefficients: np.ndarray, dof: np.ndarray, significance: float = _SIGNIFICANCE) -> bool:
     """By F-tests of the power below each octave against the power above it."""
     cuts = len(coefficients) // 2 ** np.arange(1, int(np.log2(len(coefficients))))
     power = np.cumsum(coefficients**2)
     count = np.cumsum(dof)
     p_values = special.betaincc(count[cuts] / 2, (count[-1] - count[cuts]) / 2, power[cuts] / power[-1])
-    return bool((p_values > _SIGNIFICANCE).all())
+    return bool((p_values > significance).all())
+
+
+def _short_range_spectrum(coefficients: np.ndarray, dof: np.ndarray) -> np.ndarray | None:
+    """That of noise which is correlated over a few rows, as by a filter; or None if there may be slower noise too.
+
+    Such a spectrum is level at low frequencies, so those that the residuals show stand for those that the fit removed.
+    It is the most likely of a family, with and without drifts, by Whittle's likelihood of the power in narrow bands.
+    """
+    count = len(coefficients)
+    frequencies = 2 * count / np.pi * np.sin(np.pi / 2 * np.arange(count) / count)  # as sampling bends them
+    starts = np.unique(np.geomspace(1, count, _MOST_BANDS, endpoint=False).astype(int)) - 1
+    powers, sizes, moments = np.add.reduceat([coefficients**2, dof, dof * frequencies], starts, axis=1)
+
+    corners = _SLOW_CORNER * 1.3 ** np.arange(-4, np.log(2 * count / _SLOW_CORNER) / np.log(1.3))
+    family = _family(corners, slopes=[1, 2, 4, 16], floors=[0, 1e-3, 0.03, 0.2])
+    middles = moments / sizes
+    drifts = np.multiply.outer(_DRIFTS, _shapes(middles, _DRIFT_CORNER, 1, 0))
+    shapes = _shapes(middles, *family) + drifts[:, None]
+    scales = np.sum(powers / shapes, axis=-1) / sizes.sum()
+    evidence = -np.log(scales[..., None] * shapes) @ sizes / 2
+    drift, best = np.unravel_index(evidence.argmax(), evidence.shape)
+    is_slow = family[0, :, 0] <= _SLOW_CORNER
+    if drift or evidence[0, best] < evidence[0, is_slow].max() + _CLEAR_EVIDENCE:
+        return None
+    spectrum = scales[0, best] * _shapes(frequencies, *family[:, best])
+    return _HIDDEN_DRIFT * spectrum if _is_white(coefficients / np.sqrt(spectrum), dof, _HINT_OF_DRIFT) else None
+
+
+def _family(corners: np.ndarray, slopes: list[float], floors: list[float]) -> Float[np.ndarray, "3 members 1"]:
+    """Every combination of them."""
+    return np.reshape(np.meshgrid(corners, slopes, floors), (3, -1, 1))
+
+
+def _shapes(
+    frequencies: np.ndarray, corner: np.ndarray | int, slope: np.ndarray | int, floor: np.ndarray | int
+) -> np.ndarray:
+    """Matérn's spectra, which are level up to a `corner` and then fall, above a `floor` of white noise."""
+    return (1 + (frequencies / corner) ** 2 / slope) ** -slope + floor
 
 
 def _octave_spectrum(coefficients: np.ndarray, dof: np.ndarray) -> np.ndarray:
@@ -84,10 +131,8 @@ def _low_frequency_spectrum(coefficients: np.ndarray, directions: np.ndarray) ->
     spectrum = np.zeros(len(coefficients))
     if len(seen) < _FIRST_BAND or not seen.any():
         return spectrum
-    corner, slope, floor = (
-        each.reshape(-1, 1) for each in np.meshgrid(np.geomspace(1.5, count, 10), [1, 2, 4], [2e-5, 1e-3, 0.03, 0.2])
-    )
-    shapes = (1 + (np.arange(count) / corner) ** 2 / slope) ** -slope + floor
+    family = _family(np.geomspace(1.5, count, 10), slopes=[1, 2, 4], floors=[2e-5, 1e-3, 0.03, 0.2])
+    shapes = _shapes(np.arange(count), *family)
     factors = np.linalg.cholesky(contrasts.T * shapes[:, None] @ contrasts)
     squares = np.sum(np.linalg.solve(factors, seen[:, None]) ** 2, axis=(1, 2))
     evidence = -np.log(np.diagonal(factors, axis1=1, axis2=2)).sum(axis=1) - len(seen) / 2 * np.log(squares)

@@ -65,15 +65,24 @@ def test_data_that_never_yield_do_not_determine_the_yield(seed, size):
     assert result.values["young"] == pytest.approx(2e5, abs=1 + 3 * result.errors["young"])
 
 
-def coverage(design, draw):
+def coverage(design, draw, trials=150):
     basis, _ = np.linalg.qr(design)
     hits = []
-    for seed in range(150):
+    for seed in range(trials):
         errors = draw(np.random.default_rng(seed))
         left = errors - basis @ (basis.T @ errors)
         covariance = noise_covariance(left[:, None], basis[:, None], left @ left / (len(left) - basis.shape[1]))
         hits.append((basis.T @ errors) ** 2 < 1.96**2 * np.diag(covariance))
     return np.mean(hits, axis=0).min()
+
+
+@pytest.mark.parametrize(("drift", "most"), [(0, 0.99), (1, 1)])
+def test_noise_of_short_range_is_told_from_a_drift(drift, most):
+    def draw(random):
+        quick, slow = (lfilter([np.sqrt(1 - r**2)], [1, -r], random.normal(size=1000))[-200:] for r in (0.5, 0.95))
+        return quick + drift * slow
+
+    assert 0.9 < coverage(np.vander(np.linspace(0, 1, 200), 2), draw, 1000) <= most
 
 
 def test_noise_that_is_correlated_over_a_field():

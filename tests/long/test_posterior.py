@@ -88,16 +88,14 @@ def test_a_saturation_stress_that_is_barely_determined(farthest, size, correlati
         lower, upper = jf.predict(pull(beyond, exact), result)["0"].confidence_band
         curve_held.append(lower[-1, 0] <= exact[-1] <= upper[-1, 0])
     print(f"coverage {np.mean(held, axis=0)}; of the stress at 10%: {np.mean(curve_held)}")
-    # The estimate of correlated noise errs on the safe side, so the other two parameters may be held more often.
-    assert within(np.mean(held, axis=0)[2 if correlation else 0 :])
-    assert np.mean(held, axis=0).min() >= 0.9
+    assert within(np.mean(held, axis=0))
     assert within(np.mean(curve_held))
 
 
 WIDE = pytest.param(
     5,
     0.5,
-    marks=pytest.mark.xfail(strict=True, reason="noise of short range is overestimated, and the band holds 99.6%"),
+    marks=pytest.mark.xfail(strict=True, reason="the wider of the noise's band and the specimens' holds 99.2%"),
 )
 
 
