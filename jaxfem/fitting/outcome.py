@@ -20,6 +20,8 @@ from jaxfem.fitting.result import FitResult, Start
 from jaxfem.fitting.uncertainty import Uncertainty, assess
 from jaxfem.paths import replace
 
+_RIPPLE = 0.05  # of the cost: a kink that moves past the rows leaves shallow minima side by side
+
 
 def outcome(posed: Posed, optimum: Optimum, few: bool, refined: Discretisation | None) -> FitResult:
     """Only a `few` numbers get errors. Unless they were `refined`, the meshes and the steps count as exact."""
@@ -43,10 +45,9 @@ def outcome(posed: Posed, optimum: Optimum, few: bool, refined: Discretisation |
         experiments, noise = with_fitted_bands(experiments, fitted, uncertainty.along_tangent)
         region = dataclasses.replace(uncertainty.region, noise=noise)
 
-    if uncertainty and np.isinf(uncertainty.noise).any():  # descents may end anywhere along what is not determined
-        ends = np.array([coordinates.numbers(each.point) for each in descents])
-        inside = ((uncertainty.lower <= ends) & (ends <= uncertainty.upper)).all(axis=1)
-        agreeing = np.logical_or(inside, agreeing).tolist()
+    if uncertainty:
+        alike = [_is_within_errors(each, best, coordinates, uncertainty) for each in descents]
+        agreeing = np.logical_or(alike, agreeing).tolist()
 
     cautions = [] if converged else ["the fit did not converge; try other starts, or more max_iterations"]
     cautions += optimum.doubts
@@ -92,6 +93,15 @@ def outcome(posed: Posed, optimum: Optimum, few: bool, refined: Discretisation |
         region=region,
         density=uncertainty.density if uncertainty else None,
     )
+
+
+def _is_within_errors(descent: Descent, best: Descent, coordinates: Coordinates, uncertainty: Uncertainty) -> bool:
+    """Whether the `descent` ended where the data cannot tell it from the `best` one."""
+    end = coordinates.numbers(descent.point)
+    if np.isinf(uncertainty.noise).any():  # descents may end anywhere along what is not determined
+        return bool(((uncertainty.lower <= end) & (end <= uncertainty.upper)).all())
+    is_near = (np.abs(end - coordinates.numbers(best.point)) <= uncertainty.from_data).all()
+    return bool(is_near and descent.cost <= (1 + _RIPPLE) * best.cost)
 
 
 def _error_fields(coordinates: Coordinates, uncertainty: Uncertainty | None) -> dict[str, Any]:

@@ -126,3 +126,15 @@ def test_five_steel_specimens_with_lateral_strain(public_data, whole):
     widths = [result.errors["young"], result.errors["poisson"]] / of_the_mean
     assert widths.min() > 0.98
     assert widths.max() < 1.1
+
+
+@pytest.mark.long
+def test_starts_agree_in_the_shallow_minima_that_a_yield_leaves_among_the_rows(public_data):
+    tables = [jf.read_table(path) for path in sorted(public_data("measurements/steel_ts275").glob("*.csv"))]
+    tests = [jf.StressStrain(table["axial strain"], table["axial stress"], measure="engineering") for table in tables]
+    start = {"young": 2e5, "yield_stress": 300, "voce_stress": 200, "voce_rate": 10}
+    result = jf.fit(tests, jf.J2(poisson=0.3, **start), start)
+    assert not result.doubts
+    # A start far off ends with no elastic range at all, which is another result.
+    assert [each.agrees for each in result.starts] == [each.values["young"] < 250e3 for each in result.starts]
+    assert not all(each.agrees for each in result.starts)
