@@ -132,7 +132,11 @@ class Density(eqx.Module):
 def log_prior(priors: Priors, values: Mapping[str, Array]) -> Number:
     total = jnp.zeros(())
     for path, prior in priors.items():
-        total += jnp.sum(jnp.asarray((prior.log_prob if isinstance(prior, Distribution) else prior)(values[path])))
+        log_density = prior.log_prob if isinstance(prior, Distribution) else prior
+        total += jnp.sum(jnp.asarray(log_density(values[path])))
+        # Unless they validate their arguments, NumPyro's distributions carry their formula on beyond their support.
+        if callable(support := getattr(prior, "support", None)):
+            total = jnp.where(jnp.all(support(values[path])), total, -jnp.inf)
     return total
 
 

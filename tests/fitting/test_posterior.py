@@ -42,6 +42,18 @@ def test_a_prior_adds_its_log(line):
     assert line.log_density({"young": 2e5}, {"young": jnp.log}) == pytest.approx(plain + np.log(2e5))
 
 
+def test_a_distribution_is_zero_beyond_its_support_though_its_formula_is_not(line):
+    class Uniform:
+        def support(self, value):
+            return value < 2e5
+
+        def log_prob(self, value):
+            return 0.0
+
+    assert np.isfinite(line.log_density({"young": 1.99e5}, {"young": Uniform()}))
+    assert line.log_density({"young": 2.01e5}, {"young": Uniform()}) == -np.inf
+
+
 @pytest.mark.parametrize(
     ("values", "priors", "message"),
     [
