@@ -240,19 +240,12 @@ class FitResult:
             if error is None or lower is None or upper is None:
                 rows.append([path, brief(start), brief(value), "", ""])
             elif noise == np.inf:
-                rows.append(
-                    [
-                        path,
-                        brief(start),
-                        "not determined",
-                        "",
-                        _interval(lower, upper, 3, *limits.get(path, (lower, upper))),
-                    ]
-                )
+                interval = _interval(lower, upper, _digits(value, upper - lower), *limits.get(path, (lower, upper)))
+                rows.append([path, brief(start), "not determined", "", interval])
             elif np.isinf(error):
                 rows.append([path, brief(start), brief(value), "unknown", ""])
             else:
-                digits = int(np.clip(np.log10(np.abs(value) / error) + 2.5, 3, 7)) if value and error else 7
+                digits = _digits(value, error)
                 interval = _interval(lower, upper, digits)
                 rows.append([path, brief(start), brief(value, digits), brief(error, 2), interval])
         return rows
@@ -281,6 +274,13 @@ def density_of(result: FitResult) -> Density:
         reason = "it has a field or too many numbers" if result.errors is None else "; ".join(result.doubts)
         raise FitError(f"this fit has no error bars, and so no likelihood: {reason}")
     return result.density
+
+
+def _digits(value: Numbers, spread: float) -> int:
+    """As many as show a `value` more finely than its `spread`."""
+    if not spread:
+        return 7
+    return int(np.clip(np.log10(max(np.abs(value) / spread, 1)) + 2.5, 3, 7))
 
 
 def _interval(lower: float, upper: float, digits: int, least: float = -np.inf, most: float = np.inf) -> str:
