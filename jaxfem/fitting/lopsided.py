@@ -8,6 +8,7 @@ import numpy as np
 from jaxfem.fitting.covariance import CovarianceEstimator
 from jaxfem.fitting.identifiability import Identifiability
 from jaxfem.fitting.likelihood import Likelihood, t_factor
+from jaxfem.fitting.linear_errors import LinearErrors
 from jaxfem.fitting.profile import Profile, Walk
 
 _LOOSE = 0.25  # the reach of an interval, in a logarithm
@@ -40,27 +41,31 @@ class ProfiledEnds(NamedTuple):
 
 
 def profiled_ends(
-    estimator: CovarianceEstimator, identified: Identifiability, likelihood: Likelihood, reaches: np.ndarray
+    estimator: CovarianceEstimator, identified: Identifiability, likelihood: Likelihood, errors: LinearErrors
 ) -> ProfiledEnds:
-    """`reaches` are those of the linear intervals, in the coordinates.
+    """Parameters that the noise leaves loose or undetermined are profiled first, and then any that these drag along.
 
-    Loose and undetermined parameters are profiled first, and then any that these drag along with them.
+    Scatter between specimens makes none loose. It moves the values themselves, so Student's t holds however far it
+    reaches, while a profile would follow the model's curvature to where no specimen has been.
     """
     problem = estimator.problem
     coordinates = problem.coordinates
     point = identified.point
     undetermined = identified.undetermined
     asked = ~coordinates.each(each.confined for each in coordinates.unknowns)
+    student = float(t_factor(identified.free.dof))
+    reaches = errors.reach * errors.per_coordinate
+    loose = student * errors.noise * errors.per_coordinate > _LOOSE
     # Near a bound every logarithm is loose, though the value itself has a plain upper limit.
     inside = np.isnan(coordinates.bounds_reached(point))
-    first = np.flatnonzero(asked & (undetermined | (inside & (reaches > _LOOSE))))
+    first = np.flatnonzero(asked & (undetermined | (inside & loose)))
     if not len(first) or np.sum(asked & undetermined) > _MOST_PROFILED:
         return ProfiledEnds.none(len(point))
     first = first[np.argsort(-reaches[first], kind="stable")][:_MOST_PROFILED]
 
     on_mesh = any(not each.experiment.at_one_point for each in estimator.comparisons.values())
-    rise = float(t_factor(identified.free.dof)) ** 2
-    profile = Profile(problem, likelihood, point, undetermined, rise, _RUNS_ON_A_MESH if on_mesh else _RUNS_AT_A_POINT)
+    runs = _RUNS_ON_A_MESH if on_mesh else _RUNS_AT_A_POINT
+    profile = Profile(problem, likelihood, point, undetermined, student**2, runs)
     numbers = coordinates.numbers(point)
     spans = np.where(undetermined, 0, reaches) * coordinates.slopes(point)
 

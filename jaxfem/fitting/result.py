@@ -280,7 +280,7 @@ def _digits(value: Numbers, spread: float) -> int:
     """As many as show a `value` more finely than its `spread`."""
     if not spread:
         return 7
-    return int(np.clip(np.log10(max(np.abs(value) / spread, 1)) + 2.5, 3, 7))
+    return int(np.clip(np.log10(np.maximum(np.abs(value) / spread, 1)) + 2.5, 3, 7))
 
 
 def _interval(lower: float, upper: float, digits: int, least: float = -np.inf, most: float = np.inf) -> str:

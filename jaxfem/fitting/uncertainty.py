@@ -70,7 +70,7 @@ def assess(
     ends = ProfiledEnds.none(len(best))
     likelihood = _likelihood(estimator, identified, errors.systematic) if np.isfinite(remaining).all() else None
     if likelihood and converged:
-        ends = profiled_ends(estimator, identified, likelihood, errors.reach * errors.per_coordinate)
+        ends = profiled_ends(estimator, identified, likelihood, errors)
     if ends.instead is not None:
         identified = _moved(estimator, identified, ends.instead)
         errors = linear_errors(estimator, identified, remaining)

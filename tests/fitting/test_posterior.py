@@ -116,6 +116,18 @@ def test_a_lopsided_interval_ends_where_the_profile_does(seed, noise, limited):
         assert "at least" in repr(result)
 
 
+def test_two_specimens_that_differ_get_students_interval_however_wide():
+    strain = np.append(np.linspace(0, 0.003, 30), PLASTIC[30:])
+    specimens = np.array([[1.92e5, 340], [2.08e5, 352]])
+    noise = 0.1 * np.random.default_rng(0).normal(size=(2, 60))
+    curves = np.minimum(specimens[:, :1] * strain, specimens[:, 1:]) + noise
+    start = {"young": 1e5, "yield_stress": 300}
+    law = jf.J2(poisson=0.3, kinematics="small", **start)
+    result = jf.fit([jf.StressStrain(strain, each, trim=False) for each in curves], law, start, starts=1)
+    expected = stats.t.interval(0.95, 1, specimens.mean(axis=0), stats.sem(specimens))
+    assert np.transpose(list(result.intervals.values())) == pytest.approx(np.array(expected), rel=0.02)
+
+
 def test_a_yield_that_is_never_reached_is_at_least_the_greatest_stress():
     law = jf.J2(2e5, 0.3, yield_stress=500, kinematics="small")
     result = jf.fit(jf.StressStrain(STRAIN, STRESS, trim=False), law, {"young": 1e5, "yield_stress": 500}, starts=1)
