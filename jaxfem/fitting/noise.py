@@ -15,7 +15,7 @@ _FIRST_BAND = 4.0  # degrees of freedom
 _LOW_FREQUENCIES = 16
 
 _SLOW_CORNER = 6  # half waves along the curve: a spectrum that falls sooner is a drift's
-_CLEAR_EVIDENCE = 2.0  # the logarithm of a ratio of likelihoods
+_CLEAR_EVIDENCE = 3.0  # the logarithm of a ratio of likelihoods: odds of twenty to one
 _DRIFT_CORNER = 3
 _DRIFTS = (0, 3, 10, 30)  # the powers of those that are tried, over that of the rest at its lowest frequency
 _HINT_OF_DRIFT = 0.05  # a significance, which is lax because a drift that is missed makes the errors too small
