@@ -95,7 +95,7 @@ def test_a_saturation_stress_that_is_barely_determined(farthest, size, correlati
 WIDE = pytest.param(
     5,
     0.5,
-    marks=pytest.mark.xfail(strict=True, reason="the wider of the noise's band and the specimens' holds 99.2%"),
+    marks=pytest.mark.xfail(strict=True, reason="the wider of the noise's band and the specimens' holds 99.3%"),
 )
 
 

@@ -185,11 +185,11 @@ def _of_values(subject: Subject, fit: FitResult) -> Iterator[Check]:
     unknown = [each.path for each in own if each.error == np.inf and each.path not in lost]
     reaches = {each.path: _reach(each) for each in own if each.error != np.inf}
     loose = [path for path, reach in reaches.items() if not reach <= _LOOSE]
-    untold = [path for path in lost if not any(path in doubt for doubt in fit.doubts)]
+    already_told = all(any(path in doubt for doubt in fit.doubts) for path in lost)
     if own and len(lost) == len(own):
         yield Check(Level.UNSOUND, "The data determine none of the fitted values.")
-    elif untold:
-        yield Check(Level.CAUTION, f"The data do not determine {listed(untold)}.")
+    elif not already_told:
+        yield Check(Level.CAUTION, f"The data do not determine {listed(lost)}.")
     if unknown:
         yield Check(Level.UNSOUND, f"The error of {listed(unknown)} is not known, and may be large.")
     if loose:
