@@ -38,6 +38,7 @@ class Installation:
 
     def __init__(self, source: Path, folder: Path) -> None:
         self._folder = folder
+        self._no_bands = ["--set", "bands=false"] if source == ROOT else []
         self._environment = {
             name: value for name, value in os.environ.items() if not name.startswith("JAX_COMPILATION")
         }
@@ -52,6 +53,10 @@ class Installation:
     def python(self, *arguments: str | Path) -> str:
         command = [sys.executable, *map(str, arguments)]
         return subprocess.check_output(command, cwd=self._folder, env=self._environment, text=True)
+
+    def bracket(self, warm: bool = False) -> float:
+        """The seconds of a run without bands, which the release does not have."""
+        return self.command("run", "bracket.toml", *self._no_bands, warm=warm)
 
     def command(self, *arguments: str, warm: bool = False) -> float:
         """Its seconds."""
@@ -78,8 +83,10 @@ def main() -> None:
             ours, theirs = np.median([[work(each) for each in both] for _ in range(ROUNDS)], axis=0)
             report.target(f"{label}: {ours:.1f} s against {theirs:.1f} s; ratio", theirs / ours, least=least)
 
-        compare("the bracket", lambda each: each.command("run", "bracket.toml"), 3)
-        compare("with a warm cache", lambda each: each.command("run", "bracket.toml", warm=True), 2)
+        compare("the bracket", Installation.bracket, 3)
+        compare("with a warm cache", lambda each: each.bracket(warm=True), 2)
+        cold, warm = (both[0].command("run", "bracket.toml", warm=each) for each in (False, True))
+        report.note(f"with the bands of its fitted material: {cold:.1f} s, and {warm:.1f} s with a warm cache")
         compare("the fit of the specimen", lambda each: each.command("fit", "specimen.toml"), 1)
         first, second = np.median([both[0].compiling("meshes") for _ in range(ROUNDS)], axis=0)
         report.target(
